@@ -1,0 +1,141 @@
+#include "protocol/options.h"
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <cerrno>
+
+#include "protocol/config_file.h"
+#include "protocol/failure.h"
+#include "protocol/limits.h"
+#include "protocol/system.h"
+#include "protocol/text.h"
+
+namespace nodelock {
+namespace {
+
+/// Gives CLI11 the lines of a config file, with the values of a repeated key gathered.
+class ConfigFormat : public CLI::ConfigBase {
+ public:
+  std::vector<CLI::ConfigItem> from_config(std::istream& input) const override {
+    std::vector<CLI::ConfigItem> found;
+    for (auto& [key, value] : read_config_lines(input)) {
+      auto item = std::find_if(found.begin(), found.end(),
+                               [&key = key](const auto& seen) { return seen.name == key; });
+      if (item == found.end()) item = found.insert(item, {.name = key});
+      item->inputs.push_back(std::move(value));
+    }
+    for (const auto& item : found) {
+      if (item.name == "config" || item.name == "help" || item.name == "version") {
+        throw Failure(Code::config, format("the key '{}' is only a flag", item.name));
+      }
+    }
+    return found;
+  }
+};
+
+CLI::Option* add(CLI::App& app, const std::string& names, const std::string& kind,
+                 const std::string& help, Options::Setter set) {
+  const std::string label = names.substr(names.rfind(',') + 1);
+  auto each = [label, set = std::move(set)](const CLI::results_t& values) {
+    try {
+      for (const std::string& value : values) set(value);
+    } catch (const Failure& failure) {
+      throw Failure(failure.code(), format("{}: {}", label, failure.what()));
+    }
+    return true;
+  };
+  CLI::Option* option = app.add_option(names, CLI::callback_t(std::move(each)), help);
+  return option->type_name(kind)->group(help.empty() ? "" : "Options");
+}
+
+}  // namespace
+
+Options::Options(const std::string& program, const std::string& description,
+                 const std::string& footer)
+    : app_(std::make_unique<CLI::App>(description, program)) {
+  app_->footer(footer);
+  app_->set_help_flag("-h,--help", "Print this help");
+  app_->set_version_flag("-V,--version", format("{} {}", split(program, " ").front(), version),
+                         "Print the version");
+}
+
+Options::~Options() = default;
+
+void Options::flag(const std::string& names, bool& target, const std::string& help) {
+  app_->add_flag(names, target, help)->group(help.empty() ? "" : "Options");
+}
+
+void Options::value(const std::string& names, const std::string& kind, const std::string& help,
+                    Setter set) {
+  CLI::Option* option = add(*app_, names, kind, help, std::move(set));
+  if (!option->get_positional()) option->take_last();
+}
+
+void Options::repeated(const std::string& names, const std::string& kind, const std::string& help,
+                       Setter add_one) {
+  add(*app_, names, kind, help, std::move(add_one))->take_all();
+}
+
+void Options::parse(std::vector<std::string> arguments) {
+  // CLI11 reads `--reason=` as a bare `--reason`, which would then swallow the next word.
+  for (auto word = arguments.begin(); word != arguments.end() && *word != "--"; ++word) {
+    if (word->starts_with("--") && word->find('=') == word->size() - 1) {
+      word->pop_back();
+      word = arguments.emplace(word + 1);
+    }
+  }
+  std::reverse(arguments.begin(), arguments.end());
+  try {
+    app_->parse(arguments);
+  } catch (const CLI::CallForHelp&) {
+    throw Printout{app_->help()};
+  } catch (const CLI::CallForVersion& call) {
+    throw Printout{format("{}\n", call.what())};
+  } catch (const CLI::ParseError& error) {
+    throw Failure(Code::invalid, format("{}; see '{} --help'", error.what(), app_->get_name()));
+  }
+}
+
+void Options::read_config(const std::string& path, bool required) {
+  const auto refuse = [&](std::string_view why) {
+    return Failure(Code::config, format("{}: {}", path, why));
+  };
+  const auto text = read_file(path, limits::config_bytes);
+  if (!text && errno == ENOENT && !required) return;
+  if (!text) throw refuse(errno_text(errno));
+  if (text->size() > limits::config_bytes) throw refuse("the file is larger than 1 MiB");
+
+  app_->config_formatter(std::make_shared<ConfigFormat>());
+  app_->allow_config_extras(CLI::config_extras_mode::error);
+  std::istringstream input(*text);
+  try {
+    app_->parse_from_stream(input);
+  } catch (const CLI::ConfigError& error) {
+    const std::string_view message = error.what();  // "INI was not able to parse KEY"
+    throw refuse(format("unknown key '{}'", message.substr(message.find("parse ") + 6)));
+  } catch (const CLI::ParseError& error) {
+    throw refuse(error.what());
+  } catch (const Failure& failure) {
+    const std::string_view message = failure.what();
+    throw refuse(message.substr(message.starts_with("--") ? 2 : 0));
+  }
+}
+
+Millis Options::duration_from(const std::string& text, Millis least) {
+  const Millis span = parse_duration(text);
+  if (span < least) {
+    throw Failure(Code::invalid,
+                  format("'{}' is too short: the least is {}", text, format_duration(least)));
+  }
+  return span;
+}
+
+std::int64_t Options::number_from(const std::string& text, std::int64_t least, std::int64_t most) {
+  const auto number = parse_number(trim(text));
+  if (number && *number >= least && *number <= most) return *number;
+  throw Failure(Code::invalid, format("'{}' is not a whole number from {}{}", text, least,
+                                      most == INT64_MAX ? " up" : format(" to {}", most)));
+}
+
+}  // namespace nodelock
