@@ -1,0 +1,22 @@
+pkg_check_modules(libuv REQUIRED IMPORTED_TARGET libuv)
+pkg_check_modules(libsystemd REQUIRED IMPORTED_TARGET libsystemd)
+pkg_check_modules(sqlite REQUIRED IMPORTED_TARGET sqlite3)
+
+add_library(core STATIC
+  core/decision.cpp core/lister.cpp core/lock.cpp core/queue.cpp core/requests.cpp core/rules.cpp
+  core/tally.cpp core/view.cpp)
+nodelock_target(core protocol)
+
+add_library(server STATIC
+  server/daemon.cpp server/event_log.cpp server/listener.cpp server/loop.cpp server/peer.cpp
+  server/server.cpp)
+nodelock_target(server core PkgConfig::libuv PkgConfig::libsystemd)
+
+add_library(local STATIC
+  local/bindings.cpp local/database.cpp local/history.cpp local/ledger.cpp local/local_backend.cpp
+  local/reserve.cpp local/schema.cpp local/store.cpp local/table.cpp local/timekeeper.cpp)
+nodelock_target(local server PkgConfig::sqlite)
+
+add_executable(nodelockd local/linux_host.cpp local/main.cpp)
+nodelock_target(nodelockd local)
+install(TARGETS nodelockd DESTINATION ${CMAKE_INSTALL_SBINDIR})

@@ -1,0 +1,14 @@
+// What goes into `stats`.
+#pragma once
+
+#include "agent/core/view.h"
+
+namespace nodelock::core {
+
+/// Adds what `view` shows to the gauges of `stats`.
+void add_gauges(Stats& stats, const View& view);
+/// Adds an event to the counters of `stats`.
+void count(Stats& stats, EventKind kind);
+void count_commit(Stats& stats, Micros took);
+
+}  // namespace nodelock::core

@@ -1,0 +1,33 @@
+// The seam between the local backend and the machine: its clocks and its processes.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "agent/core/lock.h"
+
+namespace nodelock::local {
+
+struct ClockReading {
+  BootTime boot;
+  WallTime wall;
+  Micros spread{};  ///< how far apart the two may have been read
+};
+
+class Host {
+ public:
+  virtual ~Host() = default;
+
+  virtual ClockReading read_clocks() = 0;
+  virtual std::string boot_id() = 0;
+
+  /// The running process that `caller` means by `pid`. Throws Failure(invalid).
+  virtual core::Process find_process(const core::Caller& caller, std::int32_t pid) = 0;
+  /// False if it has ended already. Throws Failure(limit) if it cannot be watched.
+  virtual bool watch(core::Process process) = 0;
+  virtual void unwatch(core::Process process) = 0;
+  /// The watched processes that have ended since the last call.
+  virtual std::vector<core::Process> take_exited() = 0;
+};
+
+}  // namespace nodelock::local

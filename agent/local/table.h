@@ -1,0 +1,58 @@
+// The locks in memory, by name and by when they are next due. The edits of a turn can be undone.
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "agent/core/lock.h"
+
+namespace nodelock::local {
+
+class Table {
+ public:
+  struct Entry {
+    core::Lock lock;
+    core::Instant due = core::never;
+    bool edited = false;
+  };
+  using Map = std::map<std::string, Entry, std::less<>>;
+
+  struct Edit {
+    Map::iterator entry;
+    core::Lock before;
+  };
+
+  /// Changes made through this are not undone, and need reindex().
+  Map& all() { return locks_; }
+  Map::iterator find_or_add(std::string_view name);
+  /// Brings the timers up to date for one lock, and removes it if it is idle.
+  void reindex(Map::iterator entry);
+
+  /// The record, to be changed in this turn.
+  core::Lock& edit(Map::iterator entry);
+  const std::vector<Edit>& edits() const { return edits_; }
+  /// Puts the edited records back as they were. The turn goes on.
+  void undo();
+  /// Ends the turn.
+  void accept();
+
+  /// As of the last accept().
+  core::Instant next_due() const { return timers_.empty() ? core::never : timers_.begin()->first; }
+  std::vector<Map::iterator> due_by(core::Instant now, std::size_t most) const;
+
+ private:
+  using Timer = std::pair<core::Instant, Map::iterator>;
+  struct Earlier {
+    bool operator()(const Timer& a, const Timer& b) const {
+      return a.first != b.first ? a.first < b.first : a.second->first < b.second->first;
+    }
+  };
+
+  Map locks_;
+  std::set<Timer, Earlier> timers_;
+  std::vector<Edit> edits_;
+};
+
+}  // namespace nodelock::local

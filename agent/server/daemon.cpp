@@ -1,0 +1,128 @@
+#include "agent/server/daemon.h"
+
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <systemd/sd-daemon.h>
+
+#include <csignal>
+
+#include "agent/server/server.h"
+#include "protocol/failure.h"
+#include "protocol/log.h"
+#include "protocol/system.h"
+#include "protocol/text.h"
+
+namespace nodelock::agent {
+namespace {
+
+sigset_t stop_signals() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGTERM);
+  sigaddset(&signals, SIGINT);
+  return signals;
+}
+
+mode_t parse_mode(const std::string& text) {
+  if (text.empty() || text.size() > 4 || text.find_first_not_of("01234567") != std::string::npos) {
+    throw Failure(Code::invalid, format("'{}' is not an octal mode such as 0660", text));
+  }
+  return std::stoul(text, nullptr, 8);
+}
+
+}  // namespace
+
+void Settings::declare(Options& options) {
+  options.value("--socket", "PATH", "Listen here, unless systemd passes a socket",
+                [this](const std::string& path) {
+                  socket_address(path);
+                  socket = path;
+                });
+  options.value("--socket-mode", "MODE", "The socket's permissions (0660)",
+                [this](const std::string& text) { socket_mode = parse_mode(text); });
+  options.text("--config", "FILE", config, "Read the other options from this file too");
+  options.duration("--default-ttl", default_ttl_, "The TTL when a client names none (1h)",
+                   rules.min_ttl);
+  options.duration("--max-ttl", rules.max_ttl, "The longest TTL; it reaches stored holds too (30d)",
+                   rules.min_ttl);
+  options.number("--max-connections", max_connections, "The most clients at once (4096)", 1);
+  options.number("--first-token", first_token, "Grant no token below this", 1, INT64_MAX / 2);
+  options.repeated("--policy", "TEXT",
+                   "Narrow one lock: 'NAME max-hold=D max-ttl=D exclusive=admin'",
+                   [this](const std::string& text) { rules.add_policy(text); });
+}
+
+void Settings::finish(Options& options, const std::string& default_config) {
+  const auto clash = [&] { return default_ttl_ > rules.max_ttl; };
+  const bool flags_clash = clash();
+  const std::string path = config.value_or(default_config);
+  options.read_config(path, config.has_value());
+  if (clash()) {
+    throw Failure(flags_clash ? Code::invalid : Code::config,
+                  format("{}default-ttl is above max-ttl, which is {}",
+                         flags_clash ? "" : path + ": ", format_duration(rules.max_ttl)));
+  }
+  rules.default_ttl = default_ttl_.value_or(std::min(rules.default_ttl, rules.max_ttl));
+}
+
+std::size_t descriptor_share() {
+  constexpr rlim_t for_the_rest = 32;
+  rlimit files{};
+  getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &files);
+  return (std::max(files.rlim_max, for_the_rest + 2) - for_the_rest) / 2;
+}
+
+void serve(Loop& loop, const Listener& listener, Backend& backend, const Settings& settings) {
+  const std::size_t connections = std::min(settings.max_connections, descriptor_share());
+  if (connections < settings.max_connections) {
+    log(Priority::warning,
+        format("the limit on open files allows only {} connections", connections));
+  }
+  Server server(loop, listener.fd(), backend, connections);
+
+  bool stopping = false;
+  const sigset_t signals = stop_signals();
+  const Fd signal_fd(signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC));
+  const Poller on_signal(loop, signal_fd.get(), UV_READABLE, [&](int) { stopping = true; });
+
+  std::uint64_t watchdog_us = 0;
+  const bool watched = sd_watchdog_enabled(0, &watchdog_us) > 0;
+  BootTime next_pat = boot_now();
+  Alarm watchdog(loop, [] {});
+
+  log(Priority::info, format("ready on {}", listener.place()));
+  sd_notify(0, "READY=1");
+  while (!stopping) {
+    if (watched && boot_now() >= next_pat) {
+      sd_notify(0, "WATCHDOG=1");
+      next_pat = boot_now() + Micros(watchdog_us / 3);
+      watchdog.set(next_pat);
+    }
+    server.turn();
+  }
+  sd_notify(0, "STOPPING=1");
+}
+
+int run_daemon(int argc, char** argv, const std::function<void(std::vector<std::string>)>& body) {
+  plug_standard_descriptors();
+  // A stop that comes during recovery waits for the loop.
+  const sigset_t signals = stop_signals();
+  sigprocmask(SIG_BLOCK, &signals, nullptr);
+  for (const int ignored : {SIGPIPE, SIGHUP, SIGXFSZ}) std::signal(ignored, SIG_IGN);
+  try {
+    body({argv + 1, argv + argc});
+    return 0;
+  } catch (const Printout& printout) {
+    return write_all(STDOUT_FILENO, printout.text) ? 0 : exit_code(Code::storage);
+  } catch (const Failure& failure) {
+    log(Priority::error, failure.what());
+    return exit_code(failure.code());
+  } catch (const std::exception& bug) {
+    log(Priority::error, format("internal error: {}", bug.what()));
+    return exit_code(Code::internal);
+  }
+}
+
+}  // namespace nodelock::agent

@@ -1,0 +1,61 @@
+#include "agent/server/loop.h"
+
+#include <sys/timerfd.h>
+
+#include "protocol/check.h"
+
+namespace nodelock::agent {
+
+Loop::Loop() { invariant(uv_loop_init(&loop_) == 0, "libuv starts"); }
+
+Loop::~Loop() {
+  uv_run(&loop_, UV_RUN_NOWAIT);  // for the close callbacks
+  uv_loop_close(&loop_);
+}
+
+struct Poller::Handle {
+  uv_poll_t poll{};
+  int events = 0;
+  Callback callback;
+};
+
+Poller::Poller(Loop& loop, int fd, int events, Callback callback)
+    : handle_(new Handle{.callback = std::move(callback)}) {
+  invariant(uv_poll_init(loop.get(), &handle_->poll, fd) == 0, "a descriptor can be polled");
+  handle_->poll.data = handle_;
+  watch(events);
+}
+
+Poller::~Poller() {
+  uv_close(reinterpret_cast<uv_handle_t*>(&handle_->poll),
+           [](uv_handle_t* closed) { delete static_cast<Handle*>(closed->data); });
+}
+
+void Poller::watch(int events) {
+  if (std::exchange(handle_->events, events) == events) return;
+  uv_poll_start(&handle_->poll, events, [](uv_poll_t* poll, int status, int ready) {
+    auto* handle = static_cast<Handle*>(poll->data);
+    if (status < 0) handle->events = 0;
+    handle->callback(status < 0 ? failed : ready);
+  });
+}
+
+Alarm::Alarm(Loop& loop, std::function<void()> callback)
+    : timer_(timerfd_create(CLOCK_BOOTTIME, TFD_NONBLOCK | TFD_CLOEXEC)),
+      poller_(loop, timer_.get(), UV_READABLE, [this, callback = std::move(callback)](int) {
+        std::uint64_t rings = 0;
+        if (read(timer_.get(), &rings, sizeof rings) < 0) return;
+        armed_.reset();
+        callback();
+      }) {}
+
+void Alarm::set(std::optional<BootTime> at) {
+  if (at ? armed_ && *armed_ <= *at : !armed_) return;
+  armed_ = at;
+  // A time of 0 would disarm the timer.
+  const Micros when = at ? std::max(at->time_since_epoch(), 1us) : 0us;
+  const itimerspec setting{.it_value = {when / 1s, (when % 1s).count() * 1000}};
+  timerfd_settime(timer_.get(), TFD_TIMER_ABSTIME, &setting, nullptr);
+}
+
+}  // namespace nodelock::agent
