@@ -1,0 +1,12 @@
+add_library(client STATIC keeper.cpp output.cpp signals.cpp spawn.cpp)
+nodelock_target(client protocol)
+
+add_executable(nodelock
+  acquire.cpp ancestry.cpp claim.cpp history.cpp invocation.cpp keep_alive.cpp list.cpp main.cpp
+  metrics.cpp ping.cpp release.cpp renew.cpp resume.cpp status.cpp ttl.cpp verbs.cpp wait.cpp
+  watch.cpp run/descendants.cpp run/guardian.cpp run/run.cpp)
+nodelock_target(nodelock client)
+if(NODELOCK_STATIC_CLI AND NOT NODELOCK_SANITIZE)
+  target_link_options(nodelock PRIVATE -static-pie)
+endif()
+install(TARGETS nodelock DESTINATION ${CMAKE_INSTALL_BINDIR})

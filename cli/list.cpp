@@ -1,0 +1,40 @@
+#include "cli/output.h"
+#include "cli/verbs.h"
+#include "protocol/phrases.h"
+#include "protocol/system.h"
+#include "protocol/text.h"
+
+namespace nodelock::cli {
+
+int list(Invocation& call) {
+  List request;
+  call.options().text("PREFIX", "", request.prefix, "Only locks whose names start with this");
+  call.parse();
+
+  Table table({"NAME", "MODE", "OWNER", "TOKEN", "LEFT", "WAITING", "REASON"});
+  do {
+    const Reply reply = call.client().call(request);
+    const auto page = reply.get<HoldPage>();
+    request.cursor = page.cursor;
+    if (call.json()) {
+      call.show(json_lines(reply.body, "holds") + json_lines(reply.body, "halted"));
+      continue;
+    }
+    for (const HoldInfo& hold : page.holds) {
+      table.add({hold.name, describe(hold.mode, hold.slots),
+                 hold.node ? format("{}@{}", hold.owner, *hold.node) : hold.owner,
+                 std::to_string(hold.token), format_duration(hold.remaining),
+                 std::to_string(hold.waiting.value_or(0)),
+                 (hold.releasing ? "(releasing) " : "") + hold.reason});
+    }
+    for (const HaltInfo& halt : page.halted) {
+      table.add({halt.name, "halted", halt.owner, std::to_string(halt.token), "-", "-",
+                 format("{}; to go on: {}", past_tense(halt.cause),
+                        resume_command(halt.name, call.client().socket() == fleet_socket))});
+    }
+  } while (!request.cursor.text.empty());
+  if (!call.json()) call.show(table.text());
+  return 0;
+}
+
+}  // namespace nodelock::cli

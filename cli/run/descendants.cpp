@@ -1,0 +1,34 @@
+#include "cli/run/descendants.h"
+
+#include <filesystem>
+#include <map>
+
+#include "protocol/system.h"
+#include "protocol/text.h"
+
+namespace nodelock::cli {
+
+std::vector<Descendant> descendants() {
+  namespace fs = std::filesystem;
+  std::error_code error;
+  if (fs::read_symlink("/proc/self", error) != std::to_string(getpid())) return {};
+
+  // All of /proc, because its `children` files need a kernel option.
+  std::multimap<pid_t, Descendant> children;
+  for (fs::directory_iterator entry("/proc", error), end; !error && entry != end;
+       entry.increment(error)) {
+    const auto pid =
+        static_cast<pid_t>(parse_number(entry->path().filename().native()).value_or(0));
+    if (const auto info = pid != 0 ? process_info(pid) : std::nullopt) {
+      children.emplace(info->parent, Descendant{pid, info->name});
+    }
+  }
+  std::vector<Descendant> found;
+  for (std::size_t next = 0; next <= found.size(); ++next) {
+    const pid_t parent = next == 0 ? getpid() : found[next - 1].pid;
+    while (auto child = children.extract(parent)) found.push_back(std::move(child.mapped()));
+  }
+  return found;
+}
+
+}  // namespace nodelock::cli
