@@ -1,0 +1,117 @@
+"""A real etcd on loopback, and fleet agents that use it."""
+
+import json
+import os
+import random
+import re
+import socket
+import urllib.request
+import uuid
+from base64 import b64decode, b64encode
+from pathlib import Path
+
+from harness import BIN, Agent, until
+
+DIRECT = urllib.request.ProxyHandler({})
+
+
+def free_port():
+    """From below the range that the kernel hands to clients, so that it stays free."""
+    while True:
+        port = random.SystemRandom().randrange(15000, 32000)
+        with socket.socket() as probe:
+            if probe.connect_ex(("127.0.0.1", port)) != 0:
+                return port
+
+
+class Member:
+    def __init__(self, name, scheme):
+        self.name = name
+        self.url = f"{scheme}://127.0.0.1:{free_port()}"
+        self.peer_url = f"http://127.0.0.1:{free_port()}"
+        self.advertised = self.url
+        self.process = None
+
+
+class Cluster:
+    def __init__(self, box, size=3, flags=(), tls=None, advertise=lambda member: member.url):
+        self.box, self.flags = box, flags
+        self.opener = urllib.request.build_opener(DIRECT, urllib.request.HTTPSHandler(context=tls))
+        self.members = [Member(f"etcd{i}", "https" if tls else "http") for i in range(size)]
+        for member in self.members:
+            member.advertised = advertise(member)
+            self.start(member)
+        self.leader()
+
+    def start(self, member):
+        with open(self.box.folder / f"{member.name}.log", "a") as log:
+            member.process = self.box.start([
+                "etcd", "--name", member.name, "--data-dir", member.name,
+                "--listen-client-urls", member.url, "--advertise-client-urls", member.advertised,
+                "--listen-peer-urls", member.peer_url,
+                "--initial-advertise-peer-urls", member.peer_url, "--initial-cluster",
+                ",".join(f"{m.name}={m.peer_url}" for m in self.members), *self.flags],
+                stdout=log, stderr=log)
+
+    def kill(self, member):
+        member.process.kill()
+        member.process.wait()
+
+    def urls(self):
+        return ",".join(member.advertised for member in self.members)
+
+    def post(self, path, body, member=None):
+        url = f"{(member or self.members[0]).url}/v3/{path}"
+        with self.opener.open(url, json.dumps(body).encode(), timeout=5) as answer:
+            return json.load(answer)
+
+    def leader(self):
+        def find():
+            for member in self.members:
+                try:
+                    status = self.post("maintenance/status", {}, member)
+                except OSError:
+                    continue
+                if status.get("leader") == status["header"]["member_id"]:
+                    return member
+
+        return until(find)
+
+    def keys(self, prefix):
+        span = {"key": b64encode(prefix.encode()).decode(),
+                "range_end": b64encode(prefix.encode() + b"\xff").decode()}
+        return [b64decode(kv["key"]).decode() for kv in self.post("kv/range", span).get("kvs", [])]
+
+    def activity(self):
+        """So far: messages from clients, committed writes, and seconds of CPU."""
+        messages = cpu = 0
+        for member in self.members:
+            text = self.opener.open(f"{member.url}/metrics").read().decode()
+            messages += sum(map(float, re.findall(
+                r"^grpc_server_msg_received_total\S* (\S+)", text, re.MULTILINE)))
+            stat = Path(f"/proc/{member.process.pid}/stat").read_text().split()
+            cpu += (int(stat[13]) + int(stat[14])) / os.sysconf("SC_CLK_TCK")
+        return messages, int(self.post("maintenance/status", {})["raftIndex"]), cpu
+
+
+class FleetAgent(Agent):
+    fleet = True
+
+    def __init__(self, box, cluster, name="fleet", prefix=None):
+        super().__init__(box, name)
+        self.cluster, self.node = cluster, name
+        self.urls = cluster.urls()
+        self.key_prefix = prefix or "/nodelock/"
+
+    @classmethod
+    def apart(cls, box, cluster):
+        """With keys of its own, in a cluster that other tests use too."""
+        return cls(box, cluster, prefix=f"/{uuid.uuid4()}/")
+
+    def neighbour(self, name):
+        return FleetAgent(self.box, self.cluster, name, self.key_prefix)
+
+    def command(self):
+        return [*self.prefix, BIN / "nodelock-fleetd", "--socket", self.socket, "--etcd", self.urls,
+                "--node", self.node, "--prefix", self.key_prefix, "--socket-mode", "0666",
+                "--config", "/dev/null", *self.flags]

@@ -1,0 +1,197 @@
+"""Crashes, bad disks and growth, on the real agent."""
+
+import itertools
+import os
+import random
+import threading
+
+import pytest
+
+from harness import (ALICE, BIN, SANITIZED, UNSHARE, finish, needs_namespaces, needs_root,
+                     proc_field, until)
+from wire import Refused
+
+
+def test_200_sigkills_lose_nothing_and_never_give_two_holders(agent):
+    stop = threading.Event()
+    inside = {"a": [], "b": []}
+    tokens = {"a": [], "b": []}
+    problems = []
+
+    def insist(method, **params):
+        """The result or the error, and whether the request had to be sent again."""
+        for attempt in itertools.count():
+            try:
+                return agent.call(method, **params), attempt > 0
+            except Refused as refusal:
+                return refusal.error, attempt > 0
+            except OSError:
+                stop.wait(0.002)
+
+    def work(name, owner):
+        while not stop.is_set() and not problems:
+            hold, _ = insist("acquire", name=name, owner=owner, wait_ms=-1)
+            inside[name].append(owner)
+            tokens[name].append(hold["token"])
+            renewed, _ = insist("renew", name=name, token=hold["token"])
+            if inside[name] != [owner] or "code" in renewed:
+                problems.append((list(inside[name]), renewed))
+            inside[name].remove(owner)
+            released, resent = insist("release", name=name, token=hold["token"])
+            if "code" in released and not (resent and released["cause"] == "released"):
+                problems.append(released)
+
+    workers = [threading.Thread(target=work, args=(name, f"w{i}"), daemon=True)
+               for i, name in enumerate("aaabbb")]
+    for worker in workers:
+        worker.start()
+    dice = random.Random(1)
+    for _ in range(200):
+        goal = len(tokens["a"]) + dice.randrange(3)
+        until(lambda: len(tokens["a"]) >= goal or problems)
+        agent.restart()
+    stop.set()
+    until(lambda: problems or not any(worker.is_alive() for worker in workers))
+    assert problems == []
+    assert all(seen == sorted(set(seen)) for seen in tokens.values())
+    assert agent.lines("list") == []
+
+
+@pytest.fixture
+def sick(unstarted):
+    """An agent whose syncs fail while the file `sick.fault` exists."""
+    unstarted.fault = unstarted.folder / "fault"
+    unstarted.env = {"LD_PRELOAD": str(BIN / "libfaulty_sync.so"), "SYNC_FAULT": str(unstarted.fault)}
+    return unstarted.start()
+
+
+def test_on_eio_changes_are_refused_while_reads_and_expiry_go_on(sick):
+    kept = sick.acquire("kept")
+    sick.acquire("lapses", "--ttl", "3s")
+    waiter = sick.spawn("acquire", "lapses", "--wait", "forever")
+    sick.await_waiters("lapses", 1)
+    sick.fault.touch()
+    assert "owner me" in sick.cli("acquire", "ghost", "--owner", "me", code=74).err
+    sick.cli("release", "kept", "--token", kept, code=74)
+    sick.cli("renew", "kept", "--token", kept, "--ttl", "9d", code=74)
+    sick.cli("status", "ghost", code=66)
+    sick.cli("acquire", "kept", code=75)
+    finish(waiter, 74)
+    assert sick.json("status", "lapses", code=66)["error"]["cause"] == "expired"
+    assert sick.call("stats")["storage_errors"] > 0
+
+    sick.fault.unlink()
+    until(lambda: "works again" in sick.log())
+    sick.restart()  # the failed commit was in the WAL all along
+    assert [hold["name"] for hold in sick.lines("list")] == ["kept"]
+    assert int(sick.cli("ttl", "kept").out) <= 3600
+    assert sick.kinds("lapses") == ["acquired", "expired"] and sick.kinds("ghost") == []
+    assert sick.acquire("next") > kept + 2
+
+
+def test_it_starts_on_a_failing_disk_and_recovers(sick):
+    token = sick.acquire("x")
+    sick.fault.touch()
+    sick.restart()
+    sick.cli("status", "x", "--token", token)
+    sick.cli("renew", "x", "--token", token, code=74)
+    sick.fault.unlink()
+    sick.cli("renew", "x", "--token", token)
+
+
+@pytest.fixture
+def full(unstarted):
+    """An agent on a filesystem of its own, which was filled up after its first start."""
+    agent, disk = unstarted, unstarted.folder / "disk"
+    disk.mkdir()
+    holder = agent.box.start([*UNSHARE, "--mount", "sh", "-c",
+                              "mount -t tmpfs -o size=40m none disk && echo && exec sleep 3600"])
+    assert holder.stdout.readline() == "\n"
+    as_user = [] if os.geteuid() == 0 else ["--user", "--preserve-credentials"]
+    agent.prefix = ["nsenter", "--target", holder.pid, "--mount", *as_user]
+    agent.db = disk / "locks.db"
+    agent.start()
+    agent.ballast = f"/proc/{holder.pid}/root{disk}/ballast"
+    assert "No space left" in agent.box.run(["cp", "/dev/zero", agent.ballast], 1).err
+    return agent
+
+
+@needs_namespaces
+def test_on_a_full_disk_it_restarts_and_10000_cycles_succeed(full):
+    full.stop()
+    full.start()
+    full.restart()
+    with full.wire() as wire:
+        for i in range(10_000):
+            hold = {"name": f"{i:0255}", "owner": "o" * 255, "reason": "r" * 1024}
+            assert [error for error, _ in wire.many([("acquire", hold), ("release", hold)])] \
+                == [None, None]
+    full.restart()
+    full.acquire("x")
+
+
+def fill_with_holds(wire):
+    """Takes large holds until one is refused, and returns the names that were granted."""
+    granted = []
+    for batch in itertools.count():
+        calls = [("acquire", {"name": f"{batch}/{i}", "owner": "o", "reason": "r" * 900})
+                 for i in range(50)]
+        answers = wire.many(calls)
+        granted += [hold["name"] for error, hold in answers if not error]
+        if codes := {error["code"] for error, _ in answers if error}:
+            assert codes == {"storage"}
+            return granted
+
+
+@needs_namespaces
+def test_history_gives_way_and_past_the_reserve_the_answer_is_74(full):
+    with full.wire() as wire:
+        granted = fill_with_holds(wire)
+    assert len(granted) > 15_000 and len(full.lines("history")) < 500
+    full.restart()
+    assert sorted(hold["name"] for hold in full.lines("list")) == sorted(granted)
+    full.cli("release", granted[0], "--owner", "o")
+    os.unlink(full.ballast)
+    with full.wire() as wire:
+        assert not any(error for error, _ in wire.many(
+            [("acquire", {"name": f"more{i}", "owner": "o", "reason": "r" * 900})
+             for i in range(500)]))
+
+
+@needs_root
+@needs_namespaces
+def test_one_user_cannot_use_up_the_reserve(full):
+    with full.wire(ALICE) as wire:
+        fill_with_holds(wire)
+    full.cli("acquire", "small", uid=ALICE, code=74)
+    for i in range(20):
+        full.acquire(f"reboot{i}", "--reason", "r" * 1000)
+
+
+@pytest.mark.skipif(SANITIZED, reason="ASan holds freed memory back")
+def test_a_million_cycles_on_unique_names_level_off(agent):
+    def after(cycles):
+        agent.box.run(["nodelock-load", agent.socket, "cycle", "--clients", "64",
+                       "--requests", 2 * cycles])
+        return (proc_field(agent.process.pid, "VmRSS"), agent.db.stat().st_size,
+                os.stat(f"{agent.db}-wal").st_size)
+
+    early, late = after(200_000), after(800_000)
+    assert late[0] < early[0] + 512
+    assert late[1:] == early[1:] == (16 << 20, 6 << 20)
+
+
+def test_the_simulation_keeps_the_promises_through_every_kind_of_fault(box):
+    seeds = 4 if SANITIZED else 40
+    lines = box.run(["nodelock-sim", "--seeds", seeds], env={"TMPDIR": str(box.folder)}).out
+    for kind in ["crash", "power cut", "clock step", "suspend", "lost reply", "disconnect",
+                 "error storage", "error halted", "error limit", "process_exited", "resumed"]:
+        assert f"  {kind}\n" in lines
+
+
+@pytest.mark.parametrize("suite", ["--test-suite=power", "--test-suite-exclude=power"])
+def test_the_unit_tests(box, suite):
+    if SANITIZED and suite == "--test-suite=power":
+        pytest.skip("minutes under ASan; the simulation cuts the power there too")
+    report = box.run(["nodelock-unit", suite], env={"TMPDIR": str(box.folder)}).out
+    assert "Status: SUCCESS" in report and " 0 passed" not in report

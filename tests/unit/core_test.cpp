@@ -1,0 +1,144 @@
+// The rules, as stories on a clock that the test turns.
+#include <doctest/doctest.h>
+
+#include "agent/core/decision.h"
+#include "protocol/failure.h"
+#include "protocol/text.h"
+
+namespace nodelock::core {
+namespace {
+
+struct Story {
+  std::string name = "x";
+  Rules rules;
+  Lock lock;
+  Context context{.rules = rules, .recall = [](auto&&...) { return std::optional<Change>(); }};
+  Ticket ticket = 0;
+
+  /// What happened, as "event token" and "#ticket answer".
+  template <class Act>
+  std::string tell(Act act) {
+    Outcome outcome;
+    Decision decision(name, lock, context, outcome);
+    act(decision);
+    std::string text;
+    for (const auto& [event, at] : outcome.changes)
+      text += format("{} {}; ", name_of(event.kind), event.token);
+    for (const auto& [answered, result] : outcome.answers) {
+      text += format(
+          "#{} {}; ", answered,
+          std::visit(Overloaded{[](const Error& error) { return std::string(name_of(error.code)); },
+                                [](const HoldInfo& hold) {
+                                  return format("{}ms", hold.remaining.count());
+                                },
+                                [](const auto&) { return std::string("ok"); }},
+                     result));
+    }
+    return text.substr(0, text.size() - 2);
+  }
+
+  std::string ask(const Request& request) {
+    return tell([&](Decision& d) { d.decide(++ticket, {.admin = true}, request); });
+  }
+  std::string after(Micros span) {
+    context.moment.now += span;
+    return tell([](Decision& d) { d.settle(); });
+  }
+  Acquire acquire(const char* owner, Millis wait = 0ms, Mode mode = Mode::exclusive) const {
+    return {.name = name, .owner = owner, .ttl = 10s, .wait = wait, .mode = mode};
+  }
+};
+
+TEST_CASE_FIXTURE(Story, "a hold can be renewed until its deadline, and not at it") {
+  CHECK(ask(acquire("a")) == "acquired 1; #1 10000ms");
+  CHECK(after(10s - 1us).empty());
+  CHECK(ask(Renew{name, {.token = 1}}) == "renewed 1; #2 10000ms");
+  context.moment.now += 10s;
+  CHECK(ask(Renew{name, {.token = 1}}) == "expired 1; #3 not_held");
+  CHECK(lock.idle());
+}
+
+TEST_CASE_FIXTURE(Story, "a waiting exclusive request holds back shared ones until it gives up") {
+  ask(acquire("a", 0ms, Mode::shared));
+  CHECK(ask(acquire("b", 5s)).empty());
+  CHECK(ask(acquire("c", wait_forever, Mode::shared)).empty());
+  CHECK(lock.due() == context.moment.now + 5s);
+  CHECK(after(5s) == "acquired 2; #2 busy; #3 10000ms");
+  CHECK(context.usage.waiters == 0);
+}
+
+TEST_CASE_FIXTURE(Story, "two waiters with one owner get one hold, which neither can take back") {
+  ask(acquire("a"));
+  ask(acquire("b", wait_forever));
+  ask(acquire("c", wait_forever));
+  ask(acquire("b", wait_forever));
+  CHECK(after(10s) == "expired 1; acquired 2; #2 10000ms; #4 10000ms");
+  CHECK(tell([](Decision& d) { d.withdraw(2); }).empty());
+}
+
+TEST_CASE_FIXTURE(Story, "a forced delay only shortens") {
+  ask(acquire("a"));
+  CHECK(ask(Release{name, {.token = 1}, true, 1h}) == "releasing 1; #2 10000ms");
+  CHECK(ask(Release{name, {.token = 1}, false, 1h}) == "releasing 1; #3 10000ms");
+  CHECK(after(10s) == "revoked 1");
+}
+
+TEST_CASE_FIXTURE(Story, "with a frozen store holds end, and nothing else changes") {
+  ask(acquire("a"));
+  ask(acquire("b", wait_forever));
+  context.frozen = Error{.code = Code::storage};
+  CHECK(ask(Release{name, {.token = 1}}) == "#3 storage");
+  CHECK(ask(acquire("a")) == "#4 10000ms");
+  CHECK(after(10s) == "expired 1; #2 storage");
+}
+
+TEST_CASE_FIXTURE(Story, "a resume must name the halt that is there") {
+  Acquire halting = acquire("a");
+  halting.on_expiry = OnExpiry::halt;
+  ask(halting);
+  ask(Wait{name});
+  CHECK(after(10s) == "expired 1; halted 1; #2 halted");
+  CHECK(ask(Resume{name, 7}) == "#3 conflict");
+  CHECK(ask(Resume{name, 1}) == "resumed 1; #4 ok");
+}
+
+TEST_CASE_FIXTURE(Story, "in a fleet a hold ends only when that is certain") {
+  context.doubt = 2s;
+  ask(acquire("a"));
+  CHECK(after(11s).empty());
+  CHECK(after(1s) == "expired 1");
+}
+
+TEST_CASE_FIXTURE(Story, "another agent's waiter has a while to claim its turn") {
+  context.agent = 1;
+  ask(acquire("a"));
+  ask(acquire("vanishes", wait_forever));
+  context.agent = 2;
+  ask(acquire("b", wait_forever));
+  CHECK(after(10s) == "expired 1");
+  CHECK(ask(acquire("c")) == "#4 busy");
+  CHECK(after(claim_period) == "acquired 2; #3 10000ms");
+}
+
+TEST_CASE_FIXTURE(Story, "a policy reaches a stored hold") {
+  ask(acquire("a"));
+  after(1s);
+  rules.add_policy("x max-hold=3s");
+  tell([](Decision& d) { CHECK(d.enforce_limits() == 1); });
+  CHECK(ask(Renew{name, {.token = 1}}) == "renewed 1; #2 2000ms");
+}
+
+TEST_CASE("policies") {
+  Rules rules;
+  rules.add_policy(" my lock  max-ttl=1m exclusive=admin");
+  CHECK(rules.max_ttl_of("my lock") == 1min);
+  CHECK(rules.policy("my lock").admin_excludes);
+  CHECK(rules.max_ttl_of("my") == limits::default_max_ttl);
+  for (const char* bad :
+       {"", "x", "max-hold=1h", "x max-hold=0", "x max-hold=1h y", "x exclusive=me"}) {
+    CHECK_THROWS_AS(rules.add_policy(bad), Failure);
+  }
+}
+
+}  // namespace
+}  // namespace nodelock::core

@@ -1,0 +1,122 @@
+// Power loss, and proof that the simulation's checker can fail.
+#include <doctest/doctest.h>
+
+#include "tests/sim/simulation.h"
+
+namespace nodelock::sim {
+namespace {
+
+/// Long enough to pass a checkpoint.
+constexpr int workload_steps = 1000;
+
+/// Runs the workload up to the power cut, or cuts at its end. Returns the number of syncs.
+std::int64_t run_to_power_cut(const Plan& plan) {
+  Simulation simulation(plan);
+  const auto was_cut = [&] { return simulation.tally().contains("power cut"); };
+  for (int step = 0; step < workload_steps && !was_cut(); ++step) simulation.step();
+  const std::int64_t syncs = simulation.syncs();
+  if (!was_cut()) simulation.cut_power();
+  simulation.finish();
+  return syncs;
+}
+
+/// How many power cuts lose something, of one at each sync and one at the end.
+int losses(const std::string& synchronous, std::int64_t& syncs) {
+  syncs = run_to_power_cut({.faults = false, .tear = Tear::keep_all, .synchronous = synchronous});
+  int lost = 0;
+  for (std::int64_t cut = 0; cut <= syncs; ++cut) {
+    for (const Tear tear : {Tear::drop_all, Tear::some_sectors}) {
+      try {
+        run_to_power_cut(
+            {.faults = false, .cut_at_sync = cut, .tear = tear, .synchronous = synchronous});
+      } catch (const Violation&) {
+        ++lost;
+      }
+    }
+  }
+  return lost;
+}
+
+TEST_CASE("power loss: nothing acknowledged is lost, at any sync" * doctest::test_suite("power")) {
+  std::int64_t syncs = 0;
+  CHECK(losses(local::StoreSettings{}.synchronous, syncs) == 0);
+  CHECK(syncs > local::wal_reserve_bytes / 3 / local::page_bytes / 3);
+}
+
+TEST_CASE("power loss: synchronous=NORMAL would lose holds" * doctest::test_suite("power")) {
+  std::int64_t syncs = 0;
+  CHECK(losses("1", syncs) > 0);
+}
+
+TEST_CASE("a seed replays exactly") {
+  const auto trace_of = [](std::uint64_t seed) {
+    std::string text;
+    Simulation simulation({.seed = seed, .trace = [&](const std::string& line) { text += line; }});
+    for (int step = 0; step < 300; ++step) simulation.step();
+    return text;
+  };
+  const std::string first = trace_of(7);
+  CHECK((first == trace_of(7)));
+  CHECK((first != trace_of(8)));
+}
+
+/// A checker that has seen hold 5 granted at 0 s, for 10 s.
+struct Watched {
+  Checker checker;
+  Acquire request{.name = "x", .owner = "o", .ttl = 10s};
+
+  Watched() { grant(0s, 1, 5); }
+
+  static HoldInfo hold(Token token, Millis left) {
+    return {.name = "x", .token = token, .ttl = 10s, .remaining = left, .created = true};
+  }
+  void grant(Micros now, Checker::Ticket ticket, Token token) {
+    checker.answered(now, ticket, request, hold(token, 10s));
+  }
+  void show(Micros now, std::vector<HoldInfo> holds) {
+    checker.answered(now, 99, Status{"x"}, LockStatus{"x", std::move(holds)});
+  }
+};
+
+TEST_CASE_FIXTURE(Watched, "the checker accepts an honest agent") {
+  CHECK_NOTHROW(show(4s, {hold(5, 6s)}));
+  CHECK_NOTHROW(show(10s, {}));
+  CHECK_NOTHROW(grant(10s, 2, 6));
+}
+
+TEST_CASE_FIXTURE(Watched, "the checker catches conflicting holds") {
+  CHECK_THROWS_WITH(grant(9s, 2, 6), "holds conflict (6)");
+}
+
+TEST_CASE_FIXTURE(Watched, "the checker catches a token that does not rise") {
+  CHECK_THROWS_WITH(grant(11s, 2, 4), "a token did not rise (4)");
+}
+
+TEST_CASE_FIXTURE(Watched, "the checker catches a lost hold, and one that ends early") {
+  checker.restarted(1s, true);
+  CHECK_THROWS_WITH(show(2s, {}), "a hold was lost or cut short (5)");
+  CHECK_THROWS_WITH(show(2s, {hold(5, 7s)}), "a hold was lost or cut short (5)");
+}
+
+TEST_CASE_FIXTURE(Watched, "the checker catches a hold that outlasts its deadline") {
+  CHECK_THROWS_WITH(show(2s, {hold(5, 10s)}), "a hold outlasted its deadline (5)");
+  CHECK_THROWS_WITH(checker.answered(10s, 2, Renew{"x"}, hold(5, 10s)),
+                    "a hold outlasted its deadline (5)");
+}
+
+TEST_CASE_FIXTURE(Watched, "the checker catches a released hold that comes back") {
+  checker.answered(1s, 2, Release{"x"}, hold(5, 0s));
+  CHECK_THROWS_WITH(show(2s, {hold(5, 8s)}), "a hold came from nowhere, or came back (5)");
+}
+
+TEST_CASE_FIXTURE(Watched, "the checker catches a waiter that is overtaken or never served") {
+  request.wait = 20s;
+  checker.parked(1s, 2, request);
+  CHECK_THROWS_WITH(show(10s, {}), "a waiter was not served (2)");
+  CHECK_THROWS_WITH(checker.settled(21s), "a waiter was not served (2)");
+  CHECK_THROWS_WITH(checker.finished(), "a waiter was not served (2)");
+  CHECK_THROWS_WITH(grant(10s, 3, 6), "a waiter was overtaken (6)");
+}
+
+}  // namespace
+}  // namespace nodelock::sim
