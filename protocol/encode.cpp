@@ -1,4 +1,7 @@
+#include <array>
+#include <cstring>
 #include <msgpack/pack.hpp>
+#include <utility>
 
 #include "protocol/codec.h"
 #include "protocol/fields.h"
@@ -56,9 +59,27 @@ class Encoder {
   }
 
  private:
-  struct Sink {
-    std::string& out;
-    void write(const char* bytes, std::size_t size) { out.append(bytes, size); }
+  /// Gathers the many small pieces of a message, which std::string would append one call each.
+  class Sink {
+   public:
+    explicit Sink(std::string& out) : out_(out) {}
+    ~Sink() { out_.append(pieces_.data(), used_); }
+    Sink(const Sink&) = delete;
+    Sink& operator=(const Sink&) = delete;
+
+    void write(const char* bytes, std::size_t size) {
+      if (size <= pieces_.size() - used_) {
+        std::memcpy(pieces_.data() + used_, bytes, size);
+        used_ += size;
+      } else {
+        out_.append(pieces_.data(), std::exchange(used_, 0)).append(bytes, size);
+      }
+    }
+
+   private:
+    std::string& out_;
+    std::array<char, 512> pieces_;
+    std::size_t used_ = 0;
   };
 
   template <class T>

@@ -41,9 +41,14 @@ bool misleads(char32_t c) {
   return (c >= 0x2028 && c <= 0x202e) || (c >= 0x2066 && c <= 0x2069) || c == 0xfeff;
 }
 
+/// Whether `text` is UTF-8, and all of it that is not printable ASCII passes `test`.
 template <class Test>
 bool all_characters(std::string_view text, Test test) {
   while (!text.empty()) {
+    if (text.front() >= ' ' && text.front() <= '~') {
+      text.remove_prefix(1);
+      continue;
+    }
     const auto c = first_character(text);
     if (!c || !test(c->value)) return false;
     text.remove_prefix(c->bytes);

@@ -72,6 +72,7 @@ void Database::open(const std::string& path, const char* vfs) {
 void Database::close() {
   statements_.clear();
   connection_.reset();
+  wal_writer_.reset();
 }
 
 sqlite3* Database::connection() const {
@@ -114,12 +115,21 @@ void Database::checkpoint() {
                                                 nullptr, nullptr));
 }
 
-void Database::rewrite_wal() {
+sqlite3_file* Database::wal_file() const {
   sqlite3_file* wal = nullptr;
   sqlite3_file_control(connection(), "main", SQLITE_FCNTL_JOURNAL_POINTER,
                        static_cast<void*>(&wal));
+  return wal != nullptr && wal->pMethods != nullptr ? wal : nullptr;
+}
+
+void Database::gather_wal_writes() {
+  if (sqlite3_file* wal = wal_file(); wal != nullptr && !wal_writer_) wal_writer_.emplace(wal);
+}
+
+void Database::rewrite_wal() {
+  sqlite3_file* wal = wal_file();
+  if (wal == nullptr) return;
   sqlite3_int64 size = 0;
-  if (wal == nullptr || wal->pMethods == nullptr) return;
   int status = wal->pMethods->xFileSize(wal, &size);
   std::string chunk(32 << 10, '\0');
   for (sqlite3_int64 at = 0; status == SQLITE_OK && at < size; at += std::ssize(chunk)) {

@@ -8,10 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#include "agent/local/wal_writer.h"
 #include "protocol/failure.h"
-
-struct sqlite3;
-struct sqlite3_stmt;
 
 namespace nodelock::local {
 
@@ -83,6 +81,8 @@ class Database {
   /// Writes the WAL over itself. After a failed sync Linux keeps showing the data, but no longer
   /// tries to write it; a checkpoint would then rest on frames that a power cut can take away.
   void rewrite_wal();
+  /// Puts a WalWriter on the WAL, for as long as this connection lasts.
+  void gather_wal_writes();
   /// Ends a transaction that is still open. Never throws.
   void roll_back();
 
@@ -93,7 +93,10 @@ class Database {
   };
 
   sqlite3* connection() const;
+  /// Null until a WAL has been opened.
+  sqlite3_file* wal_file() const;
 
+  std::optional<WalWriter> wal_writer_;
   std::unique_ptr<sqlite3, Closer> connection_;
   std::vector<std::pair<const char*, std::unique_ptr<sqlite3_stmt, Closer>>> statements_;
 };

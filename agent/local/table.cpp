@@ -7,7 +7,7 @@ namespace nodelock::local {
 Table::Map::iterator Table::find_or_add(std::string_view name) {
   const auto at = locks_.lower_bound(name);
   if (at != locks_.end() && at->first == name) return at;
-  return locks_.emplace_hint(at, name, Entry{});
+  return locks_.emplace_hint(at, name, Entry{.serial = ++last_serial_});
 }
 
 void Table::reindex(Map::iterator entry) {

@@ -15,6 +15,7 @@ class Table {
   struct Entry {
     core::Lock lock;
     core::Instant due = core::never;
+    std::uint64_t serial = 0;  ///< orders equal deadlines by age, which is how their rows lie too
     bool edited = false;
   };
   using Map = std::map<std::string, Entry, std::less<>>;
@@ -46,11 +47,13 @@ class Table {
   using Timer = std::pair<core::Instant, Map::iterator>;
   struct Earlier {
     bool operator()(const Timer& a, const Timer& b) const {
-      return a.first != b.first ? a.first < b.first : a.second->first < b.second->first;
+      return a.first != b.first ? a.first < b.first
+                                : a.second->second.serial < b.second->second.serial;
     }
   };
 
   Map locks_;
+  std::uint64_t last_serial_ = 0;
   std::set<Timer, Earlier> timers_;
   std::vector<Edit> edits_;
 };

@@ -13,6 +13,7 @@ namespace nodelock::agent {
 namespace {
 
 constexpr int accepts_per_turn = 64;
+constexpr int gatherings_per_turn = 3;
 
 bool may_wait(const Request& request) {
   if (const auto* acquire = std::get_if<Acquire>(&request)) return acquire->wait != 0ms;
@@ -43,11 +44,19 @@ void Server::turn() {
   if (!busy) alarm_.set(wake_at);
   loop_.run_once(!busy);
 
-  close_gone();
-  for (Client* client : active_) take_requests(*client);
+  // While several requests were being read, more have probably come. Let them share the sync.
+  for (int round = 1; gather() > 1 && round < gatherings_per_turn; ++round) loop_.run_once(false);
   backend_.turn(*this);
   for (Client* client : std::exchange(active_, {})) finish_turn(*client);
   if (buffered_ > limits::buffered_bytes) shed_largest();
+}
+
+/// Submits the requests that have been read. Returns how many.
+std::size_t Server::gather() {
+  const Ticket before = last_ticket_;
+  close_gone();
+  for (Client* client : active_) take_requests(*client);
+  return last_ticket_ - before;
 }
 
 void Server::accept_clients() {

@@ -48,6 +48,7 @@ class Server final : private Sink {
   void parked(Ticket ticket) override;
   void publish(const Event& event) override;
 
+  std::size_t gather();
   void accept_clients();
   void activate(Client& client);
   bool can_take_request(const Client& client) const;

@@ -138,7 +138,7 @@ def expiry(box):
     last = wire.call("list", prefix="lock/f")["holds"][-1]
     deadline = now() + last["remaining_ms"] / 1000 + 0.001
     delays, shown = [], 0
-    while "more holds are ending" not in agent.log() or now() < deadline + 2:
+    while now() < deadline + 4:
         asked = now()
         wire.call("acquire", name=f"probe{len(delays)}", owner="o", ttl_ms=1)
         delays.append((now() - asked) * 1000)
