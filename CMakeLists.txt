@@ -33,6 +33,7 @@ endif()
 include_directories(${PROJECT_SOURCE_DIR})
 
 find_package(PkgConfig REQUIRED)
+pkg_check_modules(libsystemd REQUIRED IMPORTED_TARGET libsystemd)
 foreach(header CLI/App.hpp fmt/core.h msgpack.hpp nlohmann/json.hpp)
   string(MAKE_C_IDENTIFIER ${header} found)
   find_path(${found} ${header} REQUIRED)

@@ -1,5 +1,4 @@
 pkg_check_modules(libuv REQUIRED IMPORTED_TARGET libuv)
-pkg_check_modules(libsystemd REQUIRED IMPORTED_TARGET libsystemd)
 pkg_check_modules(sqlite REQUIRED IMPORTED_TARGET sqlite3)
 
 add_library(core STATIC

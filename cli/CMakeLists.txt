@@ -10,3 +10,11 @@ if(NODELOCK_STATIC_CLI AND NOT NODELOCK_SANITIZE)
   target_link_options(nodelock PRIVATE -static-pie)
 endif()
 install(TARGETS nodelock DESTINATION ${CMAKE_INSTALL_BINDIR})
+
+find_library(cctz cctz REQUIRED)
+add_executable(nodelock-reboot
+  reboot/calendar.cpp reboot/conditions.cpp reboot/coordinator.cpp reboot/hooks.cpp
+  reboot/inhibitors.cpp reboot/locks.cpp reboot/main.cpp reboot/report.cpp reboot/runner.cpp
+  reboot/settings.cpp reboot/state.cpp)
+nodelock_target(nodelock-reboot client ${cctz} PkgConfig::libsystemd)
+install(TARGETS nodelock-reboot DESTINATION ${CMAKE_INSTALL_BINDIR})

@@ -24,14 +24,8 @@ Claim::Claim(Invocation& call, const std::string& ttl_help) : call_(call) {
   options.number("--slots", request.slots, "Be one of at most N holders", 1, limits::slots);
   options.duration("--max-hold", request.max_hold, "No renewal reaches past this, from the grant",
                    1ms);
-  options.value("--on-expiry", "free|halt",
-                "If the hold is not released: free the lock, or halt it",
-                [this](const std::string& word) {
-                  const auto choice = named<OnExpiry>(word);
-                  if (!choice)
-                    throw Failure(Code::invalid, format("'{}' is neither free nor halt", word));
-                  request.on_expiry = *choice;
-                });
+  options.choice("--on-expiry", request.on_expiry,
+                 "If the hold is not released: free the lock, or halt it");
 }
 
 void Claim::complete(std::string_view label) {

@@ -22,6 +22,7 @@ std::string json_error(Error error);
 /// Aligned columns. Cells are made printable.
 class Table {
  public:
+  Table() = default;
   explicit Table(std::vector<std::string> heading) { add(std::move(heading)); }
   void add(std::vector<std::string> row);
   std::string text() const;

@@ -8,6 +8,7 @@
 #include "protocol/config_file.h"
 #include "protocol/failure.h"
 #include "protocol/limits.h"
+#include "protocol/log.h"
 #include "protocol/system.h"
 #include "protocol/text.h"
 
@@ -24,11 +25,6 @@ class ConfigFormat : public CLI::ConfigBase {
                                [&key = key](const auto& seen) { return seen.name == key; });
       if (item == found.end()) item = found.insert(item, {.name = key});
       item->inputs.push_back(std::move(value));
-    }
-    for (const auto& item : found) {
-      if (item.name == "config" || item.name == "help" || item.name == "version") {
-        throw Failure(Code::config, format("the key '{}' is only a flag", item.name));
-      }
     }
     return found;
   }
@@ -50,6 +46,20 @@ CLI::Option* add(CLI::App& app, const std::string& names, const std::string& kin
 }
 
 }  // namespace
+
+int exit_code_of(const std::function<int()>& body) {
+  try {
+    return body();
+  } catch (const Printout& printout) {
+    return write_all(STDOUT_FILENO, printout.text) ? 0 : exit_code(Code::storage);
+  } catch (const Failure& failure) {
+    log(Priority::error, failure.what());
+    return exit_code(failure.code());
+  } catch (const std::exception& bug) {
+    log(Priority::error, format("internal error: {}", bug.what()));
+    return exit_code(Code::internal);
+  }
+}
 
 Options::Options(const std::string& program, const std::string& description,
                  const std::string& footer)
@@ -77,6 +87,11 @@ void Options::repeated(const std::string& names, const std::string& kind, const 
   add(*app_, names, kind, help, std::move(add_one))->take_all();
 }
 
+void Options::end_config_keys() {
+  app_->option_defaults()->configurable(false);
+  text("--config", "FILE", config_, "Read the options above from this file too");
+}
+
 void Options::parse(std::vector<std::string> arguments) {
   // CLI11 reads `--reason=` as a bare `--reason`, which would then swallow the next word.
   for (auto word = arguments.begin(); word != arguments.end() && *word != "--"; ++word) {
@@ -97,7 +112,9 @@ void Options::parse(std::vector<std::string> arguments) {
   }
 }
 
-void Options::read_config(const std::string& path, bool required) {
+void Options::read_config(const std::string& usual) {
+  const bool required = config_.has_value();
+  const std::string path = config_path(usual);
   const auto refuse = [&](std::string_view why) {
     return Failure(Code::config, format("{}: {}", path, why));
   };
@@ -112,8 +129,10 @@ void Options::read_config(const std::string& path, bool required) {
   try {
     app_->parse_from_stream(input);
   } catch (const CLI::ConfigError& error) {
-    const std::string_view message = error.what();  // "INI was not able to parse KEY"
-    throw refuse(format("unknown key '{}'", message.substr(message.find("parse ") + 6)));
+    constexpr std::string_view unknown = "INI was not able to parse ";
+    const std::string_view message = error.what();
+    if (!message.starts_with(unknown)) throw refuse(message);
+    throw refuse(format("unknown key '{}'", message.substr(unknown.size())));
   } catch (const CLI::ParseError& error) {
     throw refuse(error.what());
   } catch (const Failure& failure) {

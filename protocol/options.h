@@ -10,6 +10,8 @@
 #include <vector>
 
 #include "protocol/duration.h"
+#include "protocol/failure.h"
+#include "protocol/text.h"
 
 namespace CLI {
 class App;
@@ -21,6 +23,9 @@ namespace nodelock {
 struct Printout {
   std::string text;
 };
+
+/// Runs a program's `body`, and turns what it throws into a message and an exit code.
+int exit_code_of(const std::function<int()>& body);
 
 class Options {
  public:
@@ -58,18 +63,34 @@ class Options {
     });
   }
 
+  template <class Enum>
+  void choice(const std::string& names, Enum& target, const std::string& help) {
+    std::string words;
+    for (const auto word : names_of(target)) words.append(words.empty() ? "" : "|").append(word);
+    value(names, words, help, [&target, words](const std::string& given) {
+      const auto chosen = named<Enum>(given);
+      if (!chosen) throw Failure(Code::invalid, format("'{}' is not one of {}", given, words));
+      target = *chosen;
+    });
+  }
+
+  /// Declares --config. What is declared after this cannot be set in a config file.
+  void end_config_keys();
+
   /// Throws Failure(invalid) for bad usage, and Printout for --help and --version.
   void parse(std::vector<std::string> arguments);
 
-  /// After parse(): sets from the file what the command line left unset. A missing file is fine
-  /// unless it is `required`. Throws Failure(config), which names the file and the key.
-  void read_config(const std::string& path, bool required);
+  /// After parse(): sets from the config file what the command line left unset. The `usual` file
+  /// may be missing. Throws Failure(config), which names the file and the key.
+  void read_config(const std::string& usual);
+  std::string config_path(const std::string& usual) const { return config_.value_or(usual); }
 
  private:
   static Millis duration_from(const std::string& text, Millis least);
   static std::int64_t number_from(const std::string& text, std::int64_t least, std::int64_t most);
 
   std::unique_ptr<CLI::App> app_;
+  std::optional<std::string> config_;
 };
 
 }  // namespace nodelock

@@ -44,10 +44,10 @@ void run(std::vector<std::string> arguments) {
                  INT32_MAX);
   options.number("--reserve-mb", local.store.reserve_mb,
                  "Disk space to claim in advance, in MiB (22)", 0, 1024);
+  options.end_config_keys();
   options.parse(std::move(arguments));
-  settings.finish(options, user && !settings.config
-                               ? xdg_folder("XDG_CONFIG_HOME", "/.config") + "/agent.conf"
-                               : "/etc/nodelock/agent.conf");
+  settings.finish(options, user ? xdg_folder("XDG_CONFIG_HOME", "/.config") + "/agent.conf"
+                                : "/etc/nodelock/agent.conf");
   if (!settings.socket) settings.socket = user ? user_socket() : system_socket;
   if (!database)
     database =

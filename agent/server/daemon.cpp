@@ -40,7 +40,7 @@ void Settings::declare(Options& options) {
                 });
   options.value("--socket-mode", "MODE", "The socket's permissions (0660)",
                 [this](const std::string& text) { socket_mode = parse_mode(text); });
-  options.text("--config", "FILE", config, "Read the other options from this file too");
+
   options.duration("--default-ttl", default_ttl_, "The TTL when a client names none (1h)",
                    rules.min_ttl);
   options.duration("--max-ttl", rules.max_ttl, "The longest TTL; it reaches stored holds too (30d)",
@@ -52,11 +52,11 @@ void Settings::declare(Options& options) {
                    [this](const std::string& text) { rules.add_policy(text); });
 }
 
-void Settings::finish(Options& options, const std::string& default_config) {
+void Settings::finish(Options& options, const std::string& usual_config) {
   const auto clash = [&] { return default_ttl_ > rules.max_ttl; };
   const bool flags_clash = clash();
-  const std::string path = config.value_or(default_config);
-  options.read_config(path, config.has_value());
+  const std::string path = options.config_path(usual_config);
+  options.read_config(usual_config);
   if (clash()) {
     throw Failure(flags_clash ? Code::invalid : Code::config,
                   format("{}default-ttl is above max-ttl, which is {}",
@@ -111,18 +111,10 @@ int run_daemon(int argc, char** argv, const std::function<void(std::vector<std::
   const sigset_t signals = stop_signals();
   sigprocmask(SIG_BLOCK, &signals, nullptr);
   for (const int ignored : {SIGPIPE, SIGHUP, SIGXFSZ}) std::signal(ignored, SIG_IGN);
-  try {
+  return exit_code_of([&] {
     body({argv + 1, argv + argc});
     return 0;
-  } catch (const Printout& printout) {
-    return write_all(STDOUT_FILENO, printout.text) ? 0 : exit_code(Code::storage);
-  } catch (const Failure& failure) {
-    log(Priority::error, failure.what());
-    return exit_code(failure.code());
-  } catch (const std::exception& bug) {
-    log(Priority::error, format("internal error: {}", bug.what()));
-    return exit_code(Code::internal);
-  }
+  });
 }
 
 }  // namespace nodelock::agent

@@ -16,7 +16,7 @@ namespace nodelock::agent {
 
 struct Settings {
   std::optional<std::string> socket;
-  std::optional<std::string> config;
+
   mode_t socket_mode = 0660;
   std::size_t max_connections = limits::default_max_connections;
   Token first_token = 1;
@@ -24,7 +24,7 @@ struct Settings {
 
   void declare(Options& options);
   /// After the command line: reads the config file, and checks the values against each other.
-  void finish(Options& options, const std::string& default_config);
+  void finish(Options& options, const std::string& usual_config);
 
  private:
   std::optional<Millis> default_ttl_;

@@ -181,14 +181,8 @@ double measure(std::vector<std::string> arguments) {
 }  // namespace nodelock::bench
 
 int main(int argc, char** argv) {
-  try {
+  return nodelock::exit_code_of([&] {
     std::printf("%.1f\n", nodelock::bench::measure({argv + 1, argv + argc}));
     return 0;
-  } catch (const nodelock::Printout& printout) {
-    std::fputs(printout.text.c_str(), stdout);
-    return 0;
-  } catch (const std::exception& error) {
-    std::fprintf(stderr, "nodelock-load: %s\n", error.what());
-    return 1;
-  }
+  });
 }

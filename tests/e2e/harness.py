@@ -67,6 +67,12 @@ def in_boot(folder, boot_id, uptime=None):
                       'mount --bind "$0" /proc/sys/kernel/random/boot_id && exec "$@"', id_file]
 
 
+def as_user(uid):
+    """A command prefix. The program goes by descriptor: its folder may be closed to that user."""
+    return ["sh", "-c", f"exec setpriv --reuid {uid} --regid {uid} --clear-groups "
+            '/proc/self/fd/9 "$@" 9<"$0"']
+
+
 class FakeClock:
     """A wall clock that can be stepped, for the processes that get `env`."""
 
@@ -191,9 +197,7 @@ class Agent:
     def spawn(self, *words, uid=None, env=(), **options):
         program = [BIN / "nodelock"]
         if uid is not None:
-            # By descriptor: the build folder may be closed to that user.
-            program = ["sh", "-c", f'exec setpriv --reuid {uid} --regid {uid} --clear-groups '
-                       '/proc/self/fd/9 "$@" 9<"$0"', *program]
+            program = as_user(uid) + program
             env = {"ASAN_OPTIONS": "detect_leaks=0", **dict(env)}
         return self.box.start([*program, *words],
                               {"NODELOCK_SOCKET": str(self.socket), **dict(env)}, **options)

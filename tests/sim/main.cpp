@@ -45,13 +45,5 @@ int simulate(std::vector<std::string> arguments) {
 }  // namespace nodelock::sim
 
 int main(int argc, char** argv) {
-  try {
-    return nodelock::sim::simulate({argv + 1, argv + argc});
-  } catch (const nodelock::Printout& printout) {
-    std::fputs(printout.text.c_str(), stdout);
-    return 0;
-  } catch (const std::exception& error) {
-    std::fprintf(stderr, "nodelock-sim: %s\n", error.what());
-    return 64;
-  }
+  return nodelock::exit_code_of([&] { return nodelock::sim::simulate({argv + 1, argv + argc}); });
 }

@@ -1,0 +1,33 @@
+#include "cli/reboot/hooks.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "protocol/failure.h"
+#include "protocol/text.h"
+
+namespace nodelock::reboot {
+
+std::vector<std::string> find_hooks(const std::string& folder) {
+  std::vector<std::string> hooks;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end;
+       entry.increment(error)) {
+    const std::string name = entry->path().filename();
+    if (name.starts_with('.') || name.ends_with('~') || name.find(".dpkg-") != std::string::npos)
+      continue;
+    if (std::error_code ignored;
+        entry->is_regular_file(ignored) && access(entry->path().c_str(), X_OK) == 0) {
+      hooks.push_back(entry->path());
+    }
+  }
+  if (error && error != std::errc::no_such_file_or_directory) {
+    throw Failure(Code::failed, format("cannot read the hooks in {}: {}", folder, error.message()));
+  }
+  std::sort(hooks.begin(), hooks.end());
+  return hooks;
+}
+
+}  // namespace nodelock::reboot

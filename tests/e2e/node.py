@@ -1,0 +1,49 @@
+"""A node for nodelock-reboot, with a stub reboot command and boots that are only a new id."""
+
+import json
+
+from harness import BIN, finish, in_boot
+
+
+class Node:
+    def __init__(self, agent, name="node"):
+        self.agent, self.box = agent, agent.box
+        self.folder = agent.folder / name
+        self.folder.mkdir()
+        self.sentinel = self.folder / "reboot-required"
+        self.trail_file = self.folder / "trail"
+        self.trail_file.touch()
+        self.boots = 0
+        self.flags = []
+        self.env = {"DBUS_SYSTEM_BUS_ADDRESS": f"unix:path={self.folder}/no-bus"}
+
+    def spawn(self, *words, prefix=()):
+        return self.box.start([
+            *in_boot(self.folder, f"boot{self.boots}"), *prefix, BIN / "nodelock-reboot",
+            "--config", "/dev/null", "--socket", self.agent.socket, "--state-dir", "state",
+            "--hooks-dir", "hooks", "--reboot-sentinel", self.sentinel,
+            "--reboot-command", "echo reboot >>trail", *self.flags, *words],
+            self.env, cwd=self.folder)
+
+    def run(self, *words, code=0, **options):
+        return finish(self.spawn(*words, **options), code)
+
+    def once(self, *words, code=0):
+        return self.run("--once", *words, code=code).err
+
+    def status(self, *words, code=0):
+        return json.loads(self.run("status", "--json", *words, code=code).out)
+
+    def hook(self, stage, name, script=""):
+        path = self.folder / f"hooks/{stage}.d/{name}"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(f"#!/bin/sh\necho {name} >>trail\n{script}\n")
+        path.chmod(0o755)
+        return path
+
+    def trail(self):
+        return self.trail_file.read_text().split()
+
+    def boot(self):
+        self.boots += 1
+        self.sentinel.unlink(missing_ok=True)
