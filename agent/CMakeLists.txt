@@ -20,3 +20,11 @@ nodelock_target(local server PkgConfig::sqlite)
 add_executable(nodelockd local/linux_host.cpp local/main.cpp)
 nodelock_target(nodelockd local)
 install(TARGETS nodelockd DESTINATION ${CMAKE_INSTALL_SBINDIR})
+
+pkg_check_modules(web REQUIRED IMPORTED_TARGET libcurl>=7.85 libcrypto)
+add_executable(nodelock-fleetd
+  fleet/draft.cpp fleet/etcd.cpp fleet/fleet_backend.cpp fleet/fleet_clock.cpp fleet/gateway.cpp
+  fleet/http.cpp fleet/main.cpp fleet/presence.cpp fleet/record.cpp fleet/session.cpp
+  fleet/survey.cpp)
+nodelock_target(nodelock-fleetd server PkgConfig::web)
+install(TARGETS nodelock-fleetd DESTINATION ${CMAKE_INSTALL_SBINDIR})

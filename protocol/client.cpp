@@ -9,15 +9,6 @@
 #include "protocol/text.h"
 
 namespace nodelock {
-namespace {
-
-Millis* wait_of(Request& request) {
-  if (auto* acquire = std::get_if<Acquire>(&request)) return &acquire->wait;
-  if (auto* wait = std::get_if<Wait>(&request)) return &wait->wait;
-  return nullptr;
-}
-
-}  // namespace
 
 Client::Woken Client::pause(BootTime until, const Interruption& interruption) {
   for (;;) {

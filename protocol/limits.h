@@ -42,6 +42,11 @@ constexpr std::size_t buffered_bytes = 48 * mib;
 
 constexpr std::size_t history_bytes = 12 * mib;
 
+/// A fleet's holder must have time to ride out an election.
+constexpr Millis fleet_min_ttl = 10s;
+/// A lock whose record in etcd is this large takes no more holders or waiters.
+constexpr std::size_t fleet_record_bytes = 768 * kib;
+
 constexpr Millis default_ttl = 1h;
 constexpr Millis default_max_ttl = 30 * 24h;
 constexpr std::int64_t default_max_holds = 1'000'000;

@@ -310,6 +310,14 @@ using Request = std::variant<Ping, Acquire, Renew, Release, Status, Wait, Resume
 /// The lock that a request is decided on; null if it is about no single lock.
 const std::string* lock_name(const Request& request);
 
+/// How long a request may wait; null if it is not of a kind that can.
+template <class R>
+auto* wait_of(R& request) {
+  auto* acquire = std::get_if<Acquire>(&request);
+  auto* wait = std::get_if<Wait>(&request);
+  return acquire != nullptr ? &acquire->wait : wait != nullptr ? &wait->wait : nullptr;
+}
+
 /// Checks what needs no state: texts, ranges, and options that exclude each other.
 /// Throws Failure with `invalid` or `limit`.
 void validate(const Request& request);

@@ -108,7 +108,8 @@ std::size_t Decision::enforce_limits() {
     const auto before = std::tuple(terms.ttl, terms.max_hold, hold.deadline);
     terms.max_hold = context_.rules.max_hold_of(name_, terms.max_hold);
     terms.ttl = std::min({terms.ttl, max_ttl, terms.max_hold > 0ms ? terms.max_hold : max_ttl});
-    const Instant deadline = within_max_hold(hold, std::min(hold.deadline, now() + max_ttl));
+    const Instant deadline =
+        within_max_hold(hold, std::min(hold.deadline, now() + context_.doubt + max_ttl));
     cut += deadline < hold.deadline ? 1 : 0;
     hold.deadline = deadline;
     if (before != std::tuple(terms.ttl, terms.max_hold, deadline))

@@ -88,6 +88,7 @@ class Decision {
   std::optional<Result> wait(Ticket, const Caller&, const Wait&);
   Result resume(const Caller&, const Resume&);
   std::optional<Error> check_ttl(Millis ttl, std::string_view what) const;
+  std::optional<Error> check_min_ttl(std::optional<Millis> ttl) const;
   std::optional<Error> check_queue_room(const Caller&) const;
   std::variant<Hold*, Error> select(const Caller&, const Selector&);
   std::variant<Hold*, Error> select_to_change(const Caller&, const Selector&);

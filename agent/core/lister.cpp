@@ -22,8 +22,12 @@ Lister::Lister(const List& request)
 
 bool Lister::has_room(const std::string& name, Token token) {
   if (items_left_ > 0 && locks_left_ > 0 && bytes_ < limits::page_bytes) return true;
-  page_.cursor.text = format("{} {}", token, name);
+  stop_before(name, token);
   return false;
+}
+
+void Lister::stop_before(const std::string& name, Token token) {
+  page_.cursor.text = format("{} {}", token, name);
 }
 
 bool Lister::add(const View& view) {

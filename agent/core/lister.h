@@ -17,6 +17,8 @@ class Lister {
   bool wants(const std::string& name) const { return name.starts_with(prefix_); }
   /// Call it with rising names. Returns false, with the page's cursor set, once the page is full.
   bool add(const View& view);
+  /// Ends the page early; the next starts at the lock `name`.
+  void stop_before(const std::string& name, Token token = 0);
   HoldPage take() { return std::move(page_); }
 
  private:

@@ -27,6 +27,13 @@ std::optional<Error> Decision::check_ttl(Millis ttl, std::string_view what) cons
                .max_ttl = most};
 }
 
+std::optional<Error> Decision::check_min_ttl(std::optional<Millis> ttl) const {
+  if (!ttl || *ttl >= context_.rules.min_ttl) return std::nullopt;
+  return Error{.code = Code::limit,
+               .message = format("a TTL of {} is too short: the least here is {}",
+                                 format_duration(*ttl), format_duration(context_.rules.min_ttl))};
+}
+
 std::optional<Error> Decision::check_queue_room(const Caller& caller) const {
   const std::size_t here = lock_.waiters.size() + lock_.observers.size();
   if (here < limits::share(limits::waiters_per_lock, caller.admin) &&
@@ -77,6 +84,7 @@ std::optional<Result> Decision::acquire(Ticket ticket, const Caller& caller, con
   const Millis ttl = request.ttl.value_or(std::min(rules.default_ttl, rules.max_ttl_of(name_)));
   const Millis max_hold = rules.max_hold_of(name_, request.max_hold.value_or(0ms));
   if (auto refusal = check_ttl(ttl, "TTL")) return *refusal;
+  if (auto refusal = check_min_ttl(request.ttl)) return *refusal;
   if (!caller.admin && request.on_expiry == OnExpiry::halt)
     return denied("halting a lock on expiry");
   if (!caller.admin && request.wanted_mode() != Mode::shared &&
@@ -114,6 +122,7 @@ Result Decision::renew(const Caller& caller, const Renew& request) {
   if (hold.ending) return view().releasing(hold);
   const Millis ttl = request.ttl.value_or(hold.terms.ttl);
   if (auto refusal = check_ttl(ttl, "TTL")) return *refusal;
+  if (auto refusal = check_min_ttl(request.ttl)) return *refusal;
   if (context_.frozen) return *context_.frozen;
 
   hold.deadline = within_max_hold(hold, now() + ttl);

@@ -3,6 +3,7 @@
 #include <sys/timerfd.h>
 
 #include "protocol/check.h"
+#include "protocol/system.h"
 
 namespace nodelock::agent {
 
@@ -52,10 +53,10 @@ Alarm::Alarm(Loop& loop, std::function<void()> callback)
 void Alarm::set(std::optional<BootTime> at) {
   if (at ? armed_ && *armed_ <= *at : !armed_) return;
   armed_ = at;
-  // A time of 0 would disarm the timer.
-  const Micros when = at ? std::max(at->time_since_epoch(), 1us) : 0us;
+  // Relative, since libfaketime shifts absolute timers on any clock. A time of 0 disarms.
+  const Micros when = at ? std::max(*at - boot_now(), 1us) : 0us;
   const itimerspec setting{.it_value = {when / 1s, (when % 1s).count() * 1000}};
-  timerfd_settime(timer_.get(), TFD_TIMER_ABSTIME, &setting, nullptr);
+  timerfd_settime(timer_.get(), 0, &setting, nullptr);
 }
 
 }  // namespace nodelock::agent

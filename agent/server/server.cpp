@@ -16,8 +16,8 @@ constexpr int accepts_per_turn = 64;
 constexpr int gatherings_per_turn = 3;
 
 bool may_wait(const Request& request) {
-  if (const auto* acquire = std::get_if<Acquire>(&request)) return acquire->wait != 0ms;
-  return std::holds_alternative<Wait>(request);
+  const Millis* wait = wait_of(request);
+  return wait != nullptr && *wait != 0ms;
 }
 
 /// Whether it looks at many locks or events. A connection gets one such request a turn.

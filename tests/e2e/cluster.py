@@ -29,17 +29,15 @@ class Member:
         self.name = name
         self.url = f"{scheme}://127.0.0.1:{free_port()}"
         self.peer_url = f"http://127.0.0.1:{free_port()}"
-        self.advertised = self.url
         self.process = None
 
 
 class Cluster:
-    def __init__(self, box, size=3, flags=(), tls=None, advertise=lambda member: member.url):
+    def __init__(self, box, size=3, flags=(), tls=None):
         self.box, self.flags = box, flags
         self.opener = urllib.request.build_opener(DIRECT, urllib.request.HTTPSHandler(context=tls))
         self.members = [Member(f"etcd{i}", "https" if tls else "http") for i in range(size)]
         for member in self.members:
-            member.advertised = advertise(member)
             self.start(member)
         self.leader()
 
@@ -47,7 +45,7 @@ class Cluster:
         with open(self.box.folder / f"{member.name}.log", "a") as log:
             member.process = self.box.start([
                 "etcd", "--name", member.name, "--data-dir", member.name,
-                "--listen-client-urls", member.url, "--advertise-client-urls", member.advertised,
+                "--listen-client-urls", member.url, "--advertise-client-urls", member.url,
                 "--listen-peer-urls", member.peer_url,
                 "--initial-advertise-peer-urls", member.peer_url, "--initial-cluster",
                 ",".join(f"{m.name}={m.peer_url}" for m in self.members), *self.flags],
@@ -58,24 +56,25 @@ class Cluster:
         member.process.wait()
 
     def urls(self):
-        return ",".join(member.advertised for member in self.members)
+        return ",".join(member.url for member in self.members)
 
     def post(self, path, body, member=None):
         url = f"{(member or self.members[0]).url}/v3/{path}"
         with self.opener.open(url, json.dumps(body).encode(), timeout=5) as answer:
             return json.load(answer)
 
-    def leader(self):
-        def find():
-            for member in self.members:
-                try:
-                    status = self.post("maintenance/status", {}, member)
-                except OSError:
-                    continue
-                if status.get("leader") == status["header"]["member_id"]:
-                    return member
+    def status(self, member):
+        try:
+            return self.post("maintenance/status", {}, member)
+        except OSError:
+            return {}
 
-        return until(find)
+    def leader(self):
+        def leads(member):
+            status = self.status(member)
+            return status and status.get("leader") == status["header"]["member_id"]
+
+        return until(lambda: next(filter(leads, self.members), None))
 
     def keys(self, prefix):
         span = {"key": b64encode(prefix.encode()).decode(),
@@ -96,6 +95,7 @@ class Cluster:
 
 class FleetAgent(Agent):
     fleet = True
+    shortest_ttl = "10s"
 
     def __init__(self, box, cluster, name="fleet", prefix=None):
         super().__init__(box, name)
@@ -113,5 +113,5 @@ class FleetAgent(Agent):
 
     def command(self):
         return [*self.prefix, BIN / "nodelock-fleetd", "--socket", self.socket, "--etcd", self.urls,
-                "--node", self.node, "--prefix", self.key_prefix, "--socket-mode", "0666",
-                "--config", "/dev/null", *self.flags]
+                *(["--node", self.node] if self.node else []), "--prefix", self.key_prefix,
+                "--socket-mode", "0666", "--config", "/dev/null", *self.flags]

@@ -1,16 +1,18 @@
 import shutil
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("harness", "wire")
+pytest.register_assert_rewrite("cluster", "harness", "node", "wire")
 
+from cluster import Cluster, FleetAgent  # noqa: E402
 from harness import Agent, Sandbox  # noqa: E402
 
 
-@pytest.fixture
-def box():
+@contextmanager
+def sandboxed():
     # Short, for the limit on socket paths, and open to the other users that tests act as.
     folder = Path(tempfile.mkdtemp(prefix="nodelock.", dir="/tmp"))
     folder.chmod(0o755)
@@ -23,8 +25,12 @@ def box():
 
 
 @pytest.fixture
-def unstarted(box):
-    agent = Agent(box)
+def box():
+    with sandboxed() as sandbox:
+        yield sandbox
+
+
+def stopped_cleanly(agent):
     yield agent
     if agent.process and agent.process.poll() is None:
         agent.thaw()
@@ -32,11 +38,28 @@ def unstarted(box):
 
 
 @pytest.fixture
+def unstarted(box):
+    yield from stopped_cleanly(Agent(box))
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    """For the tests that do it no harm."""
+    with sandboxed() as sandbox:
+        yield Cluster(sandbox)
+
+
+@pytest.fixture
+def fleet(box, cluster):
+    yield from stopped_cleanly(FleetAgent.apart(box, cluster).start())
+
+
+@pytest.fixture
 def agent(unstarted):
     return unstarted.start()
 
 
-@pytest.fixture(params=["agent"])
+@pytest.fixture(params=["agent", "fleet"])
 def either(request):
     """Each kind of agent in turn."""
     return request.getfixturevalue(request.param)

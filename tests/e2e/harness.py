@@ -134,6 +134,7 @@ class Agent:
     """A nodelockd, and the CLI pointed at it."""
 
     fleet = False
+    shortest_ttl = "1ms"
 
     def __init__(self, box, name="agent"):
         self.box = box

@@ -185,18 +185,16 @@ def test_a_pid_from_another_namespace_is_refused(agent):
 
 
 def test_a_halt_lasts_until_resumed(either):
-    if either.fleet:
-        pytest.skip("test_fleet.py waits out the fleet's shortest TTL")
     token = either.acquire("my lock", "--on-expiry", "halt", "--slots", "2")
     other = either.acquire("my lock", "--slots", "2")
     [waiter] = queue(either, "my lock", [])
-    either.cli("renew", "my lock", "--token", token, "--ttl", "1ms")
+    either.cli("renew", "my lock", "--token", token, "--ttl", either.shortest_ttl)
     finish(waiter, 81)
     either.restart()
     for verb in ["acquire", "status", "ttl", "wait"]:
-        assert "nodelock resume 'my lock'" in either.cli(verb, "my lock", code=81).err
+        assert " resume 'my lock'" in either.cli(verb, "my lock", code=81).err
     either.cli("status", "my lock", "--free", "--condition", code=255)
-    assert "nodelock resume 'my lock'" in either.cli("list").out
+    assert " resume 'my lock'" in either.cli("list").out
     either.cli("renew", "my lock", "--token", other)
     either.cli("release", "my lock", "--force")
     assert [line["halted"] for line in either.lines("list")] == [True]

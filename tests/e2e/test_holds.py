@@ -26,7 +26,8 @@ def test_a_hold_from_start_to_end(either):
 def ended_hold(agent, cause):
     if cause == "unknown":
         return 99
-    token = agent.acquire("x", "--owner", "me", "--ttl", "50ms" if cause == "expired" else "1h")
+    ttl = agent.shortest_ttl if cause == "expired" else "1h"
+    token = agent.acquire("x", "--owner", "me", "--ttl", ttl)
     if cause == "released":
         agent.cli("release", "x", "--token", token)
     if cause == "revoked":
@@ -37,8 +38,6 @@ def ended_hold(agent, cause):
 
 @pytest.mark.parametrize("cause", ["expired", "released", "revoked", "unknown"])
 def test_a_hold_that_is_gone_is_never_a_success(either, cause):
-    if either.fleet and cause == "expired":
-        pytest.skip("test_fleet.py waits out the fleet's shortest TTL")
     token = ended_hold(either, cause)
     either.restart()
     for verb in ["renew", "keep-alive", "ttl", "status", "release"]:
@@ -114,7 +113,7 @@ def test_tokens_rise_across_names_restarts_and_a_new_floor(either):
 
 
 def test_list_pages_through_everything(either):
-    count = 30 if either.fleet else 2500
+    count = 300 if either.fleet else 2500
     with either.wire() as wire:
         wire.many([("acquire", {"name": f"db/{i:04}", "owner": "o"}) for i in range(count)])
         wire.many([("acquire", {"name": "web", "owner": f"o{i}", "mode": "shared"})

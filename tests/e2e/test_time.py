@@ -90,8 +90,8 @@ def test_a_clock_step_neither_stretches_nor_cuts(unstarted, step, while_down):
         == pytest.approx(step * 1000, abs=500)
     assert "stepped" in agent.log()
     agent.restart()
-    until(lambda: not short.check())
-    assert long.check()
+    agent.cli("wait", "x")
+    assert not short.check() and long.check()
 
 
 def reboot(agent, wall_offset, uptime=1):

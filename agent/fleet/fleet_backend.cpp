@@ -1,0 +1,106 @@
+#include "agent/fleet/fleet_backend.h"
+
+#include "agent/core/tally.h"
+#include "protocol/system.h"
+#include "protocol/text.h"
+
+namespace nodelock::fleet {
+namespace {
+
+/// What only the node's own agent can do.
+std::optional<Error> refusal_of(const Request& request) {
+  const auto* acquire = std::get_if<Acquire>(&request);
+  const char* what = std::holds_alternative<History>(request)   ? "history"
+                     : std::holds_alternative<Watch>(request)   ? "watch"
+                     : acquire != nullptr && acquire->pid       ? "binding to a process (--pid)"
+                     : acquire != nullptr && acquire->this_boot ? "binding to a boot (--this-boot)"
+                                                                : nullptr;
+  if (what == nullptr) return std::nullopt;
+  return Error{
+      .code = Code::invalid,
+      .message = format("{} is not available for fleet locks, only for a node's own", what)};
+}
+
+}  // namespace
+
+FleetBackend::FleetBackend(agent::Loop& loop, const core::Rules& rules,
+                           const FleetSettings& settings, const Logger& log)
+    : shared_{.self = {rules, (random_number() >> 2U) | 1U, settings.keep_ended},
+              .keys = {settings.prefix},
+              .etcd = {loop, settings.etcd, log},
+              .tokens = {.next = settings.first_token}},
+      node_(std::make_shared<core::Node>(settings.node)),
+      event_log_(log) {
+  shared_.counters.commits_within.resize(commit_bounds.size());
+}
+
+Session& FleetBackend::session(const std::string& name) {
+  return sessions_.try_emplace(name, shared_, name).first->second;
+}
+
+void FleetBackend::survey(core::Ticket ticket, const Request& request) {
+  surveys_.emplace_back(shared_, ticket, request,
+                        [this](const std::string& name) { session(name).refresh(); });
+}
+
+void FleetBackend::submit(agent::Submission submission) {
+  auto& [ticket, caller, body] = submission;
+  shared_.now = boot_now();
+  auto* request = std::get_if<Request>(&body);
+  if (const auto refusal = request != nullptr ? refusal_of(*request) : std::get<Error>(body)) {
+    shared_.outcome.answers.push_back({ticket, *refusal});
+  } else if (const std::string* name = lock_name(*request)) {
+    caller.party.node = node_;
+    session(*name).submit({ticket, caller, *request, shared_.now});
+  } else {
+    survey(ticket, *request);
+  }
+}
+
+void FleetBackend::withdraw(core::Ticket ticket, const std::string& name) {
+  surveys_.remove_if([&](const Survey& each) { return each.ticket() == ticket; });
+  if (!name.empty()) session(name).withdraw(ticket);
+}
+
+void FleetBackend::turn(agent::Sink& sink) {
+  shared_.etcd.poll();
+  shared_.clock.poll();
+  shared_.presence.poll();
+  shared_.time = shared_.clock.read();
+  shared_.now = boot_now();
+
+  // Nobody may ever ask about a lock again, so every agent looks through all of them now and then.
+  if (shared_.time && shared_.now >= tidy_at_) {
+    const Micros period = std::clamp<Micros>(shared_.self.keep_ended / 5, 1s, 1min);
+    tidy_at_ = shared_.now + period / 2 + Micros(random_number() % period.count());
+    survey(0, GetStats{});
+  }
+  surveys_.remove_if([](Survey& each) { return each.poll(); });
+  for (auto entry = sessions_.begin(); entry != sessions_.end();) {
+    entry->second.poll();
+    entry = entry->second.finished() ? sessions_.erase(entry) : std::next(entry);
+  }
+
+  core::Outcome outcome = std::exchange(shared_.outcome, {});
+  for (const core::Change& change : outcome.changes) {
+    core::count(shared_.counters, change.event.kind);
+    event_log_.note(change.event, core::Instant{shared_.now.time_since_epoch()});
+  }
+  for (const core::Ticket ticket : std::exchange(shared_.parked, {})) sink.parked(ticket);
+  for (core::Answer& answer : outcome.answers) sink.answer(answer.ticket, answer.result);
+}
+
+std::optional<BootTime> FleetBackend::wake_at() const {
+  std::optional<BootTime> first = shared_.time ? std::optional(tidy_at_) : std::nullopt;
+  const auto consider = [&](std::optional<BootTime> at) {
+    if (at && (!first || *at < *first)) first = at;
+  };
+  consider(shared_.etcd.wake_at());
+  consider(shared_.clock.wake_at());
+  consider(shared_.presence.wake_at());
+  for (const Survey& each : surveys_) consider(each.wake_at());
+  for (const auto& [name, each] : sessions_) consider(each.wake_at());
+  return first;
+}
+
+}  // namespace nodelock::fleet

@@ -1,0 +1,332 @@
+#include "agent/fleet/session.h"
+
+#include <algorithm>
+
+#include "agent/core/tally.h"
+#include "protocol/failure.h"
+#include "protocol/text.h"
+
+namespace nodelock::fleet {
+namespace {
+
+constexpr std::size_t most_new_per_write = 64;
+
+}  // namespace
+
+void Session::submit(Asked asked) {
+  const core::Ticket ticket = asked.ticket;
+  pending_.emplace(ticket, Pending{std::move(asked)});
+  stale_ = true;
+}
+
+void Session::withdraw(core::Ticket ticket) {
+  const auto gone = pending_.extract(ticket);
+  if (!gone.empty() && !gone.mapped().written) return;
+  withdrawn_.insert(ticket);
+  stale_ = true;
+}
+
+void Session::poll() {
+  try {
+    poll_watch();
+    if (const auto answer = call_ ? call_->take() : std::nullopt) {
+      call_.reset();
+      answer->error ? on_failure(*answer->error) : on_answer(*answer);
+    }
+    if (fresh_) decide();
+    if (!call_ && !write_ && !fresh_ && !stale_) look_at_news();
+  } catch (const Failure& failure) {
+    fail_all(failure.error());
+  }
+  give_up_on_overdue();
+  if (!call_ && !fresh_ && (write_ || stale_) && shared_.now >= retry_at_) start_call();
+
+  const auto& waiters = snapshot_.record.lock.waiters;
+  if (std::any_of(waiters.begin(), waiters.end(),
+                  [&](const auto& w) { return w.agent == shared_.self.agent; })) {
+    shared_.presence.want();
+  }
+}
+
+void Session::poll_watch() {
+  std::optional<gateway::Entry> last;
+  while (auto line = watch_ ? watch_->take_line() : std::nullopt) {
+    if (!line->events.empty()) last = std::move(line->events.back());
+    if (!line->error) continue;
+    watch_.reset();
+    stale_ = true;
+    retry_at_ = shared_.now + retry_pause;
+  }
+  if (last && last->revision > seen_) {
+    // While a read is being acted on, its snapshot has to stay; so read again afterwards.
+    if (call_ || write_ || fresh_) {
+      missed_ = last->revision;
+    } else {
+      seen_ = last->revision;
+      snapshot_ = {decode_record(key(), last->value), last->value.size(),
+                   last->deleted ? 0 : last->revision};
+      news_ = true;
+    }
+  }
+  const auto& vanished = shared_.presence.vanished();
+  for (const core::Waiter& waiter : snapshot_.record.lock.waiters) {
+    if (!pending_.empty() &&
+        (shared_.presence.has_gap() ||
+         std::find(vanished.begin(), vanished.end(), waiter.agent) != vanished.end())) {
+      stale_ = true;
+    }
+  }
+}
+
+/// Asks etcd only if the news, or the time, leaves this agent something to do.
+void Session::look_at_news() {
+  if (pending_.empty()) return;
+  if (missed_ > seen_ || !shared_.time) {
+    stale_ = true;
+  } else if (std::exchange(news_, false) || (due_ && *due_ <= shared_.now)) {
+    const Draft trial = draft(*shared_.time);
+    stale_ = trial.changed || !trial.outcome.answers.empty();
+    set_due(trial);
+  }
+}
+
+std::vector<gateway::Range> Session::reads() const {
+  gateway::Range agents = gateway::under(shared_.keys.agents());
+  agents.keys_only = true;
+  return {{key()}, {shared_.keys.next_token()}, agents};
+}
+
+void Session::start_call() {
+  if (!shared_.etcd.ready() || !shared_.time) {
+    if (!troubled_since_) troubled_since_ = shared_.now;
+    return;
+  }
+  if (write_) {
+    call_ = shared_.etcd.call(write_->query);
+    return;
+  }
+  std::size_t taken = 0;
+  for (auto& [ticket, pending] : pending_) {
+    if (!pending.covered && ++taken <= most_new_per_write) pending.covered = true;
+  }
+  stale_ = taken > most_new_per_write;
+  call_ = shared_.etcd.call(gateway::read(reads()));
+}
+
+void Session::on_failure(const std::string& error) {
+  if (!troubled_since_) troubled_since_ = shared_.now;
+  retry_at_ = shared_.now + retry_pause;
+  stale_ = true;
+  // This write can never succeed from now on, and the next read shows whether it had.
+  if (write_ && error.find("lease not found") != std::string::npos)
+    write_->query = gateway::read(reads());
+}
+
+void Session::on_answer(const gateway::Answer& answer) {
+  troubled_since_.reset();
+  const bool swapped = write_ && answer.succeeded && answer.ranges.empty();
+  if (swapped) {
+    seen_ = answer.revision;
+    snapshot_ = {write_->draft.record, snapshot_.bytes,
+                 write_->draft.record.empty() ? 0 : answer.revision};
+    TokenDesk& tokens = shared_.tokens;
+    if (write_->takes_tokens && answer.revision > tokens.revision)
+      tokens = {write_->draft.next_token, answer.revision, true};
+  } else {
+    accept_read(answer);
+  }
+  if (!write_) {
+    fresh_ = true;
+    return;
+  }
+  const auto& marks = snapshot_.record.marks;
+  const bool applied = swapped || std::any_of(marks.begin(), marks.end(), [&](const Mark& mark) {
+                         return mark.agent == shared_.self.agent && mark.write == write_->number;
+                       });
+  if (applied) {
+    core::count_commit(shared_.counters, shared_.now - write_->started);
+    conclude(*write_);
+  }
+  fresh_ = !swapped;
+  end_write();
+}
+
+void Session::accept_read(const gateway::Answer& answer) {
+  if (answer.ranges.size() != reads().size())
+    throw Failure(Code::unavailable, "etcd's answer is incomplete");
+  const auto one = [&](std::size_t i) {
+    return answer.ranges[i].empty() ? gateway::Entry{} : answer.ranges[i].front();
+  };
+  const gateway::Entry record = one(0);
+  const gateway::Entry counter = one(1);
+  std::set<std::uint64_t> agents;
+  for (const gateway::Entry& entry : answer.ranges[2]) {
+    agents.insert(
+        parse_number(std::string_view(entry.key).substr(shared_.keys.agents().size())).value_or(0));
+  }
+  snapshot_ = {decode_record(key(), record.value), record.value.size(), record.revision,
+               std::move(agents)};
+  seen_ = answer.revision;
+
+  const auto next = counter.revision == 0 ? 1 : parse_number(counter.value);
+  if (!next)
+    throw Failure(Code::storage,
+                  format("the key {} in etcd is not a number", printable(counter.key)));
+  // An older view than the desk's only costs a failed swap, and after a restore it is the right
+  // one.
+  TokenDesk& tokens = shared_.tokens;
+  if (counter.revision >= tokens.revision || write_) tokens.revision = counter.revision;
+  tokens.next = std::max(tokens.next, *next);
+}
+
+Draft Session::draft(FleetTime time) const {
+  std::vector<const Asked*> requests;
+  for (const auto& [ticket, pending] : pending_) {
+    if (pending.covered) requests.push_back(&pending.asked);
+  }
+  return make_draft(name_, snapshot_, shared_.self, time, first_token(), requests, withdrawn_);
+}
+
+/// Above the holds too, in case someone has removed the counter.
+Token Session::first_token() const {
+  const auto& holds = snapshot_.record.lock.holds;
+  return std::max(shared_.tokens.next, holds.empty() ? 0 : holds.back().token + 1);
+}
+
+void Session::decide() {
+  if (!shared_.time) {
+    fresh_ = false;
+    stale_ = true;
+    return;
+  }
+  Write write{.draft = draft(*shared_.time), .withdrawn = withdrawn_, .started = shared_.now};
+  write.takes_tokens = write.draft.next_token != first_token();
+  const bool present = snapshot_.agents && snapshot_.agents->contains(shared_.self.agent);
+  const bool announces = write.draft.has_own_waiters && !present;
+  if (announces) shared_.presence.want();
+  needs_lease_ = announces && shared_.presence.lease() == 0;
+  if (needs_lease_ || (write.takes_tokens && shared_.tokens.busy)) {
+    if (!troubled_since_) troubled_since_ = shared_.now;
+    return;
+  }
+
+  fresh_ = false;
+  troubled_since_.reset();
+  for (const auto& [ticket, pending] : pending_) {
+    if (pending.covered) write.decided.push_back(ticket);
+  }
+  if (write.draft.changed || announces) {
+    begin_write(std::move(write), announces, shared_.time->now);
+  } else {
+    conclude(write);
+  }
+}
+
+void Session::begin_write(Write write, bool announces, core::Instant now) {
+  const std::uint64_t agent = shared_.self.agent;
+  Record& record = write.draft.record;
+  write.number = ++shared_.last_write;
+  if (!record.empty() || !write.draft.outcome.changes.empty()) {
+    std::erase_if(record.marks, [&](const Mark& mark) { return mark.agent == agent; });
+    record.marks.push_back({agent, write.number, now});
+  }
+  std::vector<gateway::Unchanged> conditions{{key(), snapshot_.revision}};
+  std::vector<gateway::Put> changes{
+      {key(), record.empty() ? std::nullopt : std::optional(encode(record))}};
+  if (write.takes_tokens) {
+    shared_.tokens.busy = true;
+    conditions.push_back({shared_.keys.next_token(), shared_.tokens.revision});
+    changes.push_back({shared_.keys.next_token(), std::to_string(write.draft.next_token)});
+  }
+  if (announces)
+    changes.push_back({format("{}{}", shared_.keys.agents(), agent), "", shared_.presence.lease()});
+  write.query = gateway::compare_and_swap(conditions, changes, reads());
+  for (auto& [ticket, pending] : pending_) {
+    pending.written = pending.written ||
+                      (pending.covered && std::holds_alternative<Acquire>(pending.asked.request));
+  }
+  write_ = std::move(write);
+}
+
+void Session::end_write() {
+  if (write_ && write_->takes_tokens) shared_.tokens.busy = false;
+  write_.reset();
+}
+
+/// The draft is what etcd has, so its outcome may be shown.
+void Session::conclude(Write& write) {
+  core::Outcome& outcome = write.draft.outcome;
+  for (const core::Ticket ticket : write.withdrawn) withdrawn_.erase(ticket);
+  for (core::Answer& answer : outcome.answers) {
+    if (pending_.erase(answer.ticket) > 0) shared_.outcome.answers.push_back(std::move(answer));
+  }
+  shared_.outcome.changes.insert(shared_.outcome.changes.end(), outcome.changes.begin(),
+                                 outcome.changes.end());
+  for (const core::Ticket ticket : write.decided) {
+    const auto waiting = pending_.find(ticket);
+    if (waiting != pending_.end() && !std::exchange(waiting->second.parked, true))
+      shared_.parked.push_back(ticket);
+  }
+  set_due(write.draft);
+  const bool anyone_waits =
+      std::any_of(pending_.begin(), pending_.end(), [](const auto& p) { return p.second.parked; });
+  if (!anyone_waits) {
+    watch_.reset();
+  } else if (!watch_) {
+    watch_ = shared_.etcd.stream(gateway::watch({key()}, seen_, false));
+  }
+}
+
+void Session::set_due(const Draft& draft) {
+  due_ = shared_.time && draft.due != core::never
+             ? std::optional(shared_.time->boot_time(draft.due))
+             : std::nullopt;
+}
+
+/// When `pending` is to be told that etcd does not answer.
+std::optional<BootTime> Session::patience_of(const Pending& pending) const {
+  const BootTime arrived = pending.asked.arrived;
+  const Millis* wait = wait_of(pending.asked.request);
+  if (wait == nullptr || *wait == 0ms) return arrived + request_patience;
+  if (!troubled_since_) return std::nullopt;
+  const BootTime at = std::max(*troubled_since_, arrived) + waiter_patience;
+  return *wait == wait_forever ? at : std::min(at, arrived + *wait + request_patience);
+}
+
+void Session::give_up_on_overdue() {
+  for (auto next = pending_.begin(); next != pending_.end();) {
+    const auto& [ticket, pending] = *next++;
+    if (patience_of(pending).value_or(BootTime::max()) > shared_.now) continue;
+    shared_.outcome.answers.push_back({ticket, shared_.unavailable()});
+    withdraw(ticket);
+  }
+  // With nothing to deliver and nothing to undo, there is no reason to keep trying.
+  if (troubled_since_ && pending_.empty() && withdrawn_.empty() &&
+      *troubled_since_ + request_patience <= shared_.now)
+    fail_all({});
+}
+
+void Session::fail_all(const Error& error) {
+  for (const auto& [ticket, pending] : std::exchange(pending_, {}))
+    shared_.outcome.answers.push_back({ticket, error});
+  withdrawn_.clear();
+  end_write();
+  call_.reset();
+  stale_ = fresh_ = false;
+}
+
+std::optional<BootTime> Session::wake_at() const {
+  BootTime first = BootTime::max();
+  if (fresh_) {
+    if (needs_lease_ ? shared_.presence.lease() != 0 : !shared_.tokens.busy) first = shared_.now;
+  } else if (!call_ && (write_ || stale_)) {
+    if (shared_.etcd.ready() && shared_.time) first = retry_at_;
+  } else if (!call_ && !pending_.empty()) {
+    first = due_.value_or(first);
+  }
+  for (const auto& [ticket, pending] : pending_)
+    first = std::min(first, patience_of(pending).value_or(first));
+  return first == BootTime::max() ? std::nullopt : std::optional(first);
+}
+
+}  // namespace nodelock::fleet

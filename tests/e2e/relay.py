@@ -1,0 +1,47 @@
+"""Stands between a fleet agent and one member of etcd, to falsify its clock or lose an answer."""
+
+import re
+import socket
+import threading
+import time
+from contextlib import suppress
+from email.utils import formatdate
+
+
+class Relay:
+    def __init__(self, member, skew=0):
+        self.target = ("127.0.0.1", int(member.url.rpartition(":")[2]))
+        self.skew = skew
+        self.lose_next_write = False
+        self.cut = False
+        self.listener = socket.create_server(("127.0.0.1", 0))
+        self.url = f"http://127.0.0.1:{self.listener.getsockname()[1]}"
+        threading.Thread(target=self.serve, daemon=True).start()
+
+    def serve(self):
+        with suppress(OSError):
+            while True:
+                near = self.listener.accept()[0]
+                far = socket.create_connection(self.target)
+                state = {"lose": False}
+                for ends in [(near, far, self.asked), (far, near, self.answered)]:
+                    threading.Thread(target=self.pump, args=(*ends, state), daemon=True).start()
+
+    def pump(self, source, sink, alter, state):
+        with suppress(OSError), source:
+            sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            while data := source.recv(65536):
+                if not self.cut:
+                    sink.sendall(alter(data, state))
+            sink.shutdown(socket.SHUT_RDWR)
+
+    def asked(self, data, state):
+        if self.lose_next_write and b'"compare"' in data:
+            self.lose_next_write, state["lose"] = False, True
+        return data
+
+    def answered(self, data, state):
+        if state["lose"]:
+            return b""
+        date = formatdate(time.time() + self.skew, usegmt=True).encode()
+        return re.sub(rb"\r\nDate: [^\r]*", b"\r\nDate: " + date, data)
