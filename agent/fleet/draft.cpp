@@ -7,7 +7,7 @@
 namespace nodelock::fleet {
 namespace {
 
-constexpr std::size_t most_endings = 32;
+constexpr std::size_t most_endings = 16;
 /// Longer than any request stays unanswered.
 constexpr Micros mark_memory = 15s;
 /// Agents act on a deadline in the order of their waiters, so that one write serves them all.

@@ -7,6 +7,9 @@
 namespace nodelock::fleet {
 namespace {
 
+/// A finished session is kept for its last view of the record, which may save the next a read.
+constexpr std::size_t most_finished = 32;
+
 /// What only the node's own agent can do.
 std::optional<Error> refusal_of(const Request& request) {
   const auto* acquire = std::get_if<Acquire>(&request);
@@ -76,10 +79,12 @@ void FleetBackend::turn(agent::Sink& sink) {
     survey(0, GetStats{});
   }
   surveys_.remove_if([](Survey& each) { return each.poll(); });
-  for (auto entry = sessions_.begin(); entry != sessions_.end();) {
-    entry->second.poll();
-    entry = entry->second.finished() ? sessions_.erase(entry) : std::next(entry);
+  std::size_t finished = 0;
+  for (auto& [name, each] : sessions_) {
+    if (!each.finished()) each.poll();
+    finished += each.finished() ? 1 : 0;
   }
+  if (finished > most_finished) std::erase_if(sessions_, [](const auto& entry) { return entry.second.finished(); });
 
   core::Outcome outcome = std::exchange(shared_.outcome, {});
   for (const core::Change& change : outcome.changes) {

@@ -21,6 +21,7 @@ void Session::submit(Asked asked) {
 
 void Session::withdraw(core::Ticket ticket) {
   const auto gone = pending_.extract(ticket);
+  if (pending_.empty()) watch_.reset();
   if (!gone.empty() && !gone.mapped().written) return;
   withdrawn_.insert(ticket);
   stale_ = true;
@@ -110,7 +111,26 @@ void Session::start_call() {
     if (!pending.covered && ++taken <= most_new_per_write) pending.covered = true;
   }
   stale_ = taken > most_new_per_write;
-  call_ = shared_.etcd.call(gateway::read(reads()));
+  if (!write_on_last_view(*shared_.time)) call_ = shared_.etcd.call(gateway::read(reads()));
+}
+
+/// Saves the read where a change is wanted anyway: the swap itself checks the view.
+bool Session::write_on_last_view(FleetTime time) {
+  if (seen_ == 0 || troubled_since_ || shared_.tokens.busy || !snapshot_.record.lock.waiters.empty()) return false;
+  Write write = plan(time);
+  if (write.draft.outcome.changes.empty() || write.draft.has_own_waiters) return false;
+  begin_write(std::move(write), false, time.now);
+  start_call();
+  return true;
+}
+
+Session::Write Session::plan(FleetTime time) const {
+  Write write{.draft = draft(time), .withdrawn = withdrawn_, .started = shared_.now};
+  write.takes_tokens = write.draft.next_token != first_token();
+  for (const auto& [ticket, pending] : pending_) {
+    if (pending.covered) write.decided.push_back(ticket);
+  }
+  return write;
 }
 
 void Session::on_failure(const std::string& error) {
@@ -199,8 +219,7 @@ void Session::decide() {
     stale_ = true;
     return;
   }
-  Write write{.draft = draft(*shared_.time), .withdrawn = withdrawn_, .started = shared_.now};
-  write.takes_tokens = write.draft.next_token != first_token();
+  Write write = plan(*shared_.time);
   const bool present = snapshot_.agents && snapshot_.agents->contains(shared_.self.agent);
   const bool announces = write.draft.has_own_waiters && !present;
   if (announces) shared_.presence.want();
@@ -212,9 +231,6 @@ void Session::decide() {
 
   fresh_ = false;
   troubled_since_.reset();
-  for (const auto& [ticket, pending] : pending_) {
-    if (pending.covered) write.decided.push_back(ticket);
-  }
   if (write.draft.changed || announces) {
     begin_write(std::move(write), announces, shared_.time->now);
   } else {
@@ -312,6 +328,9 @@ void Session::fail_all(const Error& error) {
   withdrawn_.clear();
   end_write();
   call_.reset();
+  watch_.reset();
+  troubled_since_.reset();
+  seen_ = 0;
   stale_ = fresh_ = false;
 }
 

@@ -55,6 +55,8 @@ class Session {
   void on_failure(const std::string& error);
   void accept_read(const gateway::Answer& answer);
   void decide();
+  bool write_on_last_view(FleetTime time);
+  Write plan(FleetTime time) const;
   void begin_write(Write write, bool announces, core::Instant now);
   void end_write();
   void conclude(Write& write);

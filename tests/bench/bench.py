@@ -154,11 +154,6 @@ def fleet(box):
     cluster = Cluster(box)
     agent = FleetAgent(box, cluster).start()
     agent.cli("run", "x", "--", "true")
-    compare("`run --fleet x -- true`", "ms",
-            lambda: whole_process(box, f"{BIN}/nodelock --socket {agent.socket} run x -- true", 40),
-            "`etcdctl lock`",
-            lambda: whole_process(box, f"etcdctl --endpoints {cluster.urls()} lock y true", 40),
-            "≤ 0.5")
 
     def activity(seconds):
         before = cluster.activity()
@@ -167,11 +162,16 @@ def fleet(box):
         return f"{calls:.0f} messages/s, {writes:.1f} writes/s, {cpu * 100:.1f}% of a core"
 
     quiet = activity(10)
+    compare("`run --fleet x -- true`", "ms",
+            lambda: whole_process(box, f"{BIN}/nodelock --socket {agent.socket} run x -- true", 40),
+            "`etcdctl lock`",
+            lambda: whole_process(box, f"etcdctl --endpoints {cluster.urls()} lock y true", 40),
+            "≤ 0.5")
     agent.acquire("x")
     nodes = [FleetAgent(box, cluster, f"node{i}").start() for i in range(100)]
     waiters = [node.spawn("run", "x", "--wait", "forever", "--", "true") for node in nodes]
     agent.await_waiters("x", 100)
-    time.sleep(5)
+    time.sleep(10)
     row("etcd (3 members) with 100 waiting nodes", activity(20), f"one idle node: {quiet}")
     start = now()
     agent.cli("release", "x", "--force")
