@@ -14,7 +14,7 @@ nodelock_target(server core PkgConfig::libuv PkgConfig::libsystemd)
 add_library(local STATIC
   local/bindings.cpp local/database.cpp local/history.cpp local/ledger.cpp local/local_backend.cpp
   local/reserve.cpp local/schema.cpp local/store.cpp local/table.cpp local/timekeeper.cpp
-  local/wal_writer.cpp)
+  local/history_rows.cpp local/wal_writer.cpp)
 nodelock_target(local server PkgConfig::sqlite)
 
 add_executable(nodelockd local/linux_host.cpp local/main.cpp)

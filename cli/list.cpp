@@ -1,3 +1,5 @@
+#include <set>
+
 #include "cli/output.h"
 #include "cli/verbs.h"
 #include "protocol/phrases.h"
@@ -9,9 +11,13 @@ namespace nodelock::cli {
 int list(Invocation& call) {
   List request;
   call.options().text("PREFIX", "", request.prefix, "Only locks whose names start with this");
+  bool only_names = false;
+  call.options().flag("--names", only_names, "Print only the names, each once");
   call.parse();
+  if (only_names && call.json()) throw Failure(Code::invalid, "give --names or --json, not both");
 
   Table table({"NAME", "MODE", "OWNER", "TOKEN", "LEFT", "WAITING", "REASON"});
+  std::set<std::string> names;
   do {
     const Reply reply = call.client().call(request);
     const auto page = reply.get<HoldPage>();
@@ -21,6 +27,7 @@ int list(Invocation& call) {
       continue;
     }
     for (const HoldInfo& hold : page.holds) {
+      names.insert(hold.name);
       table.add({hold.name, describe(hold.mode, hold.slots),
                  hold.node ? format("{}@{}", hold.owner, *hold.node) : hold.owner,
                  std::to_string(hold.token), format_duration(hold.remaining),
@@ -28,12 +35,15 @@ int list(Invocation& call) {
                  (hold.releasing ? "(releasing) " : "") + hold.reason});
     }
     for (const HaltInfo& halt : page.halted) {
+      names.insert(halt.name);
       table.add({halt.name, "halted", halt.owner, std::to_string(halt.token), "-", "-",
                  format("{}; to go on: {}", past_tense(halt.cause),
                         resume_command(halt.name, call.client().socket() == fleet_socket))});
     }
   } while (!request.cursor.text.empty());
-  if (!call.json()) call.show(table.text());
+  std::string lines;
+  for (const std::string& name : names) lines += printable(name) + '\n';
+  if (!call.json()) call.show(only_names ? lines : table.text());
   return 0;
 }
 

@@ -84,7 +84,8 @@ void FleetBackend::turn(agent::Sink& sink) {
     if (!each.finished()) each.poll();
     finished += each.finished() ? 1 : 0;
   }
-  if (finished > most_finished) std::erase_if(sessions_, [](const auto& entry) { return entry.second.finished(); });
+  if (finished > most_finished)
+    std::erase_if(sessions_, [](const auto& entry) { return entry.second.finished(); });
 
   core::Outcome outcome = std::exchange(shared_.outcome, {});
   for (const core::Change& change : outcome.changes) {

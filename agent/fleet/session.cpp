@@ -116,7 +116,9 @@ void Session::start_call() {
 
 /// Saves the read where a change is wanted anyway: the swap itself checks the view.
 bool Session::write_on_last_view(FleetTime time) {
-  if (seen_ == 0 || troubled_since_ || shared_.tokens.busy || !snapshot_.record.lock.waiters.empty()) return false;
+  if (seen_ == 0 || troubled_since_ || shared_.tokens.busy ||
+      !snapshot_.record.lock.waiters.empty())
+    return false;
   Write write = plan(time);
   if (write.draft.outcome.changes.empty() || write.draft.has_own_waiters) return false;
   begin_write(std::move(write), false, time.now);

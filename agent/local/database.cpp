@@ -43,6 +43,11 @@ void Query::bind_one(std::string_view text) {
                     static_cast<int>(text.size()), SQLITE_STATIC);
 }
 
+void Query::bind_one(Blob blob) {
+  sqlite3_bind_blob(statement_, ++parameter_, blob.bytes.data(),
+                    static_cast<int>(blob.bytes.size()), SQLITE_STATIC);
+}
+
 void Query::bind_one(const std::optional<std::int64_t>& number) {
   if (number) {
     bind_one(*number);

@@ -24,6 +24,10 @@ class SqlFailure : public Failure {
   int status_;
 };
 
+struct Blob {
+  std::string_view bytes;
+};
+
 /// A statement that is running. It is reset when this goes, or it would pin the WAL.
 class Query {
  public:
@@ -49,6 +53,7 @@ class Query {
  private:
   void bind_one(std::int64_t number);
   void bind_one(std::string_view text);
+  void bind_one(Blob blob);
   void bind_one(const std::optional<std::int64_t>& number);
 
   sqlite3_stmt* statement_;

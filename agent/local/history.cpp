@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "agent/local/schema.h"
+#include "agent/local/history_rows.h"
 #include "protocol/limits.h"
 #include "protocol/text.h"
 

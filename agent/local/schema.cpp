@@ -25,10 +25,7 @@ CREATE TABLE holds (
 CREATE TABLE halts (
   name TEXT PRIMARY KEY, token INTEGER NOT NULL, owner TEXT NOT NULL, cause TEXT NOT NULL,
   at_us INTEGER NOT NULL) WITHOUT ROWID;
-CREATE TABLE history (
-  seq INTEGER PRIMARY KEY, kind TEXT NOT NULL, name TEXT NOT NULL, token INTEGER NOT NULL,
-  owner TEXT NOT NULL, uid INTEGER NOT NULL, by_uid INTEGER, reason TEXT NOT NULL,
-  at_us INTEGER NOT NULL, offset_us INTEGER NOT NULL);
+CREATE TABLE history (seq INTEGER PRIMARY KEY, events BLOB NOT NULL);
 )";
 
 template <class Time>
@@ -138,38 +135,6 @@ void write_halt(Database& database, const std::string& name, const core::Halt* h
   }
   database.run("REPLACE INTO halts VALUES (?, ?, ?, ?, ?)", name, halt->token, halt->owner,
                name_of(halt->cause), micros(halt->at));
-}
-
-void write_change(Database& database, const core::Change& change) {
-  const Event& event = change.event;
-  database.run("REPLACE INTO history VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", event.seq,
-               name_of(event.kind), event.name, event.token, event.owner, event.uid, event.by_uid,
-               event.reason, micros(change.at), micros(event.at) - micros(change.at));
-}
-
-void read_changes(Database& database, std::int64_t first, std::int64_t last,
-                  const std::function<void(const core::Change&)>& visit) {
-  Query row = database.query("SELECT * FROM history WHERE seq BETWEEN ? AND ? ORDER BY seq");
-  row.bind(first, last);
-  core::Change change;
-  Event& event = change.event;
-  while (row.next()) {
-    event.seq = row.number();
-    event.kind = parse<EventKind>(row.text());
-    event.name = row.text();
-    event.token = row.number();
-    event.owner = row.text();
-    event.uid = row.number();
-    event.by_uid = row.maybe_number();
-    event.reason = row.text();
-    change.at = read_time<core::Instant>(row);
-    event.at = WallTime{change.at.time_since_epoch() + Micros{row.number()}};
-    visit(change);
-  }
-}
-
-void delete_changes(Database& database, std::int64_t first, std::int64_t last) {
-  database.run("DELETE FROM history WHERE seq BETWEEN ? AND ?", first, last);
 }
 
 }  // namespace nodelock::local

@@ -36,11 +36,4 @@ void read_locks(Database& database, const LockSource& lock_named);
 void write_hold(Database& database, const std::string& name, Token token, const core::Hold* hold);
 void write_halt(Database& database, const std::string& name, const core::Halt* halt);
 
-void write_change(Database& database, const core::Change& change);
-/// Calls `visit` for the history from seq `first` to `last`, in order.
-void read_changes(Database& database, std::int64_t first, std::int64_t last,
-                  const std::function<void(const core::Change&)>& visit);
-/// Deletes the history from seq `first` to `last`.
-void delete_changes(Database& database, std::int64_t first, std::int64_t last);
-
 }  // namespace nodelock::local

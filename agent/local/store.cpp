@@ -4,6 +4,7 @@
 
 #include <filesystem>
 
+#include "agent/local/history_rows.h"
 #include "protocol/system.h"
 #include "protocol/text.h"
 
@@ -111,9 +112,6 @@ void Store::commit(const Batch& batch) {
 }
 
 bool Store::try_commit(const Batch& batch, bool with_history, bool purge_now) {
-  const auto kept = [&](const core::Change& c) {
-    return with_history && c.event.kind != EventKind::renewed;
-  };
   std::size_t purged = 0;
   bool committing = false;
   try {
@@ -121,9 +119,7 @@ bool Store::try_commit(const Batch& batch, bool with_history, bool purge_now) {
     purged = history_.purge(purge_now);
     for (const auto& row : batch.halts) write_halt(database_, *row.name, row.halt);
     for (const auto& row : batch.holds) write_hold(database_, *row.name, row.token, row.hold);
-    for (const core::Change& change : batch.changes) {
-      if (kept(change)) write_change(database_, change);
-    }
+    if (with_history) write_changes(database_, batch.changes);
     if (batch.head) write_head(database_, *batch.head);
     committing = true;
     database_.run("COMMIT");
@@ -134,7 +130,7 @@ bool Store::try_commit(const Batch& batch, bool with_history, bool purge_now) {
   }
   history_.purged(purged);
   for (const core::Change& change : batch.changes) {
-    if (kept(change)) history_.add(change.event);
+    if (with_history && belongs_in_history(change.event)) history_.add(change.event);
   }
   return true;
 }

@@ -1,0 +1,153 @@
+"""What is installed, and the examples that need no running systemd. tests/vm has the rest."""
+
+import json
+import socket
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+
+from harness import BIN, ROOT, SANITIZED, finish
+
+EXAMPLES = ROOT / "packaging/examples"
+COMPLETIONS = ROOT / "packaging/completions"
+
+
+def install(box, prefix, destdir=""):
+    box.run(["cmake", "--install", BIN.parent, "--prefix", prefix], env={"DESTDIR": destdir})
+
+
+def test_install_honours_the_prefix_and_the_units_are_sound(box):
+    prefix = box.folder / "opt"
+    install(box, prefix)
+    for program in ["bin/nodelock", "bin/nodelock-reboot", "sbin/nodelockd", "sbin/nodelock-fleetd"]:
+        box.run([prefix / program, "--version"])
+    units = prefix / "lib/systemd/system"
+    assert f"ExecStart={prefix}/sbin/nodelockd\n" in (units / "nodelockd.service").read_text()
+    report = box.run(["systemd-analyze", "verify", "--man=no", *units.iterdir()]).err
+    assert "nodelock" not in report
+    box.run(["systemd-analyze", "security", "--offline=true", "--threshold=15",
+             units / "nodelockd.service"])
+    config = prefix / "etc/nodelock/agent.conf"
+    config.write_text("edited")
+    install(box, prefix)
+    assert config.read_text() == "edited"
+
+
+def test_install_honours_destdir(box):
+    install(box, "/usr/nodelock-test", str(box.folder))
+    top = box.folder / "usr/nodelock-test"
+    assert "=/usr/nodelock-test/sbin/nodelockd --user" \
+        in (top / "lib/systemd/user/nodelockd.service").read_text()
+    assert len(list(top.glob("share/man/man?/*"))) == len(list((ROOT / "man").iterdir()))
+    assert (top / "etc/nodelock/abort.d").is_dir()
+
+
+def uncommented(box, name):
+    lines = (ROOT / "packaging/config" / name).read_text().splitlines()
+    path = box.folder / name
+    path.write_text("\n".join(line[1:] for line in lines if line[1:2].isalpha()))
+    return path
+
+
+def test_the_settings_in_the_shipped_config_files_are_valid(unstarted):
+    box = unstarted.box
+    agent = unstarted.start("--config", uncommented(box, "agent.conf"))
+    assert agent.json("acquire", "reboot")["max_hold_ms"] == 12 * 3600_000
+    box.run(["nodelock-reboot", "--config", uncommented(box, "reboot.conf"), "window",
+             "--at", "2026-06-01T21:00:00Z"])
+
+
+def test_socket_activation_readiness_and_the_watchdog(unstarted):
+    agent = unstarted
+    notices = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
+    notices.bind(str(agent.folder / "notify"))
+    notices.settimeout(60)
+    activator = agent.box.start([
+        "systemd-socket-activate", "--listen", agent.socket, "-E", "WATCHDOG_USEC=300000",
+        "-E", f"NOTIFY_SOCKET={agent.folder}/notify", *agent.command()])
+    agent.acquire("x", "--agent-timeout", "1m")
+    assert [notices.recv(99) for _ in range(3)] == [b"READY=1", b"WATCHDOG=1", b"WATCHDOG=1"]
+    activator.terminate()
+    finish(activator)
+    assert agent.socket.is_socket()
+
+
+def test_completions_offer_verbs_options_and_live_names(agent):
+    for name in ["db one", "db$(touch pwned)", "web"]:
+        agent.acquire(name)
+    env = {"NODELOCK_SOCKET": str(agent.socket), "HOME": str(agent.folder)}
+
+    def bash(*words):
+        script = f'. {COMPLETIONS}/nodelock.bash; COMP_WORDS=(nodelock "$@"); COMP_CWORD=$#; ' \
+                 '_nodelock nodelock; printf "%s\\n" "${COMPREPLY[@]}"'
+        return agent.box.run(["bash", "-c", script, "bash", *words], env=env).out.splitlines()
+
+    def fish(*words):
+        script = f"source {COMPLETIONS}/nodelock.fish; complete -C 'nodelock {' '.join(words)}'"
+        lines = agent.box.run(["fish", "--no-config", "-c", script], env=env).out.splitlines()
+        return [line.split("\t")[0] for line in lines]
+
+    def zsh(*words):
+        script = 'compadd() { print -rl -- ${(M)${(P)2}:#$PREFIX*} }; words=(nodelock "$@"); ' \
+                 f"CURRENT=$#words; PREFIX=$words[-1]; . {COMPLETIONS}/_nodelock"
+        return agent.box.run(["zsh", "-fc", script, "zsh", *words], env=env).out.splitlines()
+
+    for shell in [bash, fish, zsh]:
+        assert sorted(shell("re")) == ["release", "renew", "resume"]
+        assert shell("release", "x", "--if") == ["--if-held"]
+        assert shell("--socket", str(agent.socket), "status", "we") == ["web"]
+        assert len(shell("status", "db")) == 2
+    assert bash("status", "db\\ ") == ["db\\ one"] and not (agent.folder / "pwned").exists()
+
+
+@pytest.mark.skipif(SANITIZED, reason="it uses the ordinary build")
+def test_try_takes_its_tour_and_runs_a_command(box):
+    assert "(exit 66)" in box.run([ROOT / "packaging/try"]).out
+    box.run([ROOT / "packaging/try", "nodelock", "status", "x"], 66)
+
+
+def stub(box, program, script):
+    (box.folder / program).write_text(f"#!/bin/sh\n{script}\n")
+    (box.folder / program).chmod(0o755)
+    return {"PATH": f"{box.folder}:{box.env['PATH']}"}
+
+
+def test_the_script_examples(agent):
+    box, env = agent.box, {"NODELOCK_SOCKET": str(agent.socket)}
+    assert box.run([EXAMPLES / "client.py"], env=env).out == "working with token 1\n"
+    assert box.run([EXAMPLES / "migrating", "echo", "job"], env=env).out.count("job") == 5
+    assert agent.lines("list") == []
+    assert box.run([EXAMPLES / "hooks/kubectl-drain"], env=stub(box, "kubectl", 'echo "$1 $2"')
+                   ).out == f"drain {socket.gethostname()}\n"
+    assert box.run([EXAMPLES / "hooks/kubectl-uncordon"], env=stub(box, "kubectl", 'echo "$1"')
+                   ).out == "uncordon\n"
+
+
+def test_the_hooks_that_use_http(box):
+    posted = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.end_headers()
+            alerts = [{"labels": {"alertname": name}, "state": state}
+                      for name, state in [("DiskFull", "firing"), ("Slow", "pending")]]
+            self.wfile.write(json.dumps({"data": {"alerts": alerts}}).encode())
+
+        def do_POST(self):
+            posted.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            self.do_GET()
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}"
+        env = {"no_proxy": "*", "WEBHOOK_URL": url, "NODELOCK_REBOOT_STAGE": "pre-reboot",
+               "NODELOCK_REBOOT_REASON": 'a "b"'}
+        blocker = EXAMPLES / "hooks/prometheus-quiet"
+        assert box.run([blocker, url], 1, env=env).err == "firing: DiskFull\n"
+        box.run([blocker, url, "^Disk"], env=env)
+        box.run([EXAMPLES / "hooks/webhook-notice"], env=env)
+        server.shutdown()
+    assert posted[0]["text"].endswith('is about to reboot: a "b"')
+    box.run([blocker, url], 1, env=env)
