@@ -61,7 +61,8 @@ def test_200_sigkills_lose_nothing_and_never_give_two_holders(agent):
 def sick(unstarted):
     """An agent whose syncs fail while the file `sick.fault` exists."""
     unstarted.fault = unstarted.folder / "fault"
-    unstarted.env = {"LD_PRELOAD": str(BIN / "libfaulty_sync.so"), "SYNC_FAULT": str(unstarted.fault)}
+    unstarted.env = {"LD_PRELOAD": str(BIN / "libfaulty_sync.so"),
+                     "SYNC_FAULT": str(unstarted.fault)}
     return unstarted.start()
 
 

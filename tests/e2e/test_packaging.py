@@ -20,7 +20,8 @@ def install(box, prefix, destdir=""):
 def test_install_honours_the_prefix_and_the_units_are_sound(box):
     prefix = box.folder / "opt"
     install(box, prefix)
-    for program in ["bin/nodelock", "bin/nodelock-reboot", "sbin/nodelockd", "sbin/nodelock-fleetd"]:
+    for program in ["bin/nodelock", "bin/nodelock-reboot", "sbin/nodelockd",
+                    "sbin/nodelock-fleetd"]:
         box.run([prefix / program, "--version"])
     units = prefix / "lib/systemd/system"
     assert f"ExecStart={prefix}/sbin/nodelockd\n" in (units / "nodelockd.service").read_text()

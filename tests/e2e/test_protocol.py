@@ -18,7 +18,8 @@ def test_every_method(agent):
                                "remaining_ms", "acquired_unix_ms", "deadline_unix_ms"}
         assert hold["deadline_unix_ms"] - hold["acquired_unix_ms"] == hold["remaining_ms"] == 60_000
         assert wire.error("acquire", name="x", owner="p")["code"] == "busy"
-        assert wire.call("renew", name="x", token=hold["token"], ttl_ms=5000)["remaining_ms"] == 5000
+        renewed = wire.call("renew", name="x", token=hold["token"], ttl_ms=50_000)
+        assert renewed["remaining_ms"] == 50_000
         assert wire.call("status", name="x")["holds"][0]["reason"] == "why"
         assert wire.call("list")["cursor"] is None
         assert wire.call("stats")["holds"] == 1

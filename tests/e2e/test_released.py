@@ -5,24 +5,32 @@ import json
 import shutil
 from base64 import b64encode
 
-from harness import ROOT, needs_namespaces, until
+import pytest
+
+from harness import ROOT, needs_namespaces, now, until
 from node import Node
 
 SAMPLES = ROOT / "tests/e2e/released"
 
 
-def assert_has(found, expected):
+def assert_has(found, expected, shift=0):
     """A later version may say more."""
     assert len(found) == len(expected)
     for new, old in zip(found, expected):
-        assert {key: new.get(key) for key in old} == old
+        assert {key: new.get(key) for key in old} == {
+            key: pytest.approx(value + shift, abs=1) if key.endswith("_unix_ms") else value
+            for key, value in old.items()}
 
 
 def test_a_database_of_schema_1_opens_whole(unstarted):
     expected = json.loads((SAMPLES / "schema-1.json").read_text())
     unstarted.db.write_bytes(gzip.decompress((SAMPLES / "schema-1.db.gz").read_bytes()))
     agent = unstarted.start("--max-ttl", "36000d")
-    assert_has(agent.lines("list"), expected["list"])
+    # The sample is from another boot; if this one's uptime is longer than its age, times move.
+    holds = agent.lines("list")
+    shift = holds[0]["acquired_unix_ms"] - expected["list"][0]["acquired_unix_ms"]
+    assert -(now() + 1) * 1000 < shift <= 0
+    assert_has(holds, expected["list"], shift)
     *history, last = agent.lines("history")
     assert_has(history, expected["history"])
     assert (last["name"], last["kind"]) == ("bound", "rebooted")

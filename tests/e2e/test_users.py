@@ -38,7 +38,8 @@ def test_a_policy_keeps_exclusive_holds_for_admins(either):
     either.restart("--policy", "reboot max-hold=12h exclusive=admin")
     either.cli("acquire", "reboot", uid=ALICE, code=77)
     either.cli("acquire", "reboot", "--slots", "1", uid=ALICE, code=77)
-    hold = either.json("acquire", "reboot", "--shared", "--ttl", "2d", "--max-hold", "3d", uid=ALICE)
+    hold = either.json("acquire", "reboot", "--shared", "--ttl", "2d", "--max-hold", "3d",
+                       uid=ALICE)
     assert hold["remaining_ms"] == 12 * 3600_000
     either.acquire("other", uid=ALICE)
 
