@@ -5,3 +5,4 @@ target_compile_definitions(protocol PUBLIC MSGPACK_NO_BOOST NODELOCK_VERSION="${
 target_precompile_headers(protocol PRIVATE
   <algorithm> <array> <chrono> <deque> <filesystem> <functional> <map> <memory> <optional> <set>
   <span> <string> <unordered_map> <variant> <vector>)
+set_source_files_properties(text.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -18,3 +18,5 @@ nodelock_target(fuzzers protocol)
 
 add_executable(nodelock-load bench/load.cpp)
 nodelock_target(nodelock-load protocol)
+set_target_properties(fuzzers PROPERTIES UNITY_BUILD OFF)
+set_source_files_properties(unit/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -114,6 +114,12 @@ bool LocalBackend::read_clocks() {
 
 Head LocalBackend::head() const { return {time_.anchor(), context_.usage.next_token, next_seq_}; }
 
+void LocalBackend::submit(agent::Submission submission) {
+  const auto* request = std::get_if<Request>(&submission.body);
+  (request != nullptr && agent::is_heavy(*request) ? heavy_ : inbox_)
+      .push_back({std::move(submission)});
+}
+
 void LocalBackend::withdraw(core::Ticket ticket, const std::string& name) {
   withdrawn_.emplace_back(ticket, name);
 }
@@ -122,19 +128,14 @@ std::optional<BootTime> LocalBackend::wake_at() const {
   core::Instant at = table_.next_due();
   if (context_.usage.holds > 0) at = std::min(at, last_write_ + anchor_period);
   if (ledger_.fault()) at = std::min(at, last_write_ + repair_period);
-  if (!inbox_.empty() || !withdrawn_.empty()) at = now();
+  if (!inbox_.empty() || !heavy_.empty() || !withdrawn_.empty()) at = now();
   return at == core::never ? std::nullopt : std::optional(time_.boot_time(at));
 }
 
 void LocalBackend::turn(agent::Sink& sink) {
   const bool stepped = read_clocks();
   exited_ = host_.take_exited();
-  if (!withdrawn_.empty() && !inbox_.empty()) {
-    std::unordered_set<core::Ticket> tickets;
-    for (const auto& [ticket, name] : withdrawn_) tickets.insert(ticket);
-    std::erase_if(inbox_,
-                  [&](const Queued& queued) { return tickets.contains(queued.submission.ticket); });
-  }
+  admit();
   repair_if_due();
 
   const core::Usage usage = context_.usage;
@@ -152,6 +153,21 @@ void LocalBackend::turn(agent::Sink& sink) {
   bindings_.prune(table_);
   table_.accept();
   deliver(sink);
+}
+
+/// Drops the requests of those who have gone, and lets one heavy request in.
+void LocalBackend::admit() {
+  if (!withdrawn_.empty()) {
+    std::unordered_set<core::Ticket> tickets;
+    for (const auto& [ticket, name] : withdrawn_) tickets.insert(ticket);
+    for (auto* queue : {&inbox_, &heavy_}) {
+      std::erase_if(
+          *queue, [&](const Queued& queued) { return tickets.contains(queued.submission.ticket); });
+    }
+  }
+  if (heavy_.empty()) return;
+  inbox_.push_back(std::move(heavy_.front()));
+  heavy_.pop_front();
 }
 
 void LocalBackend::repair_if_due() {
@@ -226,7 +242,6 @@ std::size_t LocalBackend::decide(Queued& queued) {
   } else {
     after_commit_.emplace_back(answers, request);
     answer(Error{});
-    return work_per_turn / 2;
   }
   const std::size_t shown =
       outcome_.answers.size() > answers ? items_in(outcome_.answers.back().result) : 0;

@@ -27,7 +27,7 @@ class LocalBackend final : public agent::Backend {
   LocalBackend(const core::Rules& rules, const LocalSettings& settings, Host& host, Logger log);
 
   std::size_t window() const override { return 64; }
-  void submit(agent::Submission submission) override { inbox_.push_back({std::move(submission)}); }
+  void submit(agent::Submission submission) override;
   void withdraw(core::Ticket ticket, const std::string& name) override;
   void turn(agent::Sink& sink) override;
   std::optional<BootTime> wake_at() const override;
@@ -43,6 +43,7 @@ class LocalBackend final : public agent::Backend {
 
   void recover();
   bool read_clocks();
+  void admit();
   void repair_if_due();
   void decide_all();
   std::size_t decide(Queued& queued);
@@ -72,6 +73,7 @@ class LocalBackend final : public agent::Backend {
 
   // The input of a turn.
   std::deque<Queued> inbox_;
+  std::deque<Queued> heavy_;  ///< let in one a turn, so that they never keep a renewal waiting
   std::vector<std::pair<core::Ticket, std::string>> withdrawn_;
   std::vector<core::Process> exited_;
 

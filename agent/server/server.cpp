@@ -14,16 +14,13 @@ namespace {
 
 constexpr int accepts_per_turn = 64;
 constexpr int gatherings_per_turn = 3;
+/// Past this many undecided requests, a connection gets one at a time, so no flood builds a
+/// backlog.
+constexpr std::size_t backlog = 1024;
 
 bool may_wait(const Request& request) {
   const Millis* wait = wait_of(request);
   return wait != nullptr && *wait != 0ms;
-}
-
-/// Whether it looks at many locks or events. A connection gets one such request a turn.
-bool is_heavy(const Request& request) {
-  return std::holds_alternative<List>(request) || std::holds_alternative<History>(request) ||
-         std::holds_alternative<GetStats>(request);
 }
 
 }  // namespace
@@ -97,7 +94,8 @@ void Server::activate(Client& client) {
 }
 
 bool Server::can_take_request(const Client& client) const {
-  return client.undecided < backend_.window() && client.peer->unsent() < limits::unsent_pause_bytes;
+  const std::size_t window = pending_.size() - parked_ < backlog ? backend_.window() : 1;
+  return client.undecided < window && client.peer->unsent() < limits::unsent_pause_bytes;
 }
 
 void Server::take_requests(Client& client) {
@@ -133,6 +131,7 @@ void Server::parked(Ticket ticket) {
   const auto found = pending_.find(ticket);
   if (found == pending_.end()) return;
   Pending& pending = found->second;
+  ++parked_;
   pending.client->undecided -= std::exchange(pending.weight, 0);
   activate(*pending.client);
 }
@@ -144,6 +143,7 @@ void Server::answer(Ticket ticket, Result& result) {
   Client& client = *pending.client;
   --client.open;
   client.undecided -= pending.weight;
+  parked_ -= pending.weight == 0 ? 1 : 0;
   client.waiting -= pending.may_wait ? 1 : 0;
 
   std::optional<Grant> grant;
@@ -204,6 +204,7 @@ void Server::close_gone() {
     std::erase_if(pending_, [&](const auto& entry) {
       if (!is_gone(entry.second.client)) return false;
       backend_.withdraw(entry.first, entry.second.name);
+      parked_ -= entry.second.weight == 0 ? 1 : 0;
       return true;
     });
   }

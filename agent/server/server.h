@@ -66,6 +66,7 @@ class Server final : private Sink {
   std::vector<Client*> active_;
   std::unordered_set<Client*> watchers_;
   std::unordered_map<Ticket, Pending> pending_;
+  std::size_t parked_ = 0;  ///< of those
   std::size_t buffered_ = 0;
   Ticket last_ticket_;
   Poller acceptor_;

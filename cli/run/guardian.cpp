@@ -181,7 +181,9 @@ std::optional<Error> Guardian::release() {
 int Guardian::finish(int status) {
   const auto refusal = release();
   if (!refusal) return status;
-  if (refusal->cause == EventKind::revoked)
+  // Unless it was the wait for the agent that used up the time.
+  if (refusal->code == Code::not_held &&
+      (refusal->cause == EventKind::revoked || boot_now() < keeper_.deadline()))
     return lose(refusal->message, "the command ended at about that time");
   log(Priority::warning,
       format("warning: could not release hold {} on {}, which ends at its deadline: {}",

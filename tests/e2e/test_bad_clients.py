@@ -95,6 +95,21 @@ def test_a_flood(besieged):
     assert besieged.observer.call("stats")["grants"] > 500
 
 
+@pytest.mark.parametrize("method, params", [("acquire", {"name": "x", "owner": "o"}),
+                                            ("history", {})])
+def test_a_flood_from_thousands_of_connections_builds_no_backlog(besieged, method, params):
+    besieged.observer.many([("acquire", {"name": f"n{i}", "owner": "o"}) for i in range(1000)])
+    wires = [besieged.wire() for _ in range(300 if SANITIZED else 3000)]
+    until(lambda: besieged.observer.call("stats")["connections"] == len(wires) + 2)
+    besieged.freeze()
+    for wire in wires:
+        wire.socket.sendall(wire.pack(method, **params) * 200)
+    besieged.thaw()
+    await_renewal(besieged)
+    for wire in wires:
+        wire.close()
+
+
 def test_connections_up_to_and_past_the_limit_each_with_half_a_request(besieged):
     wires = [besieged.wire() for _ in range(CONNECTIONS - 2)]
     until(lambda: besieged.observer.call("stats")["connections"] == CONNECTIONS)

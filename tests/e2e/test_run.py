@@ -188,6 +188,11 @@ def test_what_is_left_in_the_background_does_not_keep_the_lock(agent):
         os.kill(left, signal.SIGKILL)
 
 
+@pytest.mark.parametrize("how", ["--force", "--token $NODELOCK_TOKEN"])
+def test_a_loss_just_before_the_end_is_79_too(either, how):
+    either.cli("run", "x", "--", "sh", "-c", f"nodelock release x {how}", code=79)
+
+
 def test_a_last_release_that_fails_only_warns(agent):
     run = agent.spawn("run", "x", "--agent-timeout", "1s", "--", "sh", "-c",
                       "echo up; cat; exit 4", stdin=-1)

@@ -6,30 +6,25 @@
 #include "protocol/text.h"
 
 namespace nodelock::sim {
-namespace {
 
-std::filesystem::path make_folder() {
+TemporaryFolder::TemporaryFolder() {
   std::string name = std::filesystem::temp_directory_path() / "nodelock-sim.XXXXXX";
   invariant(mkdtemp(name.data()) != nullptr, "there is a temporary folder");
-  return name;
+  path = name;
 }
 
-}  // namespace
+TemporaryFolder::~TemporaryFolder() {
+  std::error_code ignored;
+  std::filesystem::remove_all(path, ignored);
+}
 
 Simulation::Simulation(Plan plan)
     : plan_(std::move(plan)),
       dice_(plan_.seed),
       workload_(dice_),
-      folder_(make_folder()),
       rules_{.default_ttl = longest_ttl, .max_ttl = longest_ttl, .max_holds = 9} {
   disk_.cut_at_sync = plan_.cut_at_sync;
   start_agent(false);
-}
-
-Simulation::~Simulation() {
-  agent_.reset();
-  std::error_code ignored;
-  std::filesystem::remove_all(folder_, ignored);
 }
 
 void Simulation::trace(const std::function<std::string()>& line) const {
@@ -188,7 +183,7 @@ void Simulation::cut_power() {
 }
 
 void Simulation::start_agent(bool new_boot) {
-  const local::LocalSettings settings{.store = {.path = folder_ / "locks.db",
+  const local::LocalSettings settings{.store = {.path = folder_.path / "locks.db",
                                                 .reserve_mb = 0,
                                                 .max_history = 50,
                                                 .vfs = Disk::vfs_name,

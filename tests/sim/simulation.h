@@ -16,6 +16,15 @@
 
 namespace nodelock::sim {
 
+struct TemporaryFolder {
+  TemporaryFolder();
+  ~TemporaryFolder();
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+
+  std::filesystem::path path;
+};
+
 struct Plan {
   std::uint64_t seed = 1;
   bool faults = true;  ///< crashes, reboots, clock steps and disk errors
@@ -28,9 +37,6 @@ struct Plan {
 class Simulation final : private agent::Sink {
  public:
   explicit Simulation(Plan plan);
-  ~Simulation() override;
-  Simulation(const Simulation&) = delete;
-  Simulation& operator=(const Simulation&) = delete;
 
   // Each throws Violation.
   void step();
@@ -61,7 +67,7 @@ class Simulation final : private agent::Sink {
   Plan plan_;
   Dice dice_;
   Workload workload_;
-  std::filesystem::path folder_;
+  TemporaryFolder folder_;
   Disk disk_;
   Machine machine_;
   core::Rules rules_;

@@ -60,6 +60,40 @@ TEST_CASE("a seed replays exactly") {
   CHECK((first != trace_of(8)));
 }
 
+/// Keeps the last answer.
+struct LastAnswer : agent::Sink {
+  Result result;
+  void answer(core::Ticket, Result& given) override { result = given; }
+  void parked(core::Ticket) override {}
+  void publish(const Event&) override {}
+};
+
+TEST_CASE("while anything is held, the anchor is never over a minute old") {
+  const TemporaryFolder folder;
+  Machine machine;
+  const core::Rules rules;
+  LastAnswer sink;
+  const auto start = [&](const Request& first) {
+    auto agent = std::make_unique<local::LocalBackend>(
+        rules, local::LocalSettings{.store = {.path = folder.path / "db", .reserve_mb = 0}},
+        machine, [](auto, auto) {});
+    agent->submit({.ticket = 1, .body = first});
+    agent->turn(sink);
+    return agent;
+  };
+  auto agent = start(Acquire{.name = "x", .owner = "o", .ttl = 1h});
+  for (int turn = 0; turn < 10; ++turn) {
+    machine.truth = agent->wake_at().value().time_since_epoch() + machine.booted_at;
+    agent->turn(sink);
+  }
+  agent.reset();
+  ++machine.boots;
+  machine.booted_at = machine.truth;
+  machine.wall_error = -Machine::epoch;
+  agent = start(Status{"x"});
+  CHECK(std::get<LockStatus>(sink.result).holds.at(0).remaining / 1s == 50 * 60);
+}
+
 /// A checker that has seen hold 5 granted at 0 s, for 10 s.
 struct Watched {
   Checker checker;
