@@ -22,7 +22,7 @@ class ConfigFormat : public CLI::ConfigBase {
     std::vector<CLI::ConfigItem> found;
     for (auto& [key, value] : read_config_lines(input)) {
       auto item = std::find_if(found.begin(), found.end(),
-                               [&key = key](const auto& seen) { return seen.name == key; });
+                               [&](const auto& seen) { return seen.name == key; });
       if (item == found.end()) item = found.insert(item, {.name = key});
       item->inputs.push_back(std::move(value));
     }

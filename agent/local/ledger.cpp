@@ -117,8 +117,8 @@ void Ledger::write_backlog(const Head& head) {
   std::vector<Batch::HoldRow> all_holds;
   all_holds.reserve(stale_holds_.size());
   for (const auto& [token, name] : stale_holds_) all_holds.push_back(hold_row(name, token));
-  std::stable_partition(all_holds.begin(), all_holds.end(),
-                        [](const auto& row) { return row.hold == nullptr; });
+  std::partition(all_holds.begin(), all_holds.end(),
+                 [](const auto& row) { return row.hold == nullptr; });
   std::span holds(all_holds);
   // An earlier repair may have got part of the way.
   std::erase_if(backlog_,

@@ -214,7 +214,7 @@ std::size_t LocalBackend::decide(Queued& queued) {
   auto& [ticket, caller, body] = queued.submission;
   const std::size_t answers = outcome_.answers.size();
   const std::size_t changes = outcome_.changes.size();
-  const auto answer = [&, ticket = ticket](Result result) {
+  const auto answer = [&](Result result) {
     outcome_.answers.push_back({ticket, std::move(result)});
   };
 
@@ -264,9 +264,8 @@ void LocalBackend::decide_on_lock(const Queued& queued, const std::string& name,
   const auto answers = std::ssize(outcome_.answers);
   edit(table_.find_or_add(name))
       .decide(ticket, caller, request, queued.process.value_or(core::Process{}));
-  if (std::none_of(
-          outcome_.answers.begin() + answers, outcome_.answers.end(),
-          [ticket = ticket](const core::Answer& answer) { return answer.ticket == ticket; })) {
+  if (std::none_of(outcome_.answers.begin() + answers, outcome_.answers.end(),
+                   [&](const core::Answer& answer) { return answer.ticket == ticket; })) {
     parked_.push_back(ticket);
   }
 }

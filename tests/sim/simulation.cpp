@@ -80,9 +80,7 @@ void Simulation::run_agent() {
       if (open == open_.end())
         throw Violation(format("#{} was answered twice, or after it left", ticket));
       const Request& request = std::get<Request>(open->second.body);
-      trace([&, ticket = ticket, &result = result] {
-        return format("#{} -> {}", ticket, result ? describe(*result) : "waits");
-      });
+      trace([&] { return format("#{} -> {}", ticket, result ? describe(*result) : "waits"); });
       if (!result) {
         checker_.parked(machine_.truth, ticket, request);
         continue;
