@@ -143,16 +143,40 @@ void LocalBackend::turn(agent::Sink& sink) {
   decide_all();
   const bool anchor_due = stepped || (usage.holds > 0 && now() >= last_write_ + anchor_period);
   if (!ledger_.fault() && (anchor_due || !outcome_.changes.empty()) && !commit()) {
-    // Nothing of that happened. Decide again, now refusing every change. The tokens stay spent.
+    // Take it all back and decide again, now refusing every change. The tokens stay spent.
     table_.undo();
     context_.usage = {context_.usage.next_token, usage.holds, usage.waiters};
     next_seq_ = seq;
+    const auto waiters = refuse_doubtful();
     decide_all();
+    for (const core::Ticket ticket : waiters)
+      outcome_.answers.push_back({ticket, *context_.frozen});
   }
   if (ledger_.fault()) ledger_.defer(outcome_.changes);
   bindings_.prune(table_);
   table_.accept();
   deliver(sink);
+}
+
+/// A failed commit may come back after a crash. So whoever it changed something for gets `storage`,
+/// and never the firm `busy` or `not_held` that deciding again might give. Returns the waiters
+/// among them, which leave their queues.
+std::vector<core::Ticket> LocalBackend::refuse_doubtful() {
+  std::map<core::Ticket, std::string> doubtful;
+  for (const auto& [ticket, result] : outcome_.answers) {
+    if (const auto* hold = std::get_if<HoldInfo>(&result)) doubtful.emplace(ticket, hold->name);
+  }
+  for (std::size_t i = 0; i < decided_; ++i) {
+    auto& [ticket, caller, body] = inbox_[i].submission;
+    const bool resumes = std::get_if<Resume>(std::get_if<Request>(&body)) != nullptr;
+    if (doubtful.erase(ticket) > 0 || resumes) body = *ledger_.fault();
+  }
+  std::vector<core::Ticket> waiters;
+  for (const auto& [ticket, name] : doubtful) {
+    withdraw(ticket, name);
+    waiters.push_back(ticket);
+  }
+  return waiters;
 }
 
 /// Drops the requests of those who have gone, and lets one heavy request in.

@@ -44,6 +44,7 @@ class LocalBackend final : public agent::Backend {
   void recover();
   bool read_clocks();
   void admit();
+  std::vector<core::Ticket> refuse_doubtful();
   void repair_if_due();
   void decide_all();
   std::size_t decide(Queued& queued);

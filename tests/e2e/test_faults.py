@@ -90,6 +90,23 @@ def test_on_eio_changes_are_refused_while_reads_and_expiry_go_on(sick):
     assert sick.acquire("next") > kept + 2
 
 
+def test_whoever_a_failed_commit_served_is_told_that_the_outcome_is_unknown(sick):
+    for name in "xy":
+        sick.acquire(name, "--owner", "first")
+    waiter = sick.spawn("acquire", "y", "--wait", "forever")
+    sick.await_waiters("y", 1)
+    sick.fault.touch()
+    with sick.wire() as wire:
+        answers = wire.many([("release", {"name": "x", "owner": "first"}),
+                             ("acquire", {"name": "x", "owner": "next"}),
+                             ("renew", {"name": "x", "owner": "next"}),
+                             ("release", {"name": "y", "owner": "first"})])
+    assert [error["code"] for error, _ in answers] == ["storage"] * 4
+    finish(waiter, 74)
+    sick.fault.unlink()
+    assert sick.status("y")["waiters"] == []
+
+
 def test_it_starts_on_a_failing_disk_and_recovers(sick):
     token = sick.acquire("x")
     sick.fault.touch()
