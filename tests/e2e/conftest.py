@@ -1,4 +1,5 @@
 import shutil
+import signal
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,6 +10,12 @@ pytest.register_assert_rewrite("cluster", "harness", "node", "wire")
 
 from cluster import Cluster, FleetAgent  # noqa: E402
 from harness import Agent, Sandbox  # noqa: E402
+
+
+# A background job starts with these ignored, and the programs under test would inherit that.
+for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
+    if signal.getsignal(number) == signal.SIG_IGN:
+        signal.signal(number, lambda *_: None)
 
 
 @contextmanager

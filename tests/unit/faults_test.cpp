@@ -9,20 +9,24 @@ namespace {
 /// Long enough to pass a checkpoint.
 constexpr int workload_steps = 1000;
 
-/// Runs the workload up to the power cut, or cuts at its end. Returns the number of syncs.
-std::int64_t run_to_power_cut(const Plan& plan) {
+/// Runs the workload up to the power cut, or cuts at its end.
+void run_to_power_cut(const Plan& plan) {
   Simulation simulation(plan);
   const auto was_cut = [&] { return simulation.tally().contains("power cut"); };
   for (int step = 0; step < workload_steps && !was_cut(); ++step) simulation.step();
-  const std::int64_t syncs = simulation.syncs();
   if (!was_cut()) simulation.cut_power();
   simulation.finish();
-  return syncs;
+}
+
+std::int64_t syncs_in_workload(const std::string& synchronous) {
+  Simulation simulation({.faults = false, .synchronous = synchronous});
+  for (int step = 0; step < workload_steps; ++step) simulation.step();
+  return simulation.syncs();
 }
 
 /// How many power cuts lose something, of one at each sync and one at the end.
-int losses(const std::string& synchronous, std::int64_t& syncs) {
-  syncs = run_to_power_cut({.faults = false, .tear = Tear::keep_all, .synchronous = synchronous});
+int losses(const std::string& synchronous) {
+  const std::int64_t syncs = syncs_in_workload(synchronous);
   int lost = 0;
   for (std::int64_t cut = 0; cut <= syncs; ++cut) {
     for (const Tear tear : {Tear::drop_all, Tear::some_sectors}) {
@@ -38,14 +42,13 @@ int losses(const std::string& synchronous, std::int64_t& syncs) {
 }
 
 TEST_CASE("power loss: nothing acknowledged is lost, at any sync" * doctest::test_suite("power")) {
-  std::int64_t syncs = 0;
-  CHECK(losses(local::StoreSettings{}.synchronous, syncs) == 0);
-  CHECK(syncs > local::wal_reserve_bytes / 3 / local::page_bytes / 3);
+  const std::string as_shipped = local::StoreSettings{}.synchronous;
+  CHECK(losses(as_shipped) == 0);
+  CHECK(syncs_in_workload(as_shipped) > local::wal_reserve_bytes / 3 / local::page_bytes / 3);
 }
 
 TEST_CASE("power loss: synchronous=NORMAL would lose holds" * doctest::test_suite("power")) {
-  std::int64_t syncs = 0;
-  CHECK(losses("1", syncs) > 0);
+  CHECK(losses("1") > 0);
 }
 
 TEST_CASE("a seed replays exactly") {
