@@ -61,7 +61,8 @@ def proc_field(pid, key):
 def in_boot(folder, boot_id, uptime=None):
     """A command prefix that shows another boot id, and perhaps a fresh uptime, to one process."""
     id_file = folder / f"boot-{boot_id}"
-    id_file.write_text(boot_id + "\n")
+    if not id_file.exists():  # rewriting it would show a running process an empty id
+        id_file.write_text(boot_id + "\n")
     clock = [] if uptime is None else ["--time", f"--boottime={uptime - int(now())}"]
     return UNSHARE + ["--mount", *clock, "sh", "-c",
                       'mount --bind "$0" /proc/sys/kernel/random/boot_id && exec "$@"', id_file]
