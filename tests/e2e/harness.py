@@ -101,6 +101,9 @@ class Sandbox:
         self.env["NODELOCK_SOCKET"] = str(folder / "nobody.sock")
         for sanitizer in ("ASAN", "UBSAN"):
             self.env[f"{sanitizer}_OPTIONS"] = f"log_path={folder}/sanitizer"
+        # Or ASan reads the clock inside malloc. That starts libfaketime, which calls malloc, and
+        # hangs if both ask for the same size: the length of the program's path decides.
+        self.env["ASAN_OPTIONS"] += ":allocator_release_to_os_interval_ms=-1"
 
     def start(self, command, env=(), **options):
         options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE,
@@ -200,7 +203,7 @@ class Agent:
         program = [BIN / "nodelock"]
         if uid is not None:
             program = as_user(uid) + program
-            env = {"ASAN_OPTIONS": "detect_leaks=0", **dict(env)}
+            env = {"LSAN_OPTIONS": "detect_leaks=0", **dict(env)}
         return self.box.start([*program, *words],
                               {"NODELOCK_SOCKET": str(self.socket), **dict(env)}, **options)
 

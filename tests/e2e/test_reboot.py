@@ -250,7 +250,7 @@ def test_an_ordinary_user_gets_the_status(node, agent):
     agent.restart("--socket-mode", "0660")
     node.flags = ["--blocker", "exit $(($(id -u) == 0))"]
     node.once(code=75)
-    node.env["ASAN_OPTIONS"] = "detect_leaks=0"
+    node.env["LSAN_OPTIONS"] = "detect_leaks=0"
     user = as_user(ALICE)
     shown = node.run("status", code=75, prefix=user).out
     assert "blocker" in shown.splitlines()[0] and "permission denied" in shown

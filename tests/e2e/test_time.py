@@ -1,10 +1,12 @@
 """A deadline is a deadline: across crashes, boots and clock steps."""
 
+import shutil
 import time
+from pathlib import Path
 
 import pytest
 
-from harness import FakeClock, in_boot, needs_namespaces, now, proc_field, until
+from harness import BIN, FakeClock, in_boot, needs_namespaces, now, proc_field, until
 
 
 class Timed:
@@ -71,6 +73,14 @@ def test_a_lowered_max_ttl_reaches_stored_holds(agent):
     agent.restart("--max-ttl", "30d")
     assert int(agent.cli("ttl", "x").out) < 60
     assert agent.json("renew", "x", "--token", token)["remaining_ms"] == 60_000
+
+
+def test_the_fake_clock_works_wherever_the_programs_are(box):
+    env = FakeClock(box.folder).env
+    program = Path(shutil.copy(BIN / "nodelockd", box.folder))
+    for length in range(1, 200, 16):
+        program = program.rename(box.folder / ("x" * length))
+        assert box.run([program, "--version"], env=env).err == ""
 
 
 @pytest.mark.parametrize("step", [3600, -3600])
