@@ -141,17 +141,21 @@ class Decoder {
 };
 
 template <std::size_t index = 0>
-Request request_for(std::string_view method) {
+void choose_method(std::string_view method, Request& request) {
   if constexpr (index == std::variant_size_v<Request>) {
     throw Failure(Code::protocol, format("unknown method '{}'", printable(method.substr(0, 64))));
   } else {
     using Params = std::variant_alternative_t<index, Request>;
-    return Params::method == method ? Params{} : request_for<index + 1>(method);
+    if (Params::method == method) {
+      request.emplace<index>();
+    } else {
+      choose_method<index + 1>(method, request);
+    }
   }
 }
 
-Request decode_request(const Object& method, const Object& params) {
-  Request request = request_for(text_of(method));
+void decode_request(const Object& method, const Object& params, Request& request) {
+  choose_method(text_of(method), request);
   const auto maps = items(params);
   if (params.type != Type::ARRAY || maps.size() > 1 ||
       (!maps.empty() && maps[0].type != Type::MAP)) {
@@ -159,7 +163,6 @@ Request decode_request(const Object& method, const Object& params) {
   }
   if (!maps.empty()) std::visit([&](auto& r) { Decoder(true).get(maps[0], r); }, request);
   validate(request);
-  return request;
 }
 
 /// The bytes of item `index` of the small array `frame`.
@@ -185,7 +188,7 @@ Call decode_call(std::string_view frame) {
     if (!call.id || parts.size() != 4) {
       throw Failure(Code::protocol, "a request is [0, id, method, [{parameters}]]");
     }
-    call.body = decode_request(parts[2], parts[3]);
+    decode_request(parts[2], parts[3], call.body.emplace<Request>());
   } catch (const Failure& failure) {
     call.body = failure.error();
   }

@@ -38,6 +38,9 @@ class Encoder {
     for (const T& item : items) put(item);
   }
 
+  /// Most replies are a hold. Flattened, this copies the names of its fields as constants.
+  [[gnu::flatten]] void put(const HoldInfo& hold) { put_fields(hold); }
+
   template <class T>
   void put(const T& value) {
     if constexpr (std::is_same_v<T, bool>) {
@@ -47,14 +50,7 @@ class Encoder {
     } else if constexpr (std::is_enum_v<T>) {
       put(name_of(value));
     } else {
-      std::uint32_t count = 0;
-      fields(value, [&](std::string_view, const auto& field) { count += present(field) ? 1 : 0; });
-      packer_.pack_map(count);
-      fields(value, [&](std::string_view key, const auto& field) {
-        if (!present(field)) return;
-        put(key);
-        put(field);
-      });
+      put_fields(value);
     }
   }
 
@@ -72,15 +68,31 @@ class Encoder {
         std::memcpy(pieces_.data() + used_, bytes, size);
         used_ += size;
       } else {
-        out_.append(pieces_.data(), std::exchange(used_, 0)).append(bytes, size);
+        spill(bytes, size);
       }
     }
 
    private:
+    [[gnu::noinline]] void spill(const char* bytes, std::size_t size) {
+      out_.append(pieces_.data(), std::exchange(used_, 0)).append(bytes, size);
+    }
+
     std::string& out_;
     std::array<char, 512> pieces_;
     std::size_t used_ = 0;
   };
+
+  template <class T>
+  void put_fields(const T& value) {
+    std::uint32_t count = 0;
+    fields(value, [&](std::string_view, const auto& field) { count += present(field) ? 1 : 0; });
+    packer_.pack_map(count);
+    fields(value, [&](std::string_view key, const auto& field) {
+      if (!present(field)) return;
+      put(key);
+      put(field);
+    });
+  }
 
   template <class T>
   static bool present(const T& field) {

@@ -24,8 +24,9 @@ void check_text(std::string_view what, std::string_view text, std::size_t most) 
 void check_name(std::string_view name) {
   require(!name.empty(), "the lock name is missing or empty");
   require(name.size() <= limits::name_bytes, "the lock name is too long: the limit is 255 bytes");
-  require(is_utf8(name), "the lock name is not valid UTF-8");
-  require(!has_control(name), "the lock name has a control character");
+  if (!has_control(name)) return;
+  throw Failure(Code::invalid, is_utf8(name) ? "the lock name has a control character"
+                                             : "the lock name is not valid UTF-8");
 }
 
 void check_owner(std::string_view owner) {

@@ -22,7 +22,7 @@ std::string format(fmt::format_string<T...> pattern, T&&... values) {
 }
 
 bool is_utf8(std::string_view text);
-/// Whether valid UTF-8 `text` has a C0 or C1 control character, or DEL.
+/// Whether `text` has a C0 or C1 control character, DEL, or a byte that is not UTF-8.
 bool has_control(std::string_view text);
 /// `text` on one line, with everything that could steer a terminal spelt out as an escape.
 /// Applying it twice changes nothing more.

@@ -19,6 +19,7 @@ void show_terms(Info& info, const Terms& terms) {
 
 std::vector<HoldInfo> first_holds(const View& view, std::size_t most) {
   std::vector<HoldInfo> shown;
+  shown.reserve(std::min(most, view.lock.holds.size()));
   for (const Hold& hold : view.lock.holds) {
     if (shown.size() == most) break;
     shown.push_back(view.info(hold));

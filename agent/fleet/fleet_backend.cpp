@@ -46,7 +46,7 @@ void FleetBackend::survey(core::Ticket ticket, const Request& request) {
                         [this](const std::string& name) { session(name).refresh(); });
 }
 
-void FleetBackend::submit(agent::Submission submission) {
+void FleetBackend::submit(agent::Submission&& submission) {
   auto& [ticket, caller, body] = submission;
   shared_.now = boot_now();
   auto* request = std::get_if<Request>(&body);

@@ -28,7 +28,7 @@ class FleetBackend final : public agent::Backend {
 
   /// Different locks are decided side by side, so only one at a time keeps a connection's order.
   std::size_t window() const override { return 1; }
-  void submit(agent::Submission submission) override;
+  void submit(agent::Submission&& submission) override;
   void withdraw(core::Ticket ticket, const std::string& name) override;
   void turn(agent::Sink& sink) override;
   std::optional<BootTime> wake_at() const override;

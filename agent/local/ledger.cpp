@@ -26,8 +26,10 @@ std::span<T> take(std::span<T>& items) {
 Ledger::Ledger(StoreSettings settings, Table& table, Logger log)
     : table_(table),
       log_(std::move(log)),
-      store_(std::move(settings), [&table](std::string_view name) -> core::Lock& {
-        return table.find_or_add(name)->second.lock;
+      store_(std::move(settings), [this](std::string_view name) -> core::Lock& {
+        const auto entry = table_.find_or_add(name);
+        if (entry->second.lock.idle()) loaded_.push_back(entry);
+        return entry->second.lock;
       }) {}
 
 const core::Lock* Ledger::find(const std::string& name) const {

@@ -22,6 +22,10 @@ class Ledger {
   /// Fills `table` from the store. It starts out of service, until the first repair().
   Ledger(StoreSettings settings, Table& table, Logger log);
 
+  /// Once: the locks that were read, oldest first. That is their order in memory and, nearly, by
+  /// deadline, so going through them takes a fraction of the time that it would by name.
+  std::vector<Table::Map::iterator> take_loaded() { return std::move(loaded_); }
+
   Store& store() { return store_; }
   /// Why the store is out of service, if it is.
   const std::optional<Error>& fault() const { return fault_; }
@@ -49,6 +53,7 @@ class Ledger {
 
   Table& table_;
   Logger log_;
+  std::vector<Table::Map::iterator> loaded_;
   Store store_;
   std::optional<Error> fault_ = Error{};
   std::int64_t failures_ = 0;

@@ -68,8 +68,7 @@ void LocalBackend::recover() {
   const bool rebooted = stored && stored->anchor.boot_id != time_.anchor().boot_id;
   read_clocks();
   std::size_t cut = 0;
-  for (auto next = table_.all().begin(); next != table_.all().end();) {
-    const auto entry = next++;
+  for (const auto entry : ledger_.take_loaded()) {
     core::Lock& lock = entry->second.lock;
     context_.usage.holds += lock.holds.size();
     core::Decision decision(entry->first, lock, context_, outcome_);
@@ -114,10 +113,13 @@ bool LocalBackend::read_clocks() {
 
 Head LocalBackend::head() const { return {time_.anchor(), context_.usage.next_token, next_seq_}; }
 
-void LocalBackend::submit(agent::Submission submission) {
+void LocalBackend::submit(agent::Submission&& submission) {
   const auto* request = std::get_if<Request>(&submission.body);
-  (request != nullptr && agent::is_heavy(*request) ? heavy_ : inbox_)
-      .push_back({std::move(submission)});
+  if (request != nullptr && agent::is_heavy(*request)) {
+    heavy_.emplace_back(std::move(submission));
+  } else {
+    inbox_.emplace_back(std::move(submission));
+  }
 }
 
 void LocalBackend::withdraw(core::Ticket ticket, const std::string& name) {
@@ -184,10 +186,11 @@ void LocalBackend::admit() {
   if (!withdrawn_.empty()) {
     std::unordered_set<core::Ticket> tickets;
     for (const auto& [ticket, name] : withdrawn_) tickets.insert(ticket);
-    for (auto* queue : {&inbox_, &heavy_}) {
-      std::erase_if(
-          *queue, [&](const Queued& queued) { return tickets.contains(queued.submission.ticket); });
-    }
+    const auto gone = [&](const Queued& queued) {
+      return tickets.contains(queued.submission.ticket);
+    };
+    std::erase_if(inbox_, gone);
+    std::erase_if(heavy_, gone);
   }
   if (heavy_.empty()) return;
   inbox_.push_back(std::move(heavy_.front()));

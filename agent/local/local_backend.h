@@ -27,7 +27,7 @@ class LocalBackend final : public agent::Backend {
   LocalBackend(const core::Rules& rules, const LocalSettings& settings, Host& host, Logger log);
 
   std::size_t window() const override { return 64; }
-  void submit(agent::Submission submission) override;
+  void submit(agent::Submission&& submission) override;
   void withdraw(core::Ticket ticket, const std::string& name) override;
   void turn(agent::Sink& sink) override;
   std::optional<BootTime> wake_at() const override;
@@ -37,6 +37,8 @@ class LocalBackend final : public agent::Backend {
 
  private:
   struct Queued {
+    explicit Queued(agent::Submission&& from) : submission(std::move(from)) {}
+
     agent::Submission submission;
     std::optional<core::Process> process;  ///< looked up once, though it may be decided twice
   };
@@ -73,7 +75,7 @@ class LocalBackend final : public agent::Backend {
   Stats counters_;
 
   // The input of a turn.
-  std::deque<Queued> inbox_;
+  std::vector<Queued> inbox_;
   std::deque<Queued> heavy_;  ///< let in one a turn, so that they never keep a renewal waiting
   std::vector<std::pair<core::Ticket, std::string>> withdrawn_;
   std::vector<core::Process> exited_;

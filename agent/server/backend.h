@@ -42,7 +42,7 @@ class Backend {
   /// How many undecided requests of one connection it can take and still decide them in order.
   virtual std::size_t window() const = 0;
   /// Only queues: nothing is answered before turn().
-  virtual void submit(Submission submission) = 0;
+  virtual void submit(Submission&& submission) = 0;
   /// The client will never read the answer to `ticket`, about the lock `name` (or "").
   /// Drops the request if it is undecided, and takes back a grant.
   virtual void withdraw(Ticket ticket, const std::string& name) = 0;

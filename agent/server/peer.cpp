@@ -66,7 +66,7 @@ std::optional<Call> Peer::next_call() {
   std::optional<Call> call;
   try {
     if (const auto length = frame_length(unread, request_frame)) {
-      call = decode_call(unread.substr(0, *length));
+      call.emplace(decode_call(unread.substr(0, *length)));
       consumed_ += *length;
     } else if (input_ended_) {
       throw Failure(Code::protocol, "the stream ended in the middle of a message");

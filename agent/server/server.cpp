@@ -44,7 +44,7 @@ void Server::turn() {
   // While several requests were being read, more have probably come. Let them share the sync.
   for (int round = 1; gather() > 1 && round < gatherings_per_turn; ++round) loop_.run_once(false);
   backend_.turn(*this);
-  for (Client* client : std::exchange(active_, {})) finish_turn(*client);
+  std::erase_if(active_, [this](Client* client) { return !finish_turn(*client); });
   if (buffered_ > limits::buffered_bytes) shed_largest();
 }
 
@@ -106,8 +106,10 @@ void Server::take_requests(Client& client) {
   }
 }
 
-void Server::submit(Client& client, Call call) {
-  Pending pending{.client = &client, .id = call.id};
+void Server::submit(Client& client, Call&& call) {
+  Pending& pending = pending_[++last_ticket_];
+  pending.client = &client;
+  pending.id = call.id;
   if (const auto* request = std::get_if<Request>(&call.body)) {
     if (may_wait(*request) && client.waiting >= limits::waiters_per_connection) {
       call.body = Error{.code = Code::limit,
@@ -123,7 +125,6 @@ void Server::submit(Client& client, Call call) {
   ++client.open;
   client.undecided += pending.weight;
   client.waiting += pending.may_wait ? 1 : 0;
-  pending_.emplace(++last_ticket_, std::move(pending));
   backend_.submit({last_ticket_, client.caller, std::move(call.body)});
 }
 
@@ -187,14 +188,15 @@ void Server::publish(const Event& event) {
   });
 }
 
-void Server::finish_turn(Client& client) {
+/// Returns whether the client stays active.
+bool Server::finish_turn(Client& client) {
   Peer& peer = *client.peer;
-  client.active = false;
   peer.flush(!peer.has_input());
   buffered_ += peer.buffered() - std::exchange(client.counted_bytes, peer.buffered());
   if (peer.input_ended() && client.open == 0 && peer.unsent() == 0 && !client.watch)
     peer.mark_gone();
-  if (peer.gone() || (peer.has_input() && can_take_request(client))) activate(client);
+  client.active = peer.gone() || (peer.has_input() && can_take_request(client));
+  return client.active;
 }
 
 void Server::close_gone() {

@@ -53,8 +53,8 @@ class Server final : private Sink {
   void activate(Client& client);
   bool can_take_request(const Client& client) const;
   void take_requests(Client& client);
-  void submit(Client& client, Call call);
-  void finish_turn(Client& client);
+  void submit(Client& client, Call&& call);
+  bool finish_turn(Client& client);
   void close_gone();
   void shed_largest();
 
