@@ -1,7 +1,5 @@
 #include "cli/ancestry.h"
 
-#include <filesystem>
-
 #include "protocol/phrases.h"
 #include "protocol/system.h"
 #include "protocol/text.h"
@@ -10,12 +8,7 @@ namespace nodelock::cli {
 namespace {
 
 /// One spelling for a socket, whatever folder a descendant is in and whichever link it uses.
-std::string resolved(const std::string& socket) {
-  std::error_code error;
-  const auto path =
-      std::filesystem::weakly_canonical(std::filesystem::absolute(socket, error), error);
-  return printable(error ? socket : path.string());
-}
+std::string resolved(const std::string& socket) { return printable(real_path(socket)); }
 
 }  // namespace
 

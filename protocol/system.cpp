@@ -122,6 +122,13 @@ Fd lock_file(const std::string& path, bool wait) {
   return file;
 }
 
+std::string real_path(const std::string& path) {
+  std::error_code error;
+  const auto real =
+      std::filesystem::weakly_canonical(std::filesystem::absolute(path, error), error);
+  return error ? path : real.string();
+}
+
 void make_parent_folders(const std::string& path) {
   std::error_code ignored;
   std::filesystem::create_directories(std::filesystem::path(path).parent_path(), ignored);

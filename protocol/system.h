@@ -45,6 +45,8 @@ bool write_all(int fd, std::string_view bytes);
 /// Takes the lock file `path` for as long as the result lives; empty if another process has it.
 /// Throws Failure with `denied` or `storage` if the file cannot be made.
 Fd lock_file(const std::string& path, bool wait = false);
+/// Absolute and without links, as far as it exists; as it is, if that cannot be found out.
+std::string real_path(const std::string& path);
 /// Makes the folders that lead to `path`. If it cannot, opening `path` will say why.
 void make_parent_folders(const std::string& path);
 

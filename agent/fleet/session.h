@@ -48,27 +48,30 @@ class Session {
     BootTime started;
   };
 
+  // session.cpp
   void poll_watch();
   void look_at_news();
-  void start_call();
-  void on_answer(const gateway::Answer& answer);
-  void on_failure(const std::string& error);
-  void accept_read(const gateway::Answer& answer);
-  void decide();
-  bool write_on_last_view(FleetTime time);
-  Write plan(FleetTime time) const;
-  void begin_write(Write write, bool announces, core::Instant now);
-  void end_write();
   void conclude(Write& write);
   void set_due(const Draft& draft);
+  std::optional<BootTime> patience_of(const Pending& pending) const;
   void give_up_on_overdue();
   void fail_all(const Error& error);
 
-  std::string key() const { return shared_.keys.locks() + name_; }
+  // swap.cpp
   std::vector<gateway::Range> reads() const;
-  Draft draft(FleetTime time) const;
+  void start_call();
+  bool write_on_last_view(FleetTime time);
+  Write plan(FleetTime time) const;
+  void on_failure(const std::string& error);
+  void on_answer(const gateway::Answer& answer);
+  void accept_read(const gateway::Answer& answer);
   Token first_token() const;
-  std::optional<BootTime> patience_of(const Pending& pending) const;
+  void decide();
+  void begin_write(Write write, bool announces, core::Instant now);
+  void end_write();
+  Draft draft(FleetTime time) const;
+
+  std::string key() const { return shared_.keys.locks() + name_; }
 
   Shared& shared_;
   std::string name_;

@@ -1,12 +1,11 @@
+// One turn: decide, commit, deliver.
 #include "agent/local/local_backend.h"
 
 #include <algorithm>
 #include <unordered_set>
 
-#include "agent/core/lister.h"
 #include "agent/core/tally.h"
 #include "protocol/duration.h"
-#include "protocol/system.h"
 #include "protocol/text.h"
 
 namespace nodelock::local {
@@ -26,78 +25,7 @@ bool asks_for_change(const agent::Submission& submission) {
           std::holds_alternative<Release>(*request) || std::holds_alternative<Resume>(*request));
 }
 
-/// How many holds and waiters `result` shows.
-std::size_t items_in(const Result& result) {
-  return std::visit(
-      Overloaded{[](const LockStatus& s) { return s.holds.size() + s.waiters.size(); },
-                 [](const HoldPage& page) { return page.holds.size(); },
-                 [](const Error& error) { return error.holds ? error.holds->size() : 0; },
-                 [](const auto&) { return std::size_t{0}; }},
-      result);
-}
-
-std::optional<Anchor> anchor_of(const std::optional<Head>& head) {
-  return head ? std::optional(head->anchor) : std::nullopt;
-}
-
 }  // namespace
-
-LocalBackend::LocalBackend(const core::Rules& rules, const LocalSettings& settings, Host& host,
-                           Logger log)
-    : host_(host),
-      log_(std::move(log)),
-      event_log_(log_),
-      ledger_(settings.store, table_, log_),
-      time_(anchor_of(ledger_.store().stored_head()), host.boot_id(), host.read_clocks()),
-      bindings_(host, settings.max_processes),
-      context_{.rules = rules,
-               .recall = [this](const std::string& name, const Selector& which,
-                                const core::Party& party) {
-                 auto change = core::last_ending(outcome_.changes, name, which, party.uid);
-                 return change ? change : ledger_.ending(name, which, party.uid);
-               }} {
-  const Head stored = ledger_.store().stored_head().value_or(Head{});
-  context_.usage.next_token = std::max(stored.next_token, settings.first_token);
-  next_seq_ = std::max(stored.next_seq, ledger_.store().history().last_seq() + 1);
-  counters_.commits_within.resize(commit_bounds.size());
-  recover();
-}
-
-void LocalBackend::recover() {
-  const auto& stored = ledger_.store().stored_head();
-  const bool rebooted = stored && stored->anchor.boot_id != time_.anchor().boot_id;
-  read_clocks();
-  std::size_t cut = 0;
-  for (const auto entry : ledger_.take_loaded()) {
-    core::Lock& lock = entry->second.lock;
-    context_.usage.holds += lock.holds.size();
-    core::Decision decision(entry->first, lock, context_, outcome_);
-    if (rebooted) decision.rebooted(time_.booted());
-    std::vector<core::Process> ended;
-    for (const core::Hold& hold : lock.holds) {
-      const core::Process process = hold.terms.process;
-      if (process.pid != 0 && !bindings_.restore(process, entry->first)) ended.push_back(process);
-    }
-    for (const core::Process process : ended) decision.process_exited(process);
-    cut += decision.enforce_limits();
-    table_.reindex(entry);
-  }
-  if (rebooted) log_(Priority::info, "the node has rebooted since the agent last ran");
-  if (cut > 0)
-    log_(Priority::warning,
-         format("cut {} hold{} to a lowered max-ttl or max-hold", cut, cut == 1 ? "" : "s"));
-
-  number_changes();
-  ledger_.defer(outcome_.changes);
-  for (const core::Change& change : std::exchange(outcome_.changes, {}))
-    event_log_.note(change.event, now());
-  ledger_.repair(head());
-  last_write_ = now();
-  if (!ledger_.fault() && !ledger_.store().has_reserve()) {
-    log_(Priority::warning,
-         "the disk has no room for the reserve: changes may fail when it is full");
-  }
-}
 
 /// Returns whether the wall clock was stepped.
 bool LocalBackend::read_clocks() {
@@ -236,86 +164,6 @@ void LocalBackend::decide_all() {
   number_changes();
 }
 
-/// Returns how much work it was, in units of one simple request.
-std::size_t LocalBackend::decide(Queued& queued) {
-  auto& [ticket, caller, body] = queued.submission;
-  const std::size_t answers = outcome_.answers.size();
-  const std::size_t changes = outcome_.changes.size();
-  const auto answer = [&](Result result) {
-    outcome_.answers.push_back({ticket, std::move(result)});
-  };
-
-  const auto* acquire = std::get_if<Acquire>(std::get_if<Request>(&body));
-  if (acquire != nullptr && acquire->pid && !queued.process) {
-    try {
-      queued.process =
-          bindings_.bind(caller, static_cast<std::int32_t>(*acquire->pid), acquire->name);
-    } catch (const Failure& failure) {
-      body = failure.error();
-    }
-  }
-
-  const auto* request = std::get_if<Request>(&body);
-  if (request == nullptr) {
-    answer(std::get<Error>(body));
-  } else if (const std::string* name = lock_name(*request)) {
-    decide_on_lock(queued, *name, *request);
-  } else if (const auto* listing = std::get_if<List>(request)) {
-    answer(list(*listing));
-  } else if (const auto* watch = std::get_if<Watch>(request)) {
-    answer(Named{watch->name});
-  } else if (std::holds_alternative<Ping>(*request)) {
-    answer(Pong{std::string(version)});
-  } else {
-    after_commit_.emplace_back(answers, request);
-    answer(Error{});
-  }
-  const std::size_t shown =
-      outcome_.answers.size() > answers ? items_in(outcome_.answers.back().result) : 0;
-  return 1 + shown + outcome_.changes.size() - changes;
-}
-
-void LocalBackend::decide_on_lock(const Queued& queued, const std::string& name,
-                                  const Request& request) {
-  const auto& [ticket, caller, body] = queued.submission;
-  if (std::holds_alternative<Status>(request)) {
-    // Unless something is due, a status changes nothing, and needs no copy to undo.
-    const auto entry = table_.all().find(name);
-    core::Lock absent;
-    core::Lock& lock = entry == table_.all().end() ? absent : entry->second.lock;
-    if (lock.due() > now()) {
-      core::Decision(name, lock, context_, outcome_).decide(ticket, caller, request);
-      return;
-    }
-  }
-  const auto answers = std::ssize(outcome_.answers);
-  edit(table_.find_or_add(name))
-      .decide(ticket, caller, request, queued.process.value_or(core::Process{}));
-  if (std::none_of(outcome_.answers.begin() + answers, outcome_.answers.end(),
-                   [&](const core::Answer& answer) { return answer.ticket == ticket; })) {
-    parked_.push_back(ticket);
-  }
-}
-
-HoldPage LocalBackend::list(const List& request) {
-  core::Lister lister(request);
-  Table::Map& locks = table_.all();
-  for (auto entry = locks.lower_bound(lister.first_name());
-       entry != locks.end() && lister.wants(entry->first); ++entry) {
-    if (entry->second.lock.due() <= now()) edit(entry).settle();
-    if (!lister.add({entry->first, entry->second.lock, context_.moment})) break;
-  }
-  return lister.take();
-}
-
-Stats LocalBackend::stats() {
-  Stats stats = counters_;
-  stats.storage_errors = ledger_.failures();
-  for (const auto& [name, entry] : table_.all())
-    core::add_gauges(stats, {name, entry.lock, context_.moment});
-  return stats;
-}
-
 void LocalBackend::number_changes() {
   for (core::Change& change : outcome_.changes) change.event.seq = next_seq_++;
 }
@@ -343,17 +191,6 @@ void LocalBackend::deliver(agent::Sink& sink) {
   for (const core::Change& change : outcome_.changes) sink.publish(change.event);
   inbox_.erase(inbox_.begin(), inbox_.begin() + static_cast<std::ptrdiff_t>(decided_));
   withdrawn_.clear();
-}
-
-void LocalBackend::shut_down() {
-  read_clocks();
-  if (ledger_.fault()) {
-    ledger_.repair(head());
-  } else {
-    ledger_.commit({}, head());
-  }
-  if (const auto& fault = ledger_.fault()) throw Failure(*fault);
-  ledger_.store().close();
 }
 
 }  // namespace nodelock::local

@@ -43,16 +43,21 @@ class LocalBackend final : public agent::Backend {
     std::optional<core::Process> process;  ///< looked up once, though it may be decided twice
   };
 
+  // recovery.cpp
   void recover();
+
+  // dispatch.cpp
+  std::size_t decide(Queued& queued);
+  void decide_on_lock(const Queued& queued, const std::string& name, const Request& request);
+  HoldPage list(const List& request);
+  Stats stats();
+
+  // local_backend.cpp
   bool read_clocks();
   void admit();
   std::vector<core::Ticket> refuse_doubtful();
   void repair_if_due();
   void decide_all();
-  std::size_t decide(Queued& queued);
-  void decide_on_lock(const Queued& queued, const std::string& name, const Request& request);
-  HoldPage list(const List& request);
-  Stats stats();
   void number_changes();
   bool commit();
   void deliver(agent::Sink& sink);

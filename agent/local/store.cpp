@@ -2,8 +2,6 @@
 
 #include <sqlite3.h>
 
-#include <filesystem>
-
 #include "agent/local/history_rows.h"
 #include "protocol/system.h"
 #include "protocol/text.h"
@@ -24,10 +22,7 @@ Fd lock_instance(const std::string& path) {
 
 /// Absolute, so that SQLite takes no name for ":memory:", and resolved, as it names the WAL.
 StoreSettings with_real_path(StoreSettings settings) {
-  std::error_code error;
-  const auto real =
-      std::filesystem::weakly_canonical(std::filesystem::absolute(settings.path, error), error);
-  if (!error) settings.path = real;
+  settings.path = real_path(settings.path);
   return settings;
 }
 

@@ -1,0 +1,84 @@
+// How the node's backend starts from its store, and how it leaves it.
+#include <algorithm>
+
+#include "agent/local/local_backend.h"
+#include "protocol/text.h"
+
+namespace nodelock::local {
+namespace {
+
+std::optional<Anchor> anchor_of(const std::optional<Head>& head) {
+  return head ? std::optional(head->anchor) : std::nullopt;
+}
+
+}  // namespace
+
+LocalBackend::LocalBackend(const core::Rules& rules, const LocalSettings& settings, Host& host,
+                           Logger log)
+    : host_(host),
+      log_(std::move(log)),
+      event_log_(log_),
+      ledger_(settings.store, table_, log_),
+      time_(anchor_of(ledger_.store().stored_head()), host.boot_id(), host.read_clocks()),
+      bindings_(host, settings.max_processes),
+      context_{.rules = rules,
+               .recall = [this](const std::string& name, const Selector& which,
+                                const core::Party& party) {
+                 auto change = core::last_ending(outcome_.changes, name, which, party.uid);
+                 return change ? change : ledger_.ending(name, which, party.uid);
+               }} {
+  const Head stored = ledger_.store().stored_head().value_or(Head{});
+  context_.usage.next_token = std::max(stored.next_token, settings.first_token);
+  next_seq_ = std::max(stored.next_seq, ledger_.store().history().last_seq() + 1);
+  counters_.commits_within.resize(commit_bounds.size());
+  recover();
+}
+
+void LocalBackend::recover() {
+  const auto& stored = ledger_.store().stored_head();
+  const bool rebooted = stored && stored->anchor.boot_id != time_.anchor().boot_id;
+  read_clocks();
+  std::size_t cut = 0;
+  for (const auto entry : ledger_.take_loaded()) {
+    core::Lock& lock = entry->second.lock;
+    context_.usage.holds += lock.holds.size();
+    core::Decision decision(entry->first, lock, context_, outcome_);
+    if (rebooted) decision.rebooted(time_.booted());
+    std::vector<core::Process> ended;
+    for (const core::Hold& hold : lock.holds) {
+      const core::Process process = hold.terms.process;
+      if (process.pid != 0 && !bindings_.restore(process, entry->first)) ended.push_back(process);
+    }
+    for (const core::Process process : ended) decision.process_exited(process);
+    cut += decision.enforce_limits();
+    table_.reindex(entry);
+  }
+  if (rebooted) log_(Priority::info, "the node has rebooted since the agent last ran");
+  if (cut > 0)
+    log_(Priority::warning,
+         format("cut {} hold{} to a lowered max-ttl or max-hold", cut, cut == 1 ? "" : "s"));
+
+  number_changes();
+  ledger_.defer(outcome_.changes);
+  for (const core::Change& change : std::exchange(outcome_.changes, {}))
+    event_log_.note(change.event, now());
+  ledger_.repair(head());
+  last_write_ = now();
+  if (!ledger_.fault() && !ledger_.store().has_reserve()) {
+    log_(Priority::warning,
+         "the disk has no room for the reserve: changes may fail when it is full");
+  }
+}
+
+void LocalBackend::shut_down() {
+  read_clocks();
+  if (ledger_.fault()) {
+    ledger_.repair(head());
+  } else {
+    ledger_.commit({}, head());
+  }
+  if (const auto& fault = ledger_.fault()) throw Failure(*fault);
+  ledger_.store().close();
+}
+
+}  // namespace nodelock::local
