@@ -2,11 +2,18 @@
 
 #include <sys/stat.h>
 
+#include <cerrno>
+
 #include "cli/reboot/inhibitors.h"
 #include "protocol/duration.h"
 #include "protocol/text.h"
 
 namespace nodelock::reboot {
+namespace {
+
+bool means_absent(int error) { return error == ENOENT || error == ENOTDIR; }
+
+}  // namespace
 
 Conditions::Conditions(const Settings& settings, const StateDir& folder, const State& state,
                        Runner& runner)
@@ -14,11 +21,19 @@ Conditions::Conditions(const Settings& settings, const StateDir& folder, const S
   if (state.findings && state.findings->at.in_this_boot()) findings = *state.findings;
 }
 
-void Conditions::ask_sentinel_command() {
+void Conditions::ask_sentinel() {
   findings.at = Stamp::now();
   findings.sentinel_failure.clear();
   const auto since = std::exchange(findings.needed_since, std::nullopt);
-  if (settings_.sentinel_command.empty()) return;
+  if (settings_.sentinel_command.empty()) {
+    if (access(settings_.sentinel.c_str(), F_OK) == 0) {
+      findings.needed_since = since.value_or(findings.at);
+    } else if (!means_absent(errno)) {
+      findings.sentinel_failure =
+          format("cannot look for the sentinel {}: {}", settings_.sentinel, errno_text(errno));
+    }
+    return;
+  }
   const Exit exit = runner_.shell(settings_.sentinel_command, settings_.command_timeout,
                                   [&] { return runner_.terminating(); });
   if (exit.good()) {
@@ -50,8 +65,15 @@ std::optional<Need> Conditions::need() const {
     return Need{"the sentinel command asks for a reboot", findings.needed_since->wall};
   }
   struct stat file{};
-  if (stat(settings_.sentinel.c_str(), &file) != 0) return std::nullopt;
-  return Need{printable(format("{} exists", settings_.sentinel)), WallTime{Seconds{file.st_mtime}}};
+  WallTime since;
+  if (stat(settings_.sentinel.c_str(), &file) == 0) {
+    since = WallTime{Seconds{file.st_mtime}};
+  } else if (!means_absent(errno) && findings.needed_since) {
+    since = findings.needed_since->wall;  // hidden from this user, but the coordinator saw it
+  } else {
+    return std::nullopt;
+  }
+  return Need{printable(format("{} exists", settings_.sentinel)), since};
 }
 
 Micros Conditions::interval_left() const {

@@ -20,8 +20,8 @@ class Conditions {
  public:
   Conditions(const Settings& settings, const StateDir& folder, const State& state, Runner& runner);
 
-  // These run commands, and keep what they said in `findings`.
-  void ask_sentinel_command();
+  // These may run commands, and keep what they said in `findings`.
+  void ask_sentinel();
   void ask_blockers();
 
   /// By the request, the sentinel file, or what the sentinel command last said.

@@ -114,7 +114,7 @@ std::string Coordinator::pass() {
     }
   }
 
-  conditions_.ask_sentinel_command();
+  conditions_.ask_sentinel();
   const auto need = conditions_.need();
   if (need) return try_reboot(*need);
   if (const std::string& failure = conditions_.findings.sentinel_failure; !failure.empty())
@@ -168,13 +168,18 @@ void Coordinator::prepare(const Need& need) {
   enter(Phase::rebooting);
 }
 
-/// What has turned against the reboot while it waits or runs hooks. Cheap.
+/// What has turned against the reboot while it waits or runs hooks. Cheap, and it does not
+/// throw, which would leave a hook running.
 std::optional<std::string> Coordinator::reason_to_stop() {
   if (runner_.terminating()) return "the coordinator was told to stop";
   if (const auto lost = locks_.lost()) return format("the lock was lost: {}", *lost);
   if (runner_.take_new_orders() && !countermand_) {
-    const auto need = conditions_.need();
-    countermand_ = need ? conditions_.objection(*need) : "the request was cancelled";
+    try {
+      const auto need = conditions_.need();
+      countermand_ = need ? conditions_.objection(*need) : "the request was cancelled";
+    } catch (const Failure& unreadable) {
+      countermand_ = unreadable.what();
+    }
   }
   return countermand_;
 }

@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "protocol/failure.h"
+#include "protocol/log.h"
 #include "protocol/text.h"
 
 namespace nodelock::reboot {
@@ -21,6 +22,9 @@ std::vector<std::string> find_hooks(const std::string& folder) {
     if (std::error_code ignored;
         entry->is_regular_file(ignored) && access(entry->path().c_str(), X_OK) == 0) {
       hooks.push_back(entry->path());
+    } else if (!entry->is_directory(ignored)) {
+      log(Priority::warning,
+          format("skipping {}: it is not an executable file", entry->path().string()));
     }
   }
   if (error && error != std::errc::no_such_file_or_directory) {

@@ -30,7 +30,7 @@ class Report {
     const bool second_hand =
         conditions_.findings.at.in_this_boot() && access(folder_.path().c_str(), W_OK) != 0;
     if (!second_hand) {
-      conditions_.ask_sentinel_command();
+      conditions_.ask_sentinel();
       conditions_.ask_blockers();
     }
     need_ = conditions_.need();

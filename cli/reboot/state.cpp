@@ -77,7 +77,9 @@ Failure cannot(std::string_view verb, const std::string& path, int error) {
 Stamp Stamp::now() { return {wall_now(), boot_now(), nodelock::boot_id()}; }
 bool Stamp::in_this_boot() const { return boot_id == nodelock::boot_id(); }
 Micros Stamp::age() const {
-  return std::max<Micros>(in_this_boot() ? boot_now() - boot : wall_now() - wall, 0s);
+  if (in_this_boot()) return std::max<Micros>(boot_now() - boot, 0s);
+  const Micros by_wall = wall_now() - wall;
+  return by_wall >= 0s ? by_wall : boot_now().time_since_epoch();
 }
 
 void StateDir::create() const {

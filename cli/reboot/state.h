@@ -18,7 +18,8 @@ struct Stamp {
 
   static Stamp now();
   bool in_this_boot() const;
-  /// By the boot clock within one boot, and by the wall clock across boots.
+  /// By the boot clock within one boot, and by the wall clock across boots. If that has gone
+  /// back, the uptime, so that a pause or an interval still ends.
   Micros age() const;
   bool operator==(const Stamp&) const = default;
 };
@@ -58,7 +59,7 @@ struct Note {
   std::string text;
 };
 
-/// What the sentinel command and the blockers last said, for users who cannot run them.
+/// What the sentinel and the blockers last said, for users who cannot ask them.
 struct Findings {
   Stamp at;
   std::optional<Stamp> needed_since;

@@ -36,7 +36,8 @@ def test_the_whole_cycle(node, agent):
     node.hook("pre-reboot", "15-off").chmod(0o644)
     node.hook("pre-reboot", "20-drain.dpkg-old")
     node.hook("post-reboot", "uncordon")
-    node.once()
+    log = node.once()
+    assert "15-off: it is not an executable" in log and "dpkg-old" not in log
     assert node.trail() == ["10-notify", "20-drain", "reboot"]
     [hold] = agent.holds("reboot")
     assert (hold["mode"], hold["ttl_ms"]) == ("exclusive", 3600_000)
@@ -255,6 +256,42 @@ def test_an_ordinary_user_gets_the_status(node, agent):
     shown = node.run("status", code=75, prefix=user).out
     assert "blocker" in shown.splitlines()[0] and "permission denied" in shown
     node.run("request", code=77, prefix=user)
+
+
+def test_a_sentinel_that_cannot_be_looked_for_is_an_error(node):
+    node.sentinel.unlink()
+    node.sentinel.symlink_to(node.sentinel)
+    assert "cannot look for the sentinel" in node.status(code=80)["summary"]
+    assert "cannot look for the sentinel" in node.once(code=80)
+
+
+@needs_root
+def test_a_sentinel_hidden_from_a_user_is_not_shown_as_absent(node):
+    (node.folder / "private").mkdir(0o700)
+    (node.folder / "private/needed").touch()
+    node.flags = ["--reboot-sentinel", "private/needed", *closed_window()]
+    node.env["LSAN_OPTIONS"] = "detect_leaks=0"
+    node.run("status", code=80, prefix=as_user(ALICE))
+    node.once(code=75)
+    assert "private/needed exists" in node.run("status", code=75, prefix=as_user(ALICE)).out
+
+
+def test_a_pause_ends_though_the_next_boot_is_years_behind(node):
+    node.run("pause", "1s")
+    node.boots += 1
+    node.env |= FakeClock(node.folder, -10 * 365 * 86400).env
+    until(lambda: node.status(code=None)["pause"] is None)
+
+
+def test_an_unreadable_order_stops_the_hook_before_the_abort(node):
+    node.hook("pre-reboot", "hang", HANG)
+    node.hook("abort", "verify", 'kill -0 "$(cat pid)" && echo overlap >>trail')
+    running = node.spawn("--once")
+    until(lambda: text_of(node.folder / "pid"))
+    (node.folder / "draft").write_text("{")
+    (node.folder / "draft").replace(node.folder / "state/pause.json")
+    assert "pause.json" in finish(running, 75).err
+    assert node.trail() == ["hang", "undo", "verify"]
 
 
 def test_damaged_state_is_refused_and_kept(node):
