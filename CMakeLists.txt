@@ -4,7 +4,7 @@ project(nodelock VERSION 0.1.0 LANGUAGES CXX)
 option(BUILD_TESTING "Build the tests" ON)
 option(NODELOCK_WERROR "Treat warnings as errors" OFF)
 option(NODELOCK_SANITIZE "Build with ASan and UBSan" OFF)
-option(NODELOCK_STATIC_CLI "Link nodelock statically, which halves its start-up time" ON)
+option(NODELOCK_STATIC "Link nodelock, and the C++ library of nodelockd, statically" ON)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "The kind of build" FORCE)

@@ -19,6 +19,10 @@ nodelock_target(local server PkgConfig::sqlite)
 
 add_executable(nodelockd local/linux_host.cpp local/main.cpp)
 nodelock_target(nodelockd local)
+if(NODELOCK_STATIC AND NOT NODELOCK_SANITIZE)
+  # The shared library would be a fifth of the idle agent's resident memory.
+  target_link_options(nodelockd PRIVATE -static-libstdc++ -static-libgcc)
+endif()
 install(TARGETS nodelockd DESTINATION ${CMAKE_INSTALL_SBINDIR})
 
 pkg_check_modules(web REQUIRED IMPORTED_TARGET libcurl>=7.85 libcrypto)

@@ -6,7 +6,7 @@ add_executable(nodelock
   metrics.cpp ping.cpp release.cpp renew.cpp resume.cpp status.cpp ttl.cpp verbs.cpp wait.cpp
   watch.cpp run/descendants.cpp run/guardian.cpp run/run.cpp)
 nodelock_target(nodelock client)
-if(NODELOCK_STATIC_CLI AND NOT NODELOCK_SANITIZE)
+if(NODELOCK_STATIC AND NOT NODELOCK_SANITIZE)
   target_link_options(nodelock PRIVATE -static-pie)
 endif()
 install(TARGETS nodelock DESTINATION ${CMAKE_INSTALL_BINDIR})
