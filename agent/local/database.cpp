@@ -23,11 +23,7 @@ bool Query::next() {
   return status == SQLITE_ROW;
 }
 
-std::optional<std::int64_t> Query::maybe_number() {
-  sqlite3_value* value = sqlite3_column_value(statement_, column_++);
-  if (sqlite3_value_type(value) == SQLITE_NULL) return std::nullopt;
-  return sqlite3_value_int64(value);
-}
+std::int64_t Query::number() { return sqlite3_column_int64(statement_, column_++); }
 
 std::string_view Query::text() {
   sqlite3_value* value = sqlite3_column_value(statement_, column_++);
@@ -46,14 +42,6 @@ void Query::bind_one(std::string_view text) {
 void Query::bind_one(Blob blob) {
   sqlite3_bind_blob(statement_, ++parameter_, blob.bytes.data(),
                     static_cast<int>(blob.bytes.size()), SQLITE_STATIC);
-}
-
-void Query::bind_one(const std::optional<std::int64_t>& number) {
-  if (number) {
-    bind_one(*number);
-  } else {
-    sqlite3_bind_null(statement_, ++parameter_);
-  }
 }
 
 void Database::Closer::operator()(sqlite3* connection) const { sqlite3_close(connection); }

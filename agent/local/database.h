@@ -46,15 +46,13 @@ class Query {
   bool next();
 
   // Each reads the row's next column.
-  std::int64_t number() { return maybe_number().value_or(0); }
-  std::optional<std::int64_t> maybe_number();
+  std::int64_t number();
   std::string_view text();
 
  private:
   void bind_one(std::int64_t number);
   void bind_one(std::string_view text);
   void bind_one(Blob blob);
-  void bind_one(const std::optional<std::int64_t>& number);
 
   sqlite3_stmt* statement_;
   int parameter_ = 0;
