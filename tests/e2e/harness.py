@@ -70,7 +70,8 @@ def in_boot(folder, boot_id, uptime=None):
 
 def as_user(uid):
     """A command prefix. The program goes by descriptor: its folder may be closed to that user."""
-    return ["sh", "-c", f"exec setpriv --reuid {uid} --regid {uid} --clear-groups "
+    return ["env", "LSAN_OPTIONS=detect_leaks=0",
+            "sh", "-c", f"exec setpriv --reuid {uid} --regid {uid} --clear-groups "
             '/proc/self/fd/9 "$@" 9<"$0"']
 
 
@@ -203,7 +204,6 @@ class Agent:
         program = [BIN / "nodelock"]
         if uid is not None:
             program = as_user(uid) + program
-            env = {"LSAN_OPTIONS": "detect_leaks=0", **dict(env)}
         return self.box.start([*program, *words],
                               {"NODELOCK_SOCKET": str(self.socket), **dict(env)}, **options)
 

@@ -251,7 +251,6 @@ def test_an_ordinary_user_gets_the_status(node, agent):
     agent.restart("--socket-mode", "0660")
     node.flags = ["--blocker", "exit $(($(id -u) == 0))"]
     node.once(code=75)
-    node.env["LSAN_OPTIONS"] = "detect_leaks=0"
     user = as_user(ALICE)
     shown = node.run("status", code=75, prefix=user).out
     assert "blocker" in shown.splitlines()[0] and "permission denied" in shown
@@ -270,7 +269,6 @@ def test_a_sentinel_hidden_from_a_user_is_not_shown_as_absent(node):
     (node.folder / "private").mkdir(0o700)
     (node.folder / "private/needed").touch()
     node.flags = ["--reboot-sentinel", "private/needed", *closed_window()]
-    node.env["LSAN_OPTIONS"] = "detect_leaks=0"
     node.run("status", code=80, prefix=as_user(ALICE))
     node.once(code=75)
     assert "private/needed exists" in node.run("status", code=75, prefix=as_user(ALICE)).out
