@@ -12,9 +12,9 @@ add_library(server STATIC
 nodelock_target(server core PkgConfig::libuv PkgConfig::libsystemd)
 
 add_library(local STATIC
-  local/bindings.cpp local/database.cpp local/dispatch.cpp local/history.cpp local/history_rows.cpp
-  local/ledger.cpp local/local_backend.cpp local/recovery.cpp local/reserve.cpp local/schema.cpp
-  local/store.cpp local/table.cpp local/timekeeper.cpp local/wal_writer.cpp)
+  local/bindings.cpp local/store/database.cpp local/dispatch.cpp local/store/history.cpp local/store/history_rows.cpp
+  local/ledger.cpp local/local_backend.cpp local/recovery.cpp local/store/reserve.cpp local/store/schema.cpp
+  local/store/store.cpp local/table.cpp local/timekeeper.cpp local/store/wal_writer.cpp)
 nodelock_target(local server PkgConfig::sqlite)
 
 add_executable(nodelockd local/linux_host.cpp local/main.cpp)
@@ -27,8 +27,8 @@ install(TARGETS nodelockd DESTINATION ${CMAKE_INSTALL_SBINDIR})
 
 pkg_check_modules(web REQUIRED IMPORTED_TARGET libcurl>=7.85 libcrypto)
 add_executable(nodelock-fleetd
-  fleet/draft.cpp fleet/etcd.cpp fleet/fleet_backend.cpp fleet/fleet_clock.cpp fleet/gateway.cpp
-  fleet/http.cpp fleet/main.cpp fleet/presence.cpp fleet/record.cpp fleet/session.cpp
+  fleet/draft.cpp fleet/etcd/etcd.cpp fleet/fleet_backend.cpp fleet/fleet_clock.cpp fleet/etcd/gateway.cpp
+  fleet/etcd/http.cpp fleet/main.cpp fleet/presence.cpp fleet/record.cpp fleet/session.cpp
   fleet/survey.cpp fleet/swap.cpp)
 nodelock_target(nodelock-fleetd server PkgConfig::web)
 install(TARGETS nodelock-fleetd DESTINATION ${CMAKE_INSTALL_SBINDIR})

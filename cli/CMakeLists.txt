@@ -1,10 +1,10 @@
-add_library(client STATIC keeper.cpp output.cpp signals.cpp spawn.cpp)
+add_library(client STATIC common/keeper.cpp common/output.cpp common/signals.cpp common/spawn.cpp)
 nodelock_target(client protocol)
 
 add_executable(nodelock
-  acquire.cpp ancestry.cpp claim.cpp history.cpp invocation.cpp keep_alive.cpp list.cpp main.cpp
-  metrics.cpp ping.cpp release.cpp renew.cpp resume.cpp status.cpp ttl.cpp verbs.cpp wait.cpp
-  watch.cpp run/descendants.cpp run/guardian.cpp run/run.cpp)
+  verbs/acquire.cpp verbs/ancestry.cpp verbs/claim.cpp verbs/history.cpp common/invocation.cpp verbs/keep_alive.cpp verbs/list.cpp verbs/main.cpp
+  verbs/metrics.cpp verbs/ping.cpp verbs/release.cpp verbs/renew.cpp verbs/resume.cpp verbs/status.cpp verbs/ttl.cpp verbs/verbs.cpp verbs/wait.cpp
+  verbs/watch.cpp run/descendants.cpp run/guardian.cpp verbs/run.cpp)
 nodelock_target(nodelock client)
 if(NODELOCK_STATIC AND NOT NODELOCK_SANITIZE)
   target_link_options(nodelock PRIVATE -static-pie)

@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
-#include "protocol/check.h"
-#include "protocol/text.h"
+#include "protocol/base/check.h"
+#include "protocol/base/text.h"
 
 namespace nodelock::core {
 

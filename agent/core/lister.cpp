@@ -1,7 +1,7 @@
 #include "agent/core/lister.h"
 
-#include "protocol/limits.h"
-#include "protocol/text.h"
+#include "protocol/base/limits.h"
+#include "protocol/base/text.h"
 
 namespace nodelock::core {
 

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "protocol/messages.h"
+#include "protocol/base/messages.h"
 
 namespace nodelock::core {
 

@@ -1,8 +1,8 @@
 // Who gets the lock, and when.
 #include "agent/core/decision.h"
-#include "protocol/check.h"
-#include "protocol/phrases.h"
-#include "protocol/text.h"
+#include "protocol/base/check.h"
+#include "protocol/base/phrases.h"
+#include "protocol/base/text.h"
 
 namespace nodelock::core {
 namespace {

@@ -1,7 +1,7 @@
 // One function a method: a straight line of checks, then the change.
 #include "agent/core/decision.h"
-#include "protocol/duration.h"
-#include "protocol/text.h"
+#include "protocol/base/duration.h"
+#include "protocol/base/text.h"
 
 namespace nodelock::core {
 namespace {

@@ -1,8 +1,8 @@
 #include "agent/core/rules.h"
 
-#include "protocol/duration.h"
-#include "protocol/failure.h"
-#include "protocol/text.h"
+#include "protocol/base/duration.h"
+#include "protocol/base/failure.h"
+#include "protocol/base/text.h"
 
 namespace nodelock::core {
 

@@ -1,8 +1,8 @@
 #include "agent/core/view.h"
 
-#include "protocol/duration.h"
-#include "protocol/phrases.h"
-#include "protocol/text.h"
+#include "protocol/base/duration.h"
+#include "protocol/base/phrases.h"
+#include "protocol/base/text.h"
 
 namespace nodelock::core {
 namespace {

@@ -1,8 +1,8 @@
 #include "agent/fleet/fleet_backend.h"
 
 #include "agent/core/tally.h"
-#include "protocol/system.h"
-#include "protocol/text.h"
+#include "protocol/base/text.h"
+#include "protocol/os/system.h"
 
 namespace nodelock::fleet {
 namespace {

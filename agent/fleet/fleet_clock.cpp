@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "protocol/system.h"
-#include "protocol/text.h"
+#include "protocol/base/text.h"
+#include "protocol/os/system.h"
 
 namespace nodelock::fleet {
 namespace {

@@ -12,7 +12,7 @@
 #include <string>
 
 #include "agent/core/lock.h"
-#include "agent/fleet/etcd.h"
+#include "agent/fleet/etcd/etcd.h"
 
 namespace nodelock::fleet {
 

@@ -6,7 +6,7 @@
 
 #include "agent/fleet/fleet_backend.h"
 #include "agent/server/daemon.h"
-#include "protocol/system.h"
+#include "protocol/os/system.h"
 
 namespace nodelock::fleet {
 namespace {

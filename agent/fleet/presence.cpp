@@ -1,7 +1,7 @@
 #include "agent/fleet/presence.h"
 
-#include "protocol/system.h"
-#include "protocol/text.h"
+#include "protocol/base/text.h"
+#include "protocol/os/system.h"
 
 namespace nodelock::fleet {
 namespace {

@@ -8,7 +8,7 @@
 #include <optional>
 #include <vector>
 
-#include "agent/fleet/etcd.h"
+#include "agent/fleet/etcd/etcd.h"
 #include "agent/fleet/record.h"
 
 namespace nodelock::fleet {

@@ -1,8 +1,8 @@
 #include "agent/fleet/record.h"
 
-#include "protocol/failure.h"
-#include "protocol/json_fields.h"
-#include "protocol/text.h"
+#include "protocol/base/failure.h"
+#include "protocol/base/text.h"
+#include "protocol/program/json_fields.h"
 
 namespace nodelock::core {
 

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "protocol/failure.h"
+#include "protocol/base/failure.h"
 
 namespace nodelock::fleet {
 

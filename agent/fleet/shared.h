@@ -6,7 +6,7 @@
 
 #include "agent/fleet/draft.h"
 #include "agent/fleet/presence.h"
-#include "protocol/messages.h"
+#include "protocol/base/messages.h"
 
 namespace nodelock::fleet {
 

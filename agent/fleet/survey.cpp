@@ -2,8 +2,8 @@
 
 #include "agent/core/lister.h"
 #include "agent/core/tally.h"
-#include "protocol/failure.h"
-#include "protocol/system.h"
+#include "protocol/base/failure.h"
+#include "protocol/os/system.h"
 
 namespace nodelock::fleet {
 namespace {

@@ -3,8 +3,8 @@
 
 #include "agent/core/tally.h"
 #include "agent/fleet/session.h"
-#include "protocol/failure.h"
-#include "protocol/text.h"
+#include "protocol/base/failure.h"
+#include "protocol/base/text.h"
 
 namespace nodelock::fleet {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "protocol/failure.h"
-#include "protocol/limits.h"
-#include "protocol/text.h"
+#include "protocol/base/failure.h"
+#include "protocol/base/limits.h"
+#include "protocol/base/text.h"
 
 namespace nodelock::local {
 namespace {

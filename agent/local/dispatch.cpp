@@ -4,7 +4,7 @@
 #include "agent/core/lister.h"
 #include "agent/core/tally.h"
 #include "agent/local/local_backend.h"
-#include "protocol/system.h"
+#include "protocol/os/system.h"
 
 namespace nodelock::local {
 namespace {

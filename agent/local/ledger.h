@@ -11,9 +11,9 @@
 #include <string>
 #include <vector>
 
-#include "agent/local/store.h"
+#include "agent/local/store/store.h"
 #include "agent/local/table.h"
-#include "protocol/log.h"
+#include "protocol/program/log.h"
 
 namespace nodelock::local {
 

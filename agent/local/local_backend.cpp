@@ -5,8 +5,8 @@
 #include <unordered_set>
 
 #include "agent/core/tally.h"
-#include "protocol/duration.h"
-#include "protocol/text.h"
+#include "protocol/base/duration.h"
+#include "protocol/base/text.h"
 
 namespace nodelock::local {
 namespace {

@@ -2,7 +2,7 @@
 #include "agent/local/linux_host.h"
 #include "agent/local/local_backend.h"
 #include "agent/server/daemon.h"
-#include "protocol/system.h"
+#include "protocol/os/system.h"
 
 namespace nodelock::local {
 namespace {

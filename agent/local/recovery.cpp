@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "agent/local/local_backend.h"
-#include "protocol/text.h"
+#include "protocol/base/text.h"
 
 namespace nodelock::local {
 namespace {

@@ -7,10 +7,10 @@
 #include <csignal>
 
 #include "agent/server/server.h"
-#include "protocol/failure.h"
-#include "protocol/log.h"
-#include "protocol/system.h"
-#include "protocol/text.h"
+#include "protocol/base/failure.h"
+#include "protocol/base/text.h"
+#include "protocol/os/system.h"
+#include "protocol/program/log.h"
 
 namespace nodelock::agent {
 namespace {

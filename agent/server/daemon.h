@@ -10,7 +10,7 @@
 #include "agent/server/backend.h"
 #include "agent/server/listener.h"
 #include "agent/server/loop.h"
-#include "protocol/options.h"
+#include "protocol/program/options.h"
 
 namespace nodelock::agent {
 

@@ -1,7 +1,7 @@
 #include "agent/server/event_log.h"
 
-#include "protocol/phrases.h"
-#include "protocol/text.h"
+#include "protocol/base/phrases.h"
+#include "protocol/base/text.h"
 
 namespace nodelock::agent {
 

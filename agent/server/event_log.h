@@ -1,7 +1,7 @@
 #pragma once
 
 #include "agent/core/lock.h"
-#include "protocol/log.h"
+#include "protocol/program/log.h"
 
 namespace nodelock::agent {
 

@@ -6,9 +6,9 @@
 
 #include <cerrno>
 
-#include "protocol/failure.h"
-#include "protocol/system.h"
-#include "protocol/text.h"
+#include "protocol/base/failure.h"
+#include "protocol/base/text.h"
+#include "protocol/os/system.h"
 
 namespace nodelock::agent {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "protocol/fd.h"
+#include "protocol/os/fd.h"
 
 namespace nodelock::agent {
 

@@ -2,8 +2,8 @@
 
 #include <sys/timerfd.h>
 
-#include "protocol/check.h"
-#include "protocol/system.h"
+#include "protocol/base/check.h"
+#include "protocol/os/system.h"
 
 namespace nodelock::agent {
 

@@ -6,8 +6,8 @@
 #include <functional>
 #include <optional>
 
-#include "protocol/fd.h"
-#include "protocol/time.h"
+#include "protocol/base/time.h"
+#include "protocol/os/fd.h"
 
 namespace nodelock::agent {
 

@@ -6,8 +6,8 @@
 #include <array>
 #include <cerrno>
 
-#include "protocol/failure.h"
-#include "protocol/frame.h"
+#include "protocol/base/failure.h"
+#include "protocol/wire/frame.h"
 
 namespace nodelock::agent {
 namespace {

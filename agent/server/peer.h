@@ -12,7 +12,7 @@
 
 #include "agent/server/backend.h"
 #include "agent/server/loop.h"
-#include "protocol/codec.h"
+#include "protocol/wire/codec.h"
 
 namespace nodelock::agent {
 

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "protocol/limits.h"
-#include "protocol/system.h"
-#include "protocol/text.h"
+#include "protocol/base/limits.h"
+#include "protocol/base/text.h"
+#include "protocol/os/system.h"
 
 namespace nodelock::agent {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include "protocol/failure.h"
-#include "protocol/text.h"
+#include "protocol/base/failure.h"
+#include "protocol/base/text.h"
 
 namespace nodelock::reboot {
 namespace {

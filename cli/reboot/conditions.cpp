@@ -5,8 +5,8 @@
 #include <cerrno>
 
 #include "cli/reboot/inhibitors.h"
-#include "protocol/duration.h"
-#include "protocol/text.h"
+#include "protocol/base/duration.h"
+#include "protocol/base/text.h"
 
 namespace nodelock::reboot {
 namespace {

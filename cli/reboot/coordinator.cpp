@@ -1,9 +1,9 @@
 #include "cli/reboot/coordinator.h"
 
 #include "cli/reboot/hooks.h"
-#include "protocol/duration.h"
-#include "protocol/log.h"
-#include "protocol/text.h"
+#include "protocol/base/duration.h"
+#include "protocol/base/text.h"
+#include "protocol/program/log.h"
 
 namespace nodelock::reboot {
 namespace {

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "protocol/failure.h"
-#include "protocol/log.h"
-#include "protocol/text.h"
+#include "protocol/base/failure.h"
+#include "protocol/base/text.h"
+#include "protocol/program/log.h"
 
 namespace nodelock::reboot {
 

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <memory>
 
-#include "protocol/text.h"
+#include "protocol/base/text.h"
 
 namespace nodelock::reboot {
 

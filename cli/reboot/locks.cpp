@@ -1,8 +1,8 @@
 #include "cli/reboot/locks.h"
 
-#include "protocol/duration.h"
-#include "protocol/phrases.h"
-#include "protocol/text.h"
+#include "protocol/base/duration.h"
+#include "protocol/base/phrases.h"
+#include "protocol/base/text.h"
 
 namespace nodelock::reboot {
 namespace {

@@ -1,8 +1,8 @@
 // nodelock-reboot
-#include "cli/output.h"
+#include "cli/common/output.h"
 #include "cli/reboot/coordinator.h"
 #include "cli/reboot/report.h"
-#include "protocol/options.h"
+#include "protocol/program/options.h"
 
 namespace nodelock::reboot {
 namespace {

@@ -2,11 +2,11 @@
 
 #include <nlohmann/json.hpp>
 
-#include "cli/output.h"
+#include "cli/common/output.h"
 #include "cli/reboot/coordinator.h"
-#include "protocol/duration.h"
-#include "protocol/phrases.h"
-#include "protocol/text.h"
+#include "protocol/base/duration.h"
+#include "protocol/base/phrases.h"
+#include "protocol/base/text.h"
 
 namespace nodelock::reboot {
 namespace {

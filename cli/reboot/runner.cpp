@@ -9,11 +9,11 @@
 #include <array>
 #include <cerrno>
 
+#include "cli/common/spawn.h"
 #include "cli/reboot/state.h"
-#include "cli/spawn.h"
-#include "protocol/duration.h"
-#include "protocol/system.h"
-#include "protocol/text.h"
+#include "protocol/base/duration.h"
+#include "protocol/base/text.h"
+#include "protocol/os/system.h"
 
 namespace nodelock::reboot {
 namespace {

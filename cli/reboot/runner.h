@@ -9,8 +9,8 @@
 #include <string>
 #include <vector>
 
-#include "cli/keeper.h"
-#include "cli/signals.h"
+#include "cli/common/keeper.h"
+#include "cli/common/signals.h"
 
 namespace nodelock::reboot {
 

@@ -2,8 +2,8 @@
 
 #include <array>
 
-#include "protocol/limits.h"
-#include "protocol/options.h"
+#include "protocol/base/limits.h"
+#include "protocol/program/options.h"
 
 namespace nodelock::reboot {
 namespace {

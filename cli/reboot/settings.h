@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "cli/reboot/calendar.h"
-#include "protocol/client.h"
-#include "protocol/system.h"
+#include "protocol/client/client.h"
+#include "protocol/os/system.h"
 
 namespace nodelock::reboot {
 

@@ -5,11 +5,11 @@
 
 #include <cerrno>
 
-#include "protocol/failure.h"
-#include "protocol/json_fields.h"
-#include "protocol/limits.h"
-#include "protocol/system.h"
-#include "protocol/text.h"
+#include "protocol/base/failure.h"
+#include "protocol/base/limits.h"
+#include "protocol/base/text.h"
+#include "protocol/os/system.h"
+#include "protocol/program/json_fields.h"
 
 namespace nodelock::reboot {
 

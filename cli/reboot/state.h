@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "protocol/messages.h"
+#include "protocol/base/messages.h"
 
 namespace nodelock::reboot {
 

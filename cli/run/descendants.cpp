@@ -3,8 +3,8 @@
 #include <filesystem>
 #include <map>
 
-#include "protocol/system.h"
-#include "protocol/text.h"
+#include "protocol/base/text.h"
+#include "protocol/os/system.h"
 
 namespace nodelock::cli {
 

@@ -8,9 +8,9 @@
 #include <cerrno>
 
 #include "cli/run/descendants.h"
-#include "protocol/log.h"
-#include "protocol/system.h"
-#include "protocol/text.h"
+#include "protocol/base/text.h"
+#include "protocol/os/system.h"
+#include "protocol/program/log.h"
 
 namespace nodelock::cli {
 namespace {

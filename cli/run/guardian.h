@@ -7,10 +7,10 @@
 
 #include <optional>
 
-#include "cli/invocation.h"
-#include "cli/keeper.h"
-#include "cli/signals.h"
-#include "cli/spawn.h"
+#include "cli/common/invocation.h"
+#include "cli/common/keeper.h"
+#include "cli/common/signals.h"
+#include "cli/common/spawn.h"
 
 namespace nodelock::cli {
 

@@ -7,12 +7,12 @@
 #include <array>
 #include <cstdio>
 
-#include "protocol/codec.h"
-#include "protocol/failure.h"
-#include "protocol/frame.h"
-#include "protocol/options.h"
-#include "protocol/system.h"
-#include "protocol/text.h"
+#include "protocol/base/failure.h"
+#include "protocol/base/text.h"
+#include "protocol/os/system.h"
+#include "protocol/program/options.h"
+#include "protocol/wire/codec.h"
+#include "protocol/wire/frame.h"
 
 namespace nodelock::bench {
 namespace {

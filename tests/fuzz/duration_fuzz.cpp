@@ -1,8 +1,8 @@
 // Any text gives a refusal or a duration within the limit, which is never shown as longer.
-#include "protocol/check.h"
-#include "protocol/duration.h"
-#include "protocol/failure.h"
-#include "protocol/limits.h"
+#include "protocol/base/check.h"
+#include "protocol/base/duration.h"
+#include "protocol/base/failure.h"
+#include "protocol/base/limits.h"
 
 using namespace nodelock;
 

@@ -1,9 +1,9 @@
 // Any bytes give a refusal or a valid request, and a request survives being encoded again.
-#include "protocol/check.h"
-#include "protocol/codec.h"
-#include "protocol/failure.h"
-#include "protocol/frame.h"
-#include "protocol/text.h"
+#include "protocol/base/check.h"
+#include "protocol/base/failure.h"
+#include "protocol/base/text.h"
+#include "protocol/wire/codec.h"
+#include "protocol/wire/frame.h"
 
 using namespace nodelock;
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "protocol/text.h"
+#include "protocol/base/text.h"
 
 namespace nodelock::sim {
 namespace {

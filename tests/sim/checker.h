@@ -7,7 +7,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "protocol/messages.h"
+#include "protocol/base/messages.h"
 
 namespace nodelock::sim {
 

@@ -1,8 +1,8 @@
 // nodelock-sim: runs seeds, or replays one with a trace.
 #include <cstdio>
 
-#include "protocol/options.h"
-#include "protocol/text.h"
+#include "protocol/base/text.h"
+#include "protocol/program/options.h"
 #include "tests/sim/simulation.h"
 
 namespace nodelock::sim {

@@ -2,8 +2,8 @@
 
 #include <cstdlib>
 
-#include "protocol/check.h"
-#include "protocol/text.h"
+#include "protocol/base/check.h"
+#include "protocol/base/text.h"
 
 namespace nodelock::sim {
 

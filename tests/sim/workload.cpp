@@ -1,8 +1,8 @@
 #include "tests/sim/workload.h"
 
-#include "protocol/fields.h"
-#include "protocol/phrases.h"
-#include "protocol/text.h"
+#include "protocol/base/phrases.h"
+#include "protocol/base/text.h"
+#include "protocol/wire/fields.h"
 #include "tests/sim/checker.h"
 
 namespace nodelock::sim {

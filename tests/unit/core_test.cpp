@@ -2,8 +2,8 @@
 #include <doctest/doctest.h>
 
 #include "agent/core/decision.h"
-#include "protocol/failure.h"
-#include "protocol/text.h"
+#include "protocol/base/failure.h"
+#include "protocol/base/text.h"
 
 namespace nodelock::core {
 namespace {

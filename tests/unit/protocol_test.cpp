@@ -1,10 +1,10 @@
 #include <doctest/doctest.h>
 
 #include "agent/local/timekeeper.h"
-#include "protocol/duration.h"
-#include "protocol/failure.h"
-#include "protocol/frame.h"
-#include "protocol/text.h"
+#include "protocol/base/duration.h"
+#include "protocol/base/failure.h"
+#include "protocol/base/text.h"
+#include "protocol/wire/frame.h"
 
 namespace nodelock {
 namespace {

@@ -1,0 +1,136 @@
+#include "agent/fleet/etcd/http.h"
+
+#include "protocol/base/check.h"
+#include "protocol/os/system.h"
+
+namespace nodelock::fleet {
+namespace {
+
+constexpr long connect_timeout_ms = 1000;
+
+std::size_t append(char* bytes, std::size_t, std::size_t size, void* body) {
+  static_cast<std::string*>(body)->append(bytes, size);
+  return size;
+}
+
+}  // namespace
+
+Http::Http(agent::Loop& loop, Tls tls)
+    : loop_(loop),
+      tls_(std::move(tls)),
+      alarm_(loop,
+             [this] {
+               if (timeout_at_ && *timeout_at_ <= boot_now()) {
+                 timeout_at_.reset();
+                 act(CURL_SOCKET_TIMEOUT, 0);
+               }
+               alarm_.set(timeout_at_);
+             }),
+      multi_(curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK ? curl_multi_init() : nullptr) {
+  invariant(multi_ != nullptr, "libcurl starts");
+  curl_multi_setopt(multi_, CURLMOPT_SOCKETFUNCTION, on_socket);
+  curl_multi_setopt(multi_, CURLMOPT_SOCKETDATA, this);
+  curl_multi_setopt(multi_, CURLMOPT_TIMERFUNCTION, on_timeout);
+  curl_multi_setopt(multi_, CURLMOPT_TIMERDATA, this);
+  curl_multi_setopt(multi_, CURLMOPT_MAXCONNECTS, 16L);
+}
+
+Http::~Http() {
+  pollers_.clear();
+  curl_multi_cleanup(multi_);
+  curl_global_cleanup();
+}
+
+int Http::on_socket(CURL*, curl_socket_t socket, int what, void* self, void*) {
+  Http& http = *static_cast<Http*>(self);
+  if (what == CURL_POLL_REMOVE) {
+    http.pollers_.erase(socket);
+    return 0;
+  }
+  const int wanted = ((what & CURL_POLL_IN) != 0 ? UV_READABLE : 0) |
+                     ((what & CURL_POLL_OUT) != 0 ? UV_WRITABLE : 0);
+  const auto on_ready = [&http, socket](int events) {
+    http.act(socket, ((events & UV_READABLE) != 0 ? CURL_CSELECT_IN : 0) |
+                         ((events & UV_WRITABLE) != 0 ? CURL_CSELECT_OUT : 0) |
+                         ((events & agent::Poller::failed) != 0 ? CURL_CSELECT_ERR : 0));
+  };
+  http.pollers_.try_emplace(socket, http.loop_, socket, wanted, on_ready)
+      .first->second.watch(wanted);
+  return 0;
+}
+
+int Http::on_timeout(CURLM*, long milliseconds, void* self) {
+  Http& http = *static_cast<Http*>(self);
+  // libcurl rounds down, and would not ask again if it were woken early.
+  http.timeout_at_ =
+      milliseconds < 0
+          ? std::nullopt
+          : std::optional(boot_now() + Millis{milliseconds + (milliseconds > 0 ? 1 : 0)});
+  http.alarm_.set(http.timeout_at_);
+  return 0;
+}
+
+void Http::act(curl_socket_t socket, int events) {
+  int count = 0;
+  curl_multi_socket_action(multi_, socket, events, &count);
+  while (const CURLMsg* message = curl_multi_info_read(multi_, &count)) {
+    Transfer* transfer = nullptr;
+    curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &transfer);
+    transfer->result_ = message->data.result;
+    transfer->ended_ = boot_now();
+  }
+}
+
+Transfer::Transfer(Http& http, const std::string& url, std::string request,
+                   const std::vector<std::string>& headers, Millis timeout)
+    : http_(http),
+      request_(std::move(request)),
+      error_(CURL_ERROR_SIZE, '\0'),
+      headers_(curl_slist_append(nullptr, "Expect:"), curl_slist_free_all),
+      easy_(curl_easy_init(), curl_easy_cleanup),
+      started_(boot_now()) {
+  curl_slist_append(headers_.get(), "Content-Type: application/json");
+  for (const std::string& header : headers) curl_slist_append(headers_.get(), header.c_str());
+  const auto set = [&](CURLoption option, auto value) {
+    curl_easy_setopt(easy_.get(), option, value);
+  };
+  const auto set_file = [&](CURLoption option, const std::string& path) {
+    if (!path.empty()) set(option, path.c_str());
+  };
+  set(CURLOPT_URL, url.c_str());
+  set(CURLOPT_PROTOCOLS_STR, "http,https");
+  set(CURLOPT_PROXY, "");  // a proxy would put its own clock in the Date header
+  set(CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_1_1});
+  set(CURLOPT_HTTPHEADER, headers_.get());
+  set(CURLOPT_POSTFIELDS, request_.c_str());
+  set(CURLOPT_WRITEFUNCTION, append);
+  set(CURLOPT_WRITEDATA, &body);
+  set(CURLOPT_ERRORBUFFER, error_.data());
+  set(CURLOPT_PRIVATE, this);
+  set(CURLOPT_NOSIGNAL, 1L);
+  set(CURLOPT_TCP_KEEPALIVE, 1L);
+  set(CURLOPT_CONNECTTIMEOUT_MS, connect_timeout_ms);
+  set(CURLOPT_TIMEOUT_MS, static_cast<long>(timeout.count()));
+  set_file(CURLOPT_CAINFO, http.tls_.ca);
+  if (!http.tls_.ca.empty()) set(CURLOPT_CAPATH, nullptr);  // that CA alone, not the system's too
+  set_file(CURLOPT_SSLCERT, http.tls_.certificate);
+  set_file(CURLOPT_SSLKEY, http.tls_.key);
+  curl_multi_add_handle(http.multi_, easy_.get());
+}
+
+Transfer::~Transfer() { curl_multi_remove_handle(http_.multi_, easy_.get()); }
+
+std::optional<std::string> Transfer::failure() const {
+  if (result_ == CURLE_OK) return std::nullopt;
+  return error_.front() != '\0' ? error_.substr(0, error_.find('\0')) : curl_easy_strerror(result_);
+}
+
+std::optional<WallTime> Transfer::date() const {
+  curl_header* header = nullptr;
+  if (curl_easy_header(easy_.get(), "Date", 0, CURLH_HEADER, -1, &header) != CURLHE_OK)
+    return std::nullopt;
+  const time_t seconds = curl_getdate(header->value, nullptr);
+  return seconds < 0 ? std::nullopt : std::optional(WallTime{std::chrono::seconds{seconds}});
+}
+
+}  // namespace nodelock::fleet

@@ -1,0 +1,131 @@
+#include "agent/local/store/history.h"
+
+#include <algorithm>
+
+#include "agent/local/store/history_rows.h"
+#include "protocol/base/limits.h"
+#include "protocol/base/text.h"
+
+namespace nodelock::local {
+namespace {
+
+constexpr std::size_t buckets = 8192;
+constexpr std::size_t row_overhead_bytes = 48;
+/// Deleting rows one commit at a time would write the oldest page again and again.
+constexpr std::size_t least_purge = 256;
+constexpr std::size_t most_purge = 768;
+
+std::uint32_t hash(std::string_view text) {
+  return static_cast<std::uint32_t>(std::hash<std::string_view>{}(text));
+}
+
+std::uint32_t hash(std::string_view owner, std::int64_t uid) {
+  return hash(owner) ^ static_cast<std::uint32_t>(uid);
+}
+
+}  // namespace
+
+HistoryLog::HistoryLog(Database& database, std::size_t max_events)
+    : database_(database), max_events_(max_events), last_ending_(buckets) {}
+
+void HistoryLog::load() {
+  read_changes(database_, 0, INT64_MAX, [&](const core::Change& change) { add(change.event); });
+}
+
+void HistoryLog::add(const Event& event) {
+  const std::size_t bytes =
+      row_overhead_bytes + event.name.size() + event.owner.size() + event.reason.size();
+  Entry& entry = entries_.emplace_back(Entry{event.seq, event.token, hash(event.name),
+                                             hash(event.owner, event.uid), 0,
+                                             static_cast<std::uint16_t>(bytes)});
+  ++added_;
+  bytes_ += entry.bytes;
+  last_seq_ = event.seq;
+  if (core::ends_hold(event.kind)) {
+    const std::uint64_t back =
+        added_ - std::exchange(last_ending_[entry.name_hash % buckets], added_);
+    if (back < entries_.size()) entry.back = static_cast<std::uint32_t>(back);
+  }
+  while (entries_.size() - forgotten_ > max_events_ || bytes_ > limits::history_bytes)
+    forget_oldest();
+}
+
+void HistoryLog::forget_oldest() { bytes_ -= entries_[forgotten_++].bytes; }
+
+bool HistoryLog::give_way() {
+  while (forgotten_ < std::min(least_purge, entries_.size())) forget_oldest();
+  return forgotten_ > 0;
+}
+
+std::size_t HistoryLog::purge(bool now) {
+  const std::size_t rows = std::min(forgotten_, most_purge);
+  if (rows < (now ? 1 : least_purge)) return 0;
+  delete_changes(database_, 0, entries_[rows - 1].seq);
+  return rows;
+}
+
+void HistoryLog::purged(std::size_t rows) {
+  entries_.erase(entries_.begin(), entries_.begin() + static_cast<std::ptrdiff_t>(rows));
+  forgotten_ -= rows;
+}
+
+std::optional<core::Change> HistoryLog::read(const Entry& entry) {
+  std::optional<core::Change> found;
+  read_changes(database_, entry.seq, entry.seq,
+               [&](const core::Change& change) { found = change; });
+  return found;
+}
+
+std::optional<core::Change> HistoryLog::ending(const std::string& name, const Selector& which,
+                                               std::int64_t uid) {
+  const std::uint32_t name_hash = hash(name);
+  const std::uint32_t owner_hash = hash(which.owner.value_or(""), uid);
+  std::uint64_t age = added_ - last_ending_[name_hash % buckets];
+  while (age < entries_.size() - forgotten_) {
+    const Entry& entry = entries_[entries_.size() - 1 - age];
+    if (entry.name_hash == name_hash && (which.any() || which.token == entry.token ||
+                                         (which.owner && entry.owner_hash == owner_hash))) {
+      if (auto change = read(entry); change && core::is_ending_of(change->event, name, which, uid))
+        return change;
+    }
+    if (entry.back == 0) break;
+    age += entry.back;
+  }
+  return std::nullopt;
+}
+
+EventPage HistoryLog::page(const History& request) {
+  const std::uint32_t name_hash = hash(request.name.value_or(""));
+  const auto wanted = [&](const Entry& entry) {
+    return !request.name || entry.name_hash == name_hash;
+  };
+  const auto oldest = entries_.begin() + static_cast<std::ptrdiff_t>(forgotten_);
+  auto entry = oldest;
+  if (const auto from = parse_number(request.cursor.text)) {
+    entry =
+        std::partition_point(oldest, entries_.end(), [&](const Entry& e) { return e.seq < *from; });
+  } else if (request.last) {
+    entry = entries_.end();
+    for (std::int64_t left = *request.last; left > 0 && entry != oldest;)
+      left -= wanted(*--entry) ? 1 : 0;
+  }
+
+  EventPage page;
+  const auto most =
+      std::min<std::size_t>(request.limit.value_or(limits::page_items), limits::page_items);
+  for (std::size_t bytes = 0; entry != entries_.end(); ++entry) {
+    if (!wanted(*entry)) continue;
+    if (page.events.size() == most || bytes >= limits::page_bytes) {
+      page.cursor.text = std::to_string(entry->seq);
+      break;
+    }
+    bytes += entry->bytes + row_overhead_bytes;
+    auto change = read(*entry);
+    if (change && (!request.name || change->event.name == request.name)) {
+      page.events.push_back(std::move(change->event));
+    }
+  }
+  return page;
+}
+
+}  // namespace nodelock::local

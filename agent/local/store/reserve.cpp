@@ -1,0 +1,65 @@
+#include "agent/local/store/reserve.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <cerrno>
+
+#include "protocol/base/text.h"
+#include "protocol/os/system.h"
+
+namespace nodelock::local {
+namespace {
+
+constexpr std::int64_t growth_bytes = 1 << 20;
+
+}  // namespace
+
+Reserve::Reserve(const std::string& path, std::int64_t bytes)
+    : wal_path_(path + "-wal"), bytes_(bytes) {
+  if (access(path.c_str(), F_OK) != 0 && errno == ENOENT) unlink(wal_path_.c_str());
+  file_ = Fd(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
+  if (!file_) {
+    throw Failure(errno == EACCES ? Code::denied : Code::storage,
+                  format("cannot open the database {}: {}", path, errno_text(errno)));
+  }
+}
+
+std::int64_t Reserve::size() const {
+  struct stat file{};
+  fstat(file_.get(), &file);
+  return file.st_size;
+}
+
+bool Reserve::emptied() const { return size() == 0 && access(wal_path_.c_str(), F_OK) == 0; }
+
+void Reserve::claim(Database& database) {
+  const std::int64_t for_wal = std::min(wal_reserve_bytes, bytes_ / 2);
+  const Fd wal(open(wal_path_.c_str(), O_RDWR | O_CLOEXEC));
+  complete_ =
+      bytes_ == 0 || (posix_fallocate(wal.get(), 0, for_wal) == 0 &&
+                      posix_fallocate(file_.get(), 0, std::max(bytes_ - for_wal, size())) == 0);
+  confine(database, size());
+}
+
+bool Reserve::grow(Database& database) {
+  if (posix_fallocate(file_.get(), allocated_, growth_bytes) != 0) return false;
+  confine(database, allocated_ + growth_bytes);
+  return true;
+}
+
+void Reserve::confine(Database& database, std::int64_t bytes) {
+  allocated_ = bytes;
+  // Or a checkpoint would cut the file back to the pages in use.
+  database.set_chunk_size(static_cast<int>(bytes <= INT32_MAX ? bytes : growth_bytes));
+  const std::int64_t page = parse_number(database.script("PRAGMA page_size")).value_or(1);
+  database.script(format("PRAGMA max_page_count = {}", std::max<std::int64_t>(bytes / page, 1)));
+}
+
+void Reserve::blank_wal() const {
+  constexpr std::size_t header_bytes = 32;
+  const Fd wal(open(wal_path_.c_str(), O_WRONLY | O_CLOEXEC));
+  write_all(wal.get(), std::string(header_bytes, '\0'));
+}
+
+}  // namespace nodelock::local

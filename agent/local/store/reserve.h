@@ -1,0 +1,47 @@
+// The disk space behind the database and its WAL, claimed before it is needed.
+//
+// SQLite may use only pages that are allocated already. So a full disk shows as SQLITE_FULL in a
+// transaction, which can be answered, and never as a checkpoint that cannot finish.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "agent/local/store/database.h"
+#include "protocol/os/fd.h"
+
+namespace nodelock::local {
+
+class Reserve {
+ public:
+  /// Creates the database file if there is none. Must outlive every connection to it: closing any
+  /// descriptor of the file would drop SQLite's lock.
+  Reserve(const std::string& path, std::int64_t bytes);
+
+  /// Whether the file has lost all its content. SQLite would take that for a new database.
+  bool emptied() const;
+  /// Allocates what is missing, as far as the disk allows, and keeps `database` within it.
+  void claim(Database& database);
+  /// Whether the last claim got all that was asked for.
+  bool complete() const { return complete_; }
+  /// Adds a step beyond the reserve. False if the disk has no room.
+  bool grow(Database& database);
+  /// After a checkpoint and closing: leaves the WAL's space but none of its content, so that the
+  /// database file alone is the whole state.
+  void blank_wal() const;
+
+ private:
+  std::int64_t size() const;
+  void confine(Database& database, std::int64_t bytes);
+
+  std::string wal_path_;
+  std::int64_t bytes_;
+  Fd file_;
+  std::int64_t allocated_ = 0;
+  bool complete_ = false;
+};
+
+/// The WAL is checkpointed at a third of its reserve, which leaves room for the largest commit.
+constexpr std::int64_t wal_reserve_bytes = 6 << 20;
+
+}  // namespace nodelock::local

@@ -1,0 +1,138 @@
+#include "cli/common/invocation.h"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+
+#include "cli/common/output.h"
+#include "protocol/base/text.h"
+#include "protocol/os/system.h"
+#include "protocol/program/log.h"
+
+namespace nodelock::cli {
+namespace {
+
+bool is_one_of(std::string_view word, std::initializer_list<std::string_view> words) {
+  return std::find(words.begin(), words.end(), word) != words.end();
+}
+
+bool stdout_is_stderr() {
+  struct stat out{};
+  struct stat err{};
+  return fstat(STDOUT_FILENO, &out) == 0 && fstat(STDERR_FILENO, &err) == 0 &&
+         out.st_dev == err.st_dev && out.st_ino == err.st_ino;
+}
+
+}  // namespace
+
+Invocation::Invocation(std::vector<std::string> arguments) {
+  bool is_value = false;
+  bool ended = false;
+  for (std::string& word : arguments) {
+    if (!std::exchange(is_value, false) && !ended) {
+      if (!verb_ && !word.starts_with('-')) {
+        verb_ = std::move(word);
+        continue;
+      }
+      ended = word == "--";
+      json_ = json_ || word == "--json";
+      condition_ = condition_ || word == "--condition";
+      is_value = is_one_of(word, {"--socket", "--agent-timeout", "-E", "--conflict-exit-code",
+                                  "--owner", "--reason"});
+    }
+    arguments_.push_back(std::move(word));
+  }
+}
+
+void Invocation::describe(const std::string& program, const std::string& description,
+                          const std::string& footer) {
+  options_.emplace(program, description, footer);
+}
+
+void Invocation::expect_name(std::string& name) {
+  lacks_name_ = true;
+  options().value("NAME", "", "The lock", [this, &name](const std::string& given) {
+    name = given;
+    lacks_name_ = false;
+  });
+}
+
+void Invocation::expect_selector(Selector& which) {
+  options().number("--token", which.token, "The hold with this token", 1);
+  options().text("--owner", "TEXT", which.owner, "Your hold with this owner");
+}
+
+void Invocation::expect_wait(Millis& wait, const std::string& help) {
+  options().value("-w,--wait", "DURATION", help, [&wait](const std::string& text) {
+    wait = text == "forever" ? wait_forever : parse_duration(text);
+  });
+}
+
+std::vector<std::string> Invocation::take_command() {
+  const auto dashes = std::find(arguments_.begin(), arguments_.end(), "--");
+  if (dashes == arguments_.end()) return {};
+  std::vector<std::string> command(dashes + 1, arguments_.end());
+  arguments_.erase(dashes, arguments_.end());
+  return command;
+}
+
+void Invocation::parse() {
+  Options& all = options();
+  all.text("--socket", "PATH", socket_,
+           "The agent's socket (else $NODELOCK_SOCKET, else the system's)");
+  all.flag("--system", system_, "Use the system's agent");
+  all.flag("--user", user_, "Use your own agent");
+  all.flag("--fleet", fleet_, "Use the fleet's locks");
+  all.flag("--json", json_, "Print the result or the error as JSON");
+  all.flag("-q,--quiet", quiet_, "Print no result, and no message for 66 and 75");
+  all.duration("--agent-timeout", timeout_, "How long to bear a silent or absent agent (5s)", 1ms);
+  all.flag("--condition", condition_, "For ExecCondition=: exit 1 for 66 and 75, else 255");
+  all.number("-E,--conflict-exit-code", busy_exit_, "Exit with this instead of 75", 0, 255);
+  all.value("--timeout", "", "", [](const std::string&) {
+    throw Failure(Code::invalid,
+                  "use --wait for how long to wait for the lock, or --agent-timeout "
+                  "for how long to wait for the agent");
+  });
+  all.parse(arguments_);
+  if (static_cast<int>(system_) + static_cast<int>(user_) + static_cast<int>(fleet_) > 1) {
+    throw Failure(Code::invalid, "give only one of --system, --user and --fleet");
+  }
+  if (lacks_name_)
+    throw Failure(Code::invalid, format("{} needs the name of a lock", verb_.value_or("")));
+}
+
+std::string Invocation::socket_path() const {
+  if (socket_) return *socket_;
+  if (system_) return system_socket;
+  if (user_) return user_socket();
+  if (fleet_) return fleet_socket;
+  return environment("NODELOCK_SOCKET").value_or(system_socket);
+}
+
+Client& Invocation::client() {
+  if (!client_) client_.emplace(socket_path(), timeout_);
+  return *client_;
+}
+
+void Invocation::show(std::string_view text) const {
+  if (!quiet_) print(text);
+}
+
+void Invocation::show(const Reply& reply, std::string_view text) const {
+  if (reply.error) throw Failure(*reply.error);
+  show(json_ ? json_line(reply.body) : text);
+}
+
+int Invocation::fail(const Error& error, bool shown) const {
+  const bool expected = error.code == Code::not_held || error.code == Code::busy;
+  if (!quiet_ || !expected) {
+    if (json_) write_all(STDOUT_FILENO, json_error(error));
+    const bool on_stdout = json_ || (shown && !quiet_);
+    if (!on_stdout || !stdout_is_stderr()) log(Priority::error, error.message);
+  }
+  if (error.code == Code::busy && busy_exit_) return *busy_exit_;
+  if (condition_) return expected ? 1 : 255;
+  return exit_code(error.code);
+}
+
+}  // namespace nodelock::cli

@@ -1,0 +1,66 @@
+// One run of `nodelock`: its common options, its agent, and how results and errors come out.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "protocol/client/client.h"
+#include "protocol/program/options.h"
+
+namespace nodelock::cli {
+
+class Invocation {
+ public:
+  /// Takes the verb out of `arguments`, and notes how errors are to be shown, usage errors too.
+  explicit Invocation(std::vector<std::string> arguments);
+
+  const std::optional<std::string>& verb() const { return verb_; }
+  /// Starts the list of options, which the verb then adds to.
+  void describe(const std::string& program, const std::string& description,
+                const std::string& footer);
+  Options& options() { return *options_; }
+
+  /// Declares the lock's name as the one positional argument, which parse() then insists on.
+  void expect_name(std::string& name);
+  void expect_selector(Selector& which);
+  void expect_wait(Millis& wait, const std::string& help);
+  /// Removes and returns all that follows `--`, so that CLI11 never sees a command.
+  std::vector<std::string> take_command();
+  /// Adds the common options, and parses. Throws Failure or Printout.
+  void parse();
+
+  Client& client();
+  bool json() const { return json_; }
+  bool quiet() const { return quiet_; }
+
+  /// Prints `text`, unless --quiet.
+  void show(std::string_view text) const;
+  /// Prints the reply as JSON, or else `text`.
+  void show(const Reply& reply, std::string_view text = {}) const;
+  /// Reports `error` and returns the exit code. `shown`: its message is on stdout already.
+  int fail(const Error& error, bool shown = false) const;
+  /// From now on stdout belongs to a command.
+  void leave_stdout() { json_ = false; }
+
+ private:
+  std::string socket_path() const;
+
+  std::vector<std::string> arguments_;
+  std::optional<std::string> verb_;
+  std::optional<Options> options_;
+  std::optional<Client> client_;
+  bool lacks_name_ = false;
+
+  std::optional<std::string> socket_;
+  bool system_ = false;
+  bool user_ = false;
+  bool fleet_ = false;
+  bool json_ = false;
+  bool quiet_ = false;
+  bool condition_ = false;
+  std::optional<int> busy_exit_;
+  Millis timeout_ = default_agent_timeout;
+};
+
+}  // namespace nodelock::cli

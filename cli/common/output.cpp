@@ -1,0 +1,69 @@
+#include "cli/common/output.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <nlohmann/json.hpp>
+
+#include "protocol/base/failure.h"
+#include "protocol/base/text.h"
+#include "protocol/os/system.h"
+#include "protocol/wire/codec.h"
+
+namespace nodelock::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+std::string line_of(const Json& value) {
+  return value.dump(-1, ' ', true, Json::error_handler_t::replace) + '\n';
+}
+
+std::size_t width_of(std::string_view text) {
+  return std::count_if(text.begin(), text.end(),
+                       [](unsigned char c) { return (c & 0xc0U) != 0x80; });
+}
+
+}  // namespace
+
+void print(std::string_view text) {
+  if (!write_all(STDOUT_FILENO, text)) {
+    throw Failure(Code::storage, format("cannot write to stdout: {}", errno_text(errno)));
+  }
+}
+
+std::string json_line(std::string_view msgpack) { return line_of(Json::from_msgpack(msgpack)); }
+
+std::string json_lines(std::string_view msgpack, const char* key) {
+  std::string lines;
+  for (const Json& item : Json::from_msgpack(msgpack).value(key, Json::array()))
+    lines += line_of(item);
+  return lines;
+}
+
+std::string json_error(Error error) {
+  return line_of({{"error", Json::from_msgpack(encode_result(std::move(error)))}});
+}
+
+void Table::add(std::vector<std::string> row) {
+  widths_.resize(std::max(widths_.size(), row.size()));
+  for (std::size_t i = 0; i < row.size(); ++i) {
+    row[i] = printable(row[i]);
+    widths_[i] = std::max(widths_[i], width_of(row[i]));
+  }
+  rows_.push_back(std::move(row));
+}
+
+std::string Table::text() const {
+  std::string text;
+  for (const auto& row : rows_) {
+    std::size_t padding = 0;
+    for (std::size_t i = 0; i < row.size(); ++i) {
+      if (!row[i].empty()) text.append(std::exchange(padding, 0), ' ').append(row[i]);
+      padding += widths_[i] - width_of(row[i]) + 2;
+    }
+    text += '\n';
+  }
+  return text;
+}
+
+}  // namespace nodelock::cli

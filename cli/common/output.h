@@ -1,0 +1,35 @@
+// What the client programs write to stdout.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "protocol/base/messages.h"
+
+namespace nodelock::cli {
+
+/// Throws Failure(storage) if stdout does not take all of it.
+void print(std::string_view text);
+
+/// A msgpack value as one line of JSON. It is ASCII, so it cannot steer a terminal.
+std::string json_line(std::string_view msgpack);
+/// A line for each item of the array under `key`, in a msgpack map.
+std::string json_lines(std::string_view msgpack, const char* key);
+/// {"error": {…}}
+std::string json_error(Error error);
+
+/// Aligned columns. Cells are made printable.
+class Table {
+ public:
+  Table() = default;
+  explicit Table(std::vector<std::string> heading) { add(std::move(heading)); }
+  void add(std::vector<std::string> row);
+  std::string text() const;
+
+ private:
+  std::vector<std::vector<std::string>> rows_;
+  std::vector<std::size_t> widths_;
+};
+
+}  // namespace nodelock::cli

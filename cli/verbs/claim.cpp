@@ -1,0 +1,87 @@
+#include "cli/verbs/claim.h"
+
+#include <algorithm>
+
+#include "cli/verbs/verbs.h"
+#include "protocol/base/limits.h"
+#include "protocol/base/phrases.h"
+#include "protocol/base/text.h"
+#include "protocol/os/system.h"
+#include "protocol/program/log.h"
+
+namespace nodelock::cli {
+
+Claim::Claim(Invocation& call, const std::string& ttl_help) : call_(call) {
+  Options& options = call.options();
+  call.expect_name(request.name);
+  options.duration("--ttl", request.ttl, ttl_help, 1ms);
+  options.text("--reason", "TEXT", request.reason,
+               "Why; shown to everyone who finds the lock held");
+  call.expect_wait(request.wait, "Queue this long, or 'forever'; else busy is answered at once");
+  options.flag("-n,--nonblock", at_once_, "Do not wait (the default)");
+  options.flag("-s,--shared", shared_, "Share the lock with other shared holders");
+  options.flag("-x,--exclusive", exclusive_, "Be the only holder (the default)");
+  options.number("--slots", request.slots, "Be one of at most N holders", 1, limits::slots);
+  options.duration("--max-hold", request.max_hold, "No renewal reaches past this, from the grant",
+                   1ms);
+  options.choice("--on-expiry", request.on_expiry,
+                 "If the hold is not released: free the lock, or halt it");
+}
+
+void Claim::complete(std::string_view label) {
+  if ((shared_ && exclusive_) || ((shared_ || exclusive_) && request.slots)) {
+    throw Failure(Code::invalid, "give only one of --shared, --slots and --exclusive");
+  }
+  if (at_once_ && request.wait != 0ms)
+    throw Failure(Code::invalid, "-n and --wait contradict each other");
+  if (shared_) request.mode = Mode::shared;
+  own_owner_ = request.owner.empty();
+  if (own_owner_) {
+    request.owner =
+        format("{}-{}-{:012x}", printable(label.substr(0, 32)), getpid(), random_number() >> 16U);
+  }
+  validate(request);
+}
+
+Reply Claim::obtain(Signals& signals) {
+  const bool shows_place = request.wait != 0ms && !call_.quiet() && isatty(STDERR_FILENO) != 0;
+  std::optional<int> signal;
+  auto reply = call_.client().call(
+      request, {.fd = signals.fd(), .period = shows_place ? 500ms : 0ms, .check = [&] {
+                  signal = signals.take_unless_ignored();
+                  if (!signal && shows_place) show_place();
+                  return signal.has_value();
+                }});
+  if (signal || !reply) {
+    if (reply && !reply->error) give_back(reply->get<HoldInfo>());
+    die_of(signal.value_or(SIGTERM));
+  }
+  if (reply->error)
+    reply->error = with_unknown_outcome(*reply->error, request.name, {.owner = request.owner});
+  return *reply;
+}
+
+bool Claim::give_back(const HoldInfo& hold) {
+  if (!own_owner_ && hold.created != true) return false;
+  const Reply reply = call_.client().release(
+      {.name = hold.name, .which = {.token = hold.token}, .reason = "given back unused"});
+  return !reply.error || reply.is(Code::not_held);
+}
+
+void Claim::show_place() {
+  Client observer(call_.client().socket(), 200ms);
+  const Reply reply = observer.call(Status{.name = request.name});
+  if (reply.error) return;
+  const auto status = reply.get<LockStatus>();
+  const auto own =
+      std::find_if(status.waiters.begin(), status.waiters.end(),
+                   [&](const WaiterInfo& waiter) { return waiter.owner == request.owner; });
+  if (own == status.waiters.end() || status.holds.empty()) return;
+  const auto place = own - status.waiters.begin() + 1;
+  std::string state = format("{} {} {}", place, status.holds.front().token, status.holds.size());
+  if (std::exchange(shown_, state) == state) return;
+  log(Priority::info, format("waiting, number {} in the queue: {}", place,
+                             describe_holders(status.holds, status.holds.size())));
+}
+
+}  // namespace nodelock::cli

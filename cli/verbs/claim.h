@@ -1,0 +1,38 @@
+// Getting a hold, as `acquire` and `run` both do.
+#pragma once
+
+#include <string>
+
+#include "cli/common/invocation.h"
+#include "cli/common/signals.h"
+
+namespace nodelock::cli {
+
+class Claim {
+ public:
+  /// Declares the options that the two verbs share.
+  Claim(Invocation& call, const std::string& ttl_help);
+
+  /// After parsing: completes the request, with a unique owner that starts with `label` if it has
+  /// none.
+  void complete(std::string_view label);
+
+  /// Asks, and waits if told to. On one of `signals` it leaves nothing behind and dies of it.
+  Reply obtain(Signals& signals);
+  /// Releases `hold` if this claim created it. Returns whether it is gone.
+  bool give_back(const HoldInfo& hold);
+
+  Acquire request;
+
+ private:
+  void show_place();
+
+  Invocation& call_;
+  bool shared_ = false;
+  bool exclusive_ = false;
+  bool at_once_ = false;
+  bool own_owner_ = false;
+  std::string shown_;
+};
+
+}  // namespace nodelock::cli

@@ -1,0 +1,50 @@
+#include <set>
+
+#include "cli/common/output.h"
+#include "cli/verbs/verbs.h"
+#include "protocol/base/phrases.h"
+#include "protocol/base/text.h"
+#include "protocol/os/system.h"
+
+namespace nodelock::cli {
+
+int list(Invocation& call) {
+  List request;
+  call.options().text("PREFIX", "", request.prefix, "Only locks whose names start with this");
+  bool only_names = false;
+  call.options().flag("--names", only_names, "Print only the names, each once");
+  call.parse();
+  if (only_names && call.json()) throw Failure(Code::invalid, "give --names or --json, not both");
+
+  Table table({"NAME", "MODE", "OWNER", "TOKEN", "LEFT", "WAITING", "REASON"});
+  std::set<std::string> names;
+  do {
+    const Reply reply = call.client().call(request);
+    const auto page = reply.get<HoldPage>();
+    request.cursor = page.cursor;
+    if (call.json()) {
+      call.show(json_lines(reply.body, "holds") + json_lines(reply.body, "halted"));
+      continue;
+    }
+    for (const HoldInfo& hold : page.holds) {
+      names.insert(hold.name);
+      table.add({hold.name, describe(hold.mode, hold.slots),
+                 hold.node ? format("{}@{}", hold.owner, *hold.node) : hold.owner,
+                 std::to_string(hold.token), format_duration(hold.remaining),
+                 std::to_string(hold.waiting.value_or(0)),
+                 (hold.releasing ? "(releasing) " : "") + hold.reason});
+    }
+    for (const HaltInfo& halt : page.halted) {
+      names.insert(halt.name);
+      table.add({halt.name, "halted", halt.owner, std::to_string(halt.token), "-", "-",
+                 format("{}; to go on: {}", past_tense(halt.cause),
+                        resume_command(halt.name, call.client().socket() == fleet_socket))});
+    }
+  } while (!request.cursor.text.empty());
+  std::string lines;
+  for (const std::string& name : names) lines += printable(name) + '\n';
+  if (!call.json()) call.show(only_names ? lines : table.text());
+  return 0;
+}
+
+}  // namespace nodelock::cli

@@ -1,0 +1,81 @@
+#include "cli/common/output.h"
+#include "cli/verbs/verbs.h"
+#include "protocol/base/phrases.h"
+#include "protocol/base/text.h"
+
+namespace nodelock::cli {
+namespace {
+
+/// Only tokens are ever released, so that a resend cannot hit a later hold.
+std::vector<Token> tokens_meant(Client& client, const Release& request, bool all) {
+  if (request.which.token) return {*request.which.token};
+  const Reply reply = client.call(Status{request.name, request.which});
+  std::vector<HoldInfo> holds;
+  if (reply.error) holds = reply.error->holds.value_or(holds);  // those that outlast a halt
+  if (holds.empty()) holds = reply.get<LockStatus>().holds;
+  if (holds.size() > 1 && !all) {
+    throw Failure({.code = Code::conflict,
+                   .message = format("{}; say which with --token, or force them all with --all",
+                                     describe_holders(holds, holds.size())),
+                   .name = request.name});
+  }
+  std::vector<Token> tokens;
+  tokens.reserve(holds.size());
+  for (const HoldInfo& hold : holds) tokens.push_back(hold.token);
+  return tokens;
+}
+
+void release_each(Invocation& call, Release request, bool all) {
+  std::optional<Error> refusal;
+  std::string results;
+  bool any = false;
+  for (const Token token : tokens_meant(call.client(), request, all)) {
+    request.which = {.token = token};
+    const Reply reply = call.client().release(request);
+    if (reply.error && outcome_unknown(reply.error->code)) throw Failure(*reply.error);
+    if (reply.error && (!refusal || refusal->code == Code::not_held)) refusal = reply.error;
+    if (!reply.error && call.json()) results += json_line(reply.body);
+    any = any || !reply.error;
+  }
+  call.show(results);
+  // One of several that ended by itself meanwhile is gone, as was wanted.
+  if (refusal && !(any && refusal->code == Code::not_held)) throw Failure(*refusal);
+}
+
+}  // namespace
+
+int release(Invocation& call) {
+  Release request;
+  bool all = false;
+  bool if_held = false;
+  Options& options = call.options();
+  call.expect_name(request.name);
+  call.expect_selector(request.which);
+  options.flag("--force", request.force, "End the hold of whoever has the lock");
+  options.flag("--all", all, "With --force: even if there are several holders");
+  options.duration("--after", request.after, "End it after this delay, which cannot be renewed");
+  options.flag("--if-held", if_held, "Exit 0, not 66, if the hold is gone already");
+  options.text("--reason", "TEXT", request.reason, "Why; kept in the history");
+  call.parse();
+  if (all && (!request.force || !request.which.any())) {
+    throw Failure(Code::invalid, "--all goes with --force, and not with --token or --owner");
+  }
+  if (!request.force && request.which.any()) {
+    throw Failure(Code::invalid, "say which hold to release: give --token, --owner or --force");
+  }
+  Release checked = request;
+  if (checked.which.any()) checked.which.token = 1;
+  validate(checked);
+
+  try {
+    release_each(call, request, all);
+  } catch (const Failure& failure) {
+    if (!if_held || failure.code() != Code::not_held) {
+      throw Failure(with_unknown_outcome(failure.error(), request.name, request.which));
+    }
+    if (call.json()) call.show(json_error(failure.error()));
+  }
+  return 0;
+}
+
+}  // namespace nodelock::cli

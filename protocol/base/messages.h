@@ -1,0 +1,333 @@
+// What clients and agents say to each other. nodelock-protocol(7) describes each field.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "protocol/base/time.h"
+
+namespace nodelock {
+
+constexpr std::int64_t protocol_version = 1;
+constexpr Millis wait_forever{-1};
+
+using Token = std::int64_t;
+
+enum class Mode : std::uint8_t { exclusive, shared, slots };
+enum class OnExpiry : std::uint8_t { free, halt };
+
+enum class EventKind : std::uint8_t {
+  unknown,  ///< only as the cause of not_held
+  acquired,
+  renewed,
+  releasing,
+  released,
+  expired,
+  revoked,
+  process_exited,
+  rebooted,
+  halted,
+  resumed,
+};
+
+/// The last three never travel on the wire: they are exits of the programs.
+enum class Code : std::uint8_t {
+  internal,
+  invalid,
+  conflict,
+  not_held,
+  unavailable,
+  limit,
+  storage,
+  busy,
+  protocol,
+  denied,
+  halted,
+  config,
+  lost,
+  failed,
+};
+
+template <class... T>
+constexpr auto words(T... each) {
+  return std::array<std::string_view, sizeof...(T)>{each...};
+}
+constexpr auto names_of(Mode) { return words("exclusive", "shared", "slots"); }
+constexpr auto names_of(OnExpiry) { return words("free", "halt"); }
+constexpr auto names_of(EventKind) {
+  return words("unknown", "acquired", "renewed", "releasing", "released", "expired", "revoked",
+               "process_exited", "rebooted", "halted", "resumed");
+}
+constexpr auto names_of(Code) {
+  return words("internal", "invalid", "conflict", "not_held", "unavailable", "limit", "storage",
+               "busy", "protocol", "denied", "halted", "config", "lost", "failed");
+}
+
+template <class Enum>
+constexpr std::string_view name_of(Enum value) {
+  return names_of(value).at(static_cast<std::size_t>(value));
+}
+
+template <class Enum>
+constexpr std::optional<Enum> named(std::string_view name) {
+  constexpr auto names = names_of(Enum{});
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    if (names.at(i) == name) return static_cast<Enum>(i);
+  }
+  return std::nullopt;
+}
+
+// Results
+
+struct HoldInfo {
+  std::string name;
+  Token token = 0;
+  std::string owner;
+  std::int64_t uid = 0;
+  Mode mode = Mode::exclusive;
+  std::string reason;
+  Millis ttl{};
+  Millis remaining{};
+  WallTime acquired;
+  WallTime deadline;
+  bool releasing = false;
+  OnExpiry on_expiry = OnExpiry::free;
+  std::optional<std::int64_t> slots;
+  std::optional<Millis> max_hold;
+  std::optional<std::int64_t> pid;
+  std::optional<bool> this_boot;
+  std::optional<std::string> node;
+  std::optional<bool> created;          ///< from acquire: false if the owner held it already
+  std::optional<std::int64_t> waiting;  ///< from list: the length of the lock's queue
+};
+
+struct WaiterInfo {
+  std::string owner;
+  std::int64_t uid = 0;
+  Mode mode = Mode::exclusive;
+  std::string reason;
+  Millis waited{};
+  std::optional<std::int64_t> slots;
+  std::optional<std::string> node;
+};
+
+struct Event {
+  std::int64_t seq = 0;
+  EventKind kind = EventKind::unknown;
+  std::string name;
+  Token token = 0;
+  std::string owner;
+  std::int64_t uid = 0;
+  WallTime at;
+  std::string reason;
+  std::optional<std::int64_t> by_uid;  ///< who asked, if not the hold's own uid
+};
+
+struct HaltInfo {
+  std::string name;
+  bool halted = true;
+  Token token = 0;
+  std::string owner;
+  EventKind cause = EventKind::unknown;
+  WallTime at;
+};
+
+struct Error {
+  Code code = Code::internal;
+  std::string message;
+  std::optional<std::string> name;
+  std::optional<EventKind> cause;
+  std::optional<Token> token;
+  std::optional<std::string> owner;
+  std::optional<WallTime> at;
+  std::optional<Millis> ago;
+  std::optional<Millis> remaining;
+  std::optional<Millis> max_ttl;
+  std::optional<std::vector<HoldInfo>> holds;
+};
+
+struct Pong {
+  std::string version;
+  std::int64_t protocol = protocol_version;
+};
+
+struct LockStatus {
+  std::string name;
+  std::vector<HoldInfo> holds;
+  std::vector<WaiterInfo> waiters;
+};
+
+struct Named {
+  std::optional<std::string> name;
+};
+
+/// Where the next page starts; empty, and nil on the wire, after the last.
+struct Cursor {
+  std::string text;
+};
+
+struct HoldPage {
+  std::vector<HoldInfo> holds;
+  std::vector<HaltInfo> halted;
+  Cursor cursor;
+};
+
+struct EventPage {
+  std::vector<Event> events;
+  Cursor cursor;
+};
+
+struct Stats {
+  std::int64_t holds = 0;
+  std::int64_t waiters = 0;
+  std::int64_t halted = 0;
+  Millis oldest_hold{};
+  std::int64_t connections = 0;
+  std::int64_t grants = 0;
+  std::int64_t releases = 0;
+  std::int64_t expiries = 0;
+  std::int64_t revocations = 0;
+  std::int64_t clock_steps = 0;
+  std::int64_t storage_errors = 0;
+  std::int64_t commits = 0;
+  std::int64_t commit_us = 0;
+  std::vector<std::int64_t> commits_within;  ///< cumulative, by commit_bounds
+};
+
+constexpr std::array<Micros, 7> commit_bounds{250us, 1ms, 4ms, 16ms, 64ms, 250ms, 1s};
+
+using Result = std::variant<Error, Pong, HoldInfo, LockStatus, Named, HoldPage, EventPage, Stats>;
+
+// Requests
+
+/// Which hold is meant: by token, by the caller's owner, or (for status and wait) any.
+struct Selector {
+  std::optional<Token> token;
+  std::optional<std::string> owner;
+
+  bool any() const { return !token && !owner; }
+};
+
+struct Ping {
+  static constexpr std::string_view method = "ping";
+  using Answer = Pong;
+};
+
+struct Acquire {
+  static constexpr std::string_view method = "acquire";
+  using Answer = HoldInfo;
+  std::string name;
+  std::string owner;
+  std::optional<Millis> ttl;
+  std::string reason;
+  Millis wait{0};
+  std::optional<Mode> mode;
+  std::optional<std::int64_t> slots;
+  std::optional<Millis> max_hold;
+  std::optional<std::int64_t> pid;
+  bool this_boot = false;
+  OnExpiry on_expiry = OnExpiry::free;
+
+  Mode wanted_mode() const { return mode.value_or(slots ? Mode::slots : Mode::exclusive); }
+};
+
+struct Renew {
+  static constexpr std::string_view method = "renew";
+  using Answer = HoldInfo;
+  std::string name;
+  Selector which;
+  std::optional<Millis> ttl;
+};
+
+struct Release {
+  static constexpr std::string_view method = "release";
+  using Answer = HoldInfo;
+  std::string name;
+  Selector which;
+  bool force = false;
+  Millis after{0};
+  std::string reason;
+};
+
+struct Status {
+  static constexpr std::string_view method = "status";
+  using Answer = LockStatus;
+  std::string name;
+  Selector which;
+};
+
+struct Wait {
+  static constexpr std::string_view method = "wait";
+  using Answer = Named;
+  std::string name;
+  Millis wait = wait_forever;
+  std::optional<Token> token;  ///< wait only until this hold cannot be renewed any more
+};
+
+struct Resume {
+  static constexpr std::string_view method = "resume";
+  using Answer = Named;
+  std::string name;
+  std::optional<Token> token;
+};
+
+struct List {
+  static constexpr std::string_view method = "list";
+  using Answer = HoldPage;
+  std::string prefix;
+  std::optional<std::int64_t> limit;
+  Cursor cursor;
+};
+
+struct History {
+  static constexpr std::string_view method = "history";
+  using Answer = EventPage;
+  std::optional<std::string> name;
+  std::optional<std::int64_t> limit;
+  std::optional<std::int64_t> last;
+  Cursor cursor;
+};
+
+struct Watch {
+  static constexpr std::string_view method = "watch";
+  using Answer = Named;
+  std::optional<std::string> name;
+};
+
+struct GetStats {
+  static constexpr std::string_view method = "stats";
+  using Answer = Stats;
+};
+
+using Request = std::variant<Ping, Acquire, Renew, Release, Status, Wait, Resume, List, History,
+                             Watch, GetStats>;
+
+/// The lock that a request is decided on; null if it is about no single lock.
+const std::string* lock_name(const Request& request);
+
+/// How long a request may wait; null if it is not of a kind that can.
+template <class R>
+auto* wait_of(R& request) {
+  auto* acquire = std::get_if<Acquire>(&request);
+  auto* wait = std::get_if<Wait>(&request);
+  return acquire != nullptr ? &acquire->wait : wait != nullptr ? &wait->wait : nullptr;
+}
+
+/// Checks what needs no state: texts, ranges, and options that exclude each other.
+/// Throws Failure with `invalid` or `limit`.
+void validate(const Request& request);
+
+/// Makes a visitor out of lambdas.
+template <class... F>
+struct Overloaded : F... {
+  using F::operator()...;
+};
+template <class... F>
+Overloaded(F...) -> Overloaded<F...>;
+
+}  // namespace nodelock

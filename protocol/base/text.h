@@ -1,0 +1,41 @@
+// Formatting, and keeping users' text harmless wherever it is shown.
+#pragma once
+
+#include <fmt/core.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "protocol/base/time.h"
+
+namespace nodelock {
+
+/// fmt's engine is compiled once, behind this call, and not in every file that formats.
+std::string format_arguments(fmt::string_view pattern, fmt::format_args arguments);
+
+template <class... T>
+std::string format(fmt::format_string<T...> pattern, T&&... values) {
+  return format_arguments(pattern, fmt::make_format_args(values...));
+}
+
+bool is_utf8(std::string_view text);
+/// Whether `text` has a C0 or C1 control character, DEL, or a byte that is not UTF-8.
+bool has_control(std::string_view text);
+/// `text` on one line, with everything that could steer a terminal spelt out as an escape.
+/// Applying it twice changes nothing more.
+std::string printable(std::string_view text);
+
+std::string_view trim(std::string_view text);
+/// The non-empty pieces between any of `separators`.
+std::vector<std::string_view> split(std::string_view text, std::string_view separators);
+/// Decimal digits only: no sign, no octal, no overflow.
+std::optional<std::int64_t> parse_number(std::string_view text);
+
+/// `at` in UTC, by a strftime pattern.
+std::string format_utc(WallTime at, const char* pattern = "%Y-%m-%d %H:%M:%S UTC");
+std::string errno_text(int number);
+
+}  // namespace nodelock

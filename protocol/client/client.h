@@ -1,0 +1,80 @@
+// The blocking client: one request at a time, riding out an agent's restart.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "protocol/base/failure.h"
+#include "protocol/client/connection.h"
+
+namespace nodelock {
+
+constexpr Millis default_agent_timeout = 5s;
+constexpr Millis reconnect_pause = 20ms;
+
+/// An agent's answer, good or bad.
+struct Reply {
+  std::string body;
+  std::optional<Error> error;
+  BootTime sent;                       ///< when the request that this answers left
+  std::optional<BootTime> first_sent;  ///< set if an earlier copy may have been acted on
+
+  bool is(Code code) const { return error && error->code == code; }
+
+  /// The result. Throws the error, if it is one.
+  template <class T>
+  T get() const {
+    if (error) throw Failure(*error);
+    return decode<T>(body);
+  }
+};
+
+/// Lets the caller break off a call.
+struct Interruption {
+  int fd = -1;                  ///< `check` runs when this is readable,
+  Millis period = 0ms;          ///< and, unless this is 0, that often
+  std::function<bool()> check;  ///< true breaks off
+};
+
+class Client {
+ public:
+  Client(std::string socket, Millis timeout) : socket_(std::move(socket)), timeout_(timeout) {}
+
+  /// Sends `request`, again if the connection breaks, until it is answered or the agent has been
+  /// silent or away for the timeout (`unavailable`). A request's own wait is added, and counts
+  /// down across resends. A release must name a token, so that resending it is safe.
+  /// Throws Failure for an invalid request or a socket that can never be reached.
+  Reply call(const Request& request);
+
+  /// The same, but nothing if it was broken off before the answer came. The agent then drops the
+  /// request, and takes back a grant that it made.
+  std::optional<Reply> call(Request request, const Interruption& interruption);
+
+  /// The result of `request`. Throws Failure for any error.
+  template <class R>
+  typename R::Answer ask(const R& request) {
+    return call(request).template get<typename R::Answer>();
+  }
+
+  /// Releases by token. If the first answer was lost, finding its own release is a success.
+  Reply release(const Release& request);
+
+  /// The connection that the last call used, for those who go on without blocking.
+  std::optional<Connection>& connection() { return connection_; }
+  const std::string& socket() const { return socket_; }
+  Millis timeout() const { return timeout_; }
+  void set_timeout(Millis timeout) { timeout_ = timeout; }
+
+ private:
+  enum class Woken : std::uint8_t { readable, late, interrupted };
+  Woken pause(BootTime until, const Interruption& interruption);
+  std::optional<Reply> take_reply(MessageId id);
+
+  std::string socket_;
+  Millis timeout_;
+  std::optional<Connection> connection_;
+  BootTime next_check_;
+};
+
+}  // namespace nodelock

@@ -1,0 +1,96 @@
+// Flags and config files for all the programs. CLI11 does the parsing, and only options.cpp
+// includes it. Values are converted here, because CLI11 reads 010 as 8 and -1 as unsigned.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "protocol/base/duration.h"
+#include "protocol/base/failure.h"
+#include "protocol/base/text.h"
+
+namespace CLI {
+class App;
+}
+
+namespace nodelock {
+
+/// Thrown to print `text` and exit 0, as --help and --version do.
+struct Printout {
+  std::string text;
+};
+
+/// Runs a program's `body`, and turns what it throws into a message and an exit code.
+int exit_code_of(const std::function<int()>& body);
+
+class Options {
+ public:
+  /// Takes one value. Throws Failure to refuse it.
+  using Setter = std::function<void(const std::string&)>;
+
+  Options(const std::string& program, const std::string& description, const std::string& footer);
+  ~Options();
+
+  // `names` is "-n,--name"; one without dashes is a positional. Empty `help` hides the option.
+  void flag(const std::string& names, bool& target, const std::string& help);
+  /// The last value given counts.
+  void value(const std::string& names, const std::string& kind, const std::string& help,
+             Setter set);
+  /// Every value given counts, in order.
+  void repeated(const std::string& names, const std::string& kind, const std::string& help,
+                Setter add);
+
+  template <class T>
+  void text(const std::string& names, const std::string& kind, T& target, const std::string& help) {
+    value(names, kind, help, [&target](const std::string& given) { target = given; });
+  }
+
+  template <class T>
+  void duration(const std::string& names, T& target, const std::string& help, Millis least = 0ms) {
+    value(names, "DURATION", help,
+          [&target, least](const std::string& given) { target = duration_from(given, least); });
+  }
+
+  template <class T>
+  void number(const std::string& names, T& target, const std::string& help, std::int64_t least,
+              std::int64_t most = INT64_MAX) {
+    value(names, "N", help, [&target, least, most](const std::string& given) {
+      target = number_from(given, least, most);
+    });
+  }
+
+  template <class Enum>
+  void choice(const std::string& names, Enum& target, const std::string& help) {
+    std::string words;
+    for (const auto word : names_of(target)) words.append(words.empty() ? "" : "|").append(word);
+    value(names, words, help, [&target, words](const std::string& given) {
+      const auto chosen = named<Enum>(given);
+      if (!chosen) throw Failure(Code::invalid, format("'{}' is not one of {}", given, words));
+      target = *chosen;
+    });
+  }
+
+  /// Declares --config. What is declared after this cannot be set in a config file.
+  void end_config_keys();
+
+  /// Throws Failure(invalid) for bad usage, and Printout for --help and --version.
+  void parse(std::vector<std::string> arguments);
+
+  /// After parse(): sets from the config file what the command line left unset. The `usual` file
+  /// may be missing. Throws Failure(config), which names the file and the key.
+  void read_config(const std::string& usual);
+  std::string config_path(const std::string& usual) const { return config_.value_or(usual); }
+
+ private:
+  static Millis duration_from(const std::string& text, Millis least);
+  static std::int64_t number_from(const std::string& text, std::int64_t least, std::int64_t most);
+
+  std::unique_ptr<CLI::App> app_;
+  std::optional<std::string> config_;
+};
+
+}  // namespace nodelock

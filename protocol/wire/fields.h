@@ -1,0 +1,190 @@
+// The wire name of every field, once, for both encoding and decoding.
+#pragma once
+
+#include <concepts>
+#include <type_traits>
+
+#include "protocol/base/messages.h"
+
+namespace nodelock {
+
+/// T, const or not.
+template <class M, class T>
+concept Is = std::same_as<std::remove_const_t<M>, T>;
+
+void fields(Is<HoldInfo> auto& m, auto&& field) {
+  field("name", m.name);
+  field("token", m.token);
+  field("owner", m.owner);
+  field("uid", m.uid);
+  field("mode", m.mode);
+  field("reason", m.reason);
+  field("ttl_ms", m.ttl);
+  field("remaining_ms", m.remaining);
+  field("acquired_unix_ms", m.acquired);
+  field("deadline_unix_ms", m.deadline);
+  field("releasing", m.releasing);
+  field("on_expiry", m.on_expiry);
+  field("slots", m.slots);
+  field("max_hold_ms", m.max_hold);
+  field("pid", m.pid);
+  field("this_boot", m.this_boot);
+  field("node", m.node);
+  field("created", m.created);
+  field("waiting", m.waiting);
+}
+
+void fields(Is<WaiterInfo> auto& m, auto&& field) {
+  field("owner", m.owner);
+  field("uid", m.uid);
+  field("mode", m.mode);
+  field("reason", m.reason);
+  field("waited_ms", m.waited);
+  field("slots", m.slots);
+  field("node", m.node);
+}
+
+void fields(Is<Event> auto& m, auto&& field) {
+  field("seq", m.seq);
+  field("kind", m.kind);
+  field("name", m.name);
+  field("token", m.token);
+  field("owner", m.owner);
+  field("uid", m.uid);
+  field("at_unix_ms", m.at);
+  field("reason", m.reason);
+  field("by_uid", m.by_uid);
+}
+
+void fields(Is<HaltInfo> auto& m, auto&& field) {
+  field("name", m.name);
+  field("halted", m.halted);
+  field("token", m.token);
+  field("owner", m.owner);
+  field("cause", m.cause);
+  field("at_unix_ms", m.at);
+}
+
+void fields(Is<Error> auto& m, auto&& field) {
+  field("code", m.code);
+  field("message", m.message);
+  field("name", m.name);
+  field("cause", m.cause);
+  field("token", m.token);
+  field("owner", m.owner);
+  field("at_unix_ms", m.at);
+  field("ago_ms", m.ago);
+  field("remaining_ms", m.remaining);
+  field("max_ttl_ms", m.max_ttl);
+  field("holds", m.holds);
+}
+
+void fields(Is<Pong> auto& m, auto&& field) {
+  field("version", m.version);
+  field("protocol", m.protocol);
+}
+
+void fields(Is<LockStatus> auto& m, auto&& field) {
+  field("name", m.name);
+  field("holds", m.holds);
+  field("waiters", m.waiters);
+}
+
+void fields(Is<Named> auto& m, auto&& field) { field("name", m.name); }
+
+void fields(Is<HoldPage> auto& m, auto&& field) {
+  field("holds", m.holds);
+  field("halted", m.halted);
+  field("cursor", m.cursor);
+}
+
+void fields(Is<EventPage> auto& m, auto&& field) {
+  field("events", m.events);
+  field("cursor", m.cursor);
+}
+
+void fields(Is<Stats> auto& m, auto&& field) {
+  field("holds", m.holds);
+  field("waiters", m.waiters);
+  field("halted", m.halted);
+  field("oldest_hold_ms", m.oldest_hold);
+  field("connections", m.connections);
+  field("grants", m.grants);
+  field("releases", m.releases);
+  field("expiries", m.expiries);
+  field("revocations", m.revocations);
+  field("clock_steps", m.clock_steps);
+  field("storage_errors", m.storage_errors);
+  field("commits", m.commits);
+  field("commit_us", m.commit_us);
+  field("commits_within", m.commits_within);
+}
+
+void fields(Is<Ping> auto&, auto&&) {}
+void fields(Is<GetStats> auto&, auto&&) {}
+
+void fields(Is<Selector> auto& m, auto&& field) {
+  field("token", m.token);
+  field("owner", m.owner);
+}
+
+void fields(Is<Acquire> auto& m, auto&& field) {
+  field("name", m.name);
+  field("owner", m.owner);
+  field("ttl_ms", m.ttl);
+  field("reason", m.reason);
+  field("wait_ms", m.wait);
+  field("mode", m.mode);
+  field("slots", m.slots);
+  field("max_hold_ms", m.max_hold);
+  field("pid", m.pid);
+  field("this_boot", m.this_boot);
+  field("on_expiry", m.on_expiry);
+}
+
+void fields(Is<Renew> auto& m, auto&& field) {
+  field("name", m.name);
+  fields(m.which, field);
+  field("ttl_ms", m.ttl);
+}
+
+void fields(Is<Release> auto& m, auto&& field) {
+  field("name", m.name);
+  fields(m.which, field);
+  field("force", m.force);
+  field("after_ms", m.after);
+  field("reason", m.reason);
+}
+
+void fields(Is<Status> auto& m, auto&& field) {
+  field("name", m.name);
+  fields(m.which, field);
+}
+
+void fields(Is<Wait> auto& m, auto&& field) {
+  field("name", m.name);
+  field("wait_ms", m.wait);
+  field("token", m.token);
+}
+
+void fields(Is<Resume> auto& m, auto&& field) {
+  field("name", m.name);
+  field("token", m.token);
+}
+
+void fields(Is<List> auto& m, auto&& field) {
+  field("prefix", m.prefix);
+  field("limit", m.limit);
+  field("cursor", m.cursor);
+}
+
+void fields(Is<History> auto& m, auto&& field) {
+  field("name", m.name);
+  field("limit", m.limit);
+  field("last", m.last);
+  field("cursor", m.cursor);
+}
+
+void fields(Is<Watch> auto& m, auto&& field) { field("name", m.name); }
+
+}  // namespace nodelock
