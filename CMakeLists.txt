@@ -42,13 +42,34 @@ endforeach()
 
 # The standard headers are most of the compile time, so every target shares one compiled copy.
 function(nodelock_target name)
-  target_precompile_headers(${name} REUSE_FROM protocol)
+  if(NOT name STREQUAL base)
+    target_precompile_headers(${name} REUSE_FROM base)
+  endif()
   target_link_libraries(${name} PUBLIC ${ARGN})
 endfunction()
 
-add_subdirectory(protocol)
-add_subdirectory(agent)
-add_subdirectory(cli)
+# Makes a library of the sources in the calling folder, and a PROGRAM of its main.cpp.
+# The folder may include the layers that it USES, and what those use. A PURE layer does no I/O.
+# tests/layers reads these calls, and checks both rules.
+function(nodelock_layer name)
+  cmake_parse_arguments(PARSE_ARGV 1 layer PURE "PROGRAM;INSTALL" "USES;LIBRARIES")
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  add_library(${name} STATIC ${sources})
+  nodelock_target(${name} ${layer_USES} ${layer_LIBRARIES})
+  if(layer_PROGRAM)
+    add_executable(${layer_PROGRAM} main.cpp)
+    nodelock_target(${layer_PROGRAM} ${name})
+    install(TARGETS ${layer_PROGRAM} DESTINATION ${layer_INSTALL})
+  endif()
+endfunction()
+
+foreach(layer
+    protocol/base protocol/os protocol/wire protocol/client protocol/program
+    agent/core agent/server agent/local/store agent/local agent/fleet/etcd agent/fleet
+    cli/common cli/run cli/verbs cli/reboot)
+  add_subdirectory(${layer})
+endforeach()
 add_subdirectory(packaging)
 if(BUILD_TESTING)
   add_subdirectory(tests)

@@ -14,9 +14,9 @@ nodelock_target(nodelock-unit sim)
 
 # tests/fuzz/run links these with libFuzzer. Here they only get the warnings and the linter.
 add_library(fuzzers OBJECT fuzz/duration_fuzz.cpp fuzz/request_fuzz.cpp)
-nodelock_target(fuzzers protocol)
+nodelock_target(fuzzers wire)
 
 add_executable(nodelock-load bench/load.cpp)
-nodelock_target(nodelock-load protocol)
+nodelock_target(nodelock-load wire program)
 set_target_properties(fuzzers PROPERTIES UNITY_BUILD OFF)
 set_source_files_properties(unit/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

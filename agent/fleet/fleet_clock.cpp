@@ -35,7 +35,7 @@ FleetClock::FleetClock(Etcd& etcd) : etcd_(etcd) {
 void FleetClock::poll() {
   for (auto& [url, probe] : probes_) {
     if (const auto answer = probe.call ? probe.call->take() : std::nullopt) {
-      const Transfer& transfer = probe.call->transfer();
+      const Call& transfer = *probe.call;
       probe.answers = answer->error ? 0 : probe.answers + 1;
       probe.due = transfer.started() + (answer->error            ? probe_retry
                                         : probe.answers < phases ? phase_step
@@ -51,7 +51,7 @@ void FleetClock::poll() {
   reach_other_members();
 }
 
-void FleetClock::learn(const gateway::Answer& answer, const Transfer& transfer) {
+void FleetClock::learn(const gateway::Answer& answer, const Call& transfer) {
   const auto date = transfer.date();
   if (!date || answer.voters.empty()) return;
   voters_ = answer.voters;

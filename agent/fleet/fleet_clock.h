@@ -56,7 +56,7 @@ class FleetClock {
     bool tried = false;
   };
 
-  void learn(const gateway::Answer& answer, const Transfer& transfer);
+  void learn(const gateway::Answer& answer, const Call& transfer);
   void reach_other_members();
 
   Etcd& etcd_;

@@ -6,16 +6,9 @@
 
 #include "agent/core/view.h"
 #include "agent/local/host.h"
+#include "agent/local/store/anchor.h"
 
 namespace nodelock::local {
-
-/// The three clocks at one moment. Lock time was `wall` less `offset`.
-struct Anchor {
-  std::string boot_id;
-  BootTime boot;
-  WallTime wall;
-  Micros offset{};
-};
 
 class Timekeeper {
  public:

@@ -44,6 +44,16 @@ std::string json_error(Error error) {
   return line_of({{"error", Json::from_msgpack(encode_result(std::move(error)))}});
 }
 
+std::vector<std::string> event_row(const Event& event) {
+  return {format_utc(event.at, "%Y-%m-%dT%H:%M:%SZ"),
+          std::string(name_of(event.kind)),
+          event.name,
+          std::to_string(event.token),
+          event.owner,
+          std::to_string(event.uid),
+          event.by_uid ? format("(by uid {}) {}", *event.by_uid, event.reason) : event.reason};
+}
+
 void Table::add(std::vector<std::string> row) {
   widths_.resize(std::max(widths_.size(), row.size()));
   for (std::size_t i = 0; i < row.size(); ++i) {

@@ -19,6 +19,9 @@ std::string json_lines(std::string_view msgpack, const char* key);
 /// {"error": {…}}
 std::string json_error(Error error);
 
+/// The cells that `history` and `watch` show.
+std::vector<std::string> event_row(const Event& event);
+
 /// Aligned columns. Cells are made printable.
 class Table {
  public:

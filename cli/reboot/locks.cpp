@@ -23,12 +23,8 @@ HoldInfo renewed(const Reply& reply) {
 
 void release_owned(Client& client, const std::string& name, const std::string& owner, Millis delay,
                    const std::string& reason) {
-  Reply reply = client.call(Status{name, {.owner = owner}});
-  if (!reply.error) {
-    const Token token = reply.get<LockStatus>().holds.at(0).token;
-    reply =
-        client.release({.name = name, .which = {.token = token}, .after = delay, .reason = reason});
-  }
+  const Reply reply =
+      client.release({.name = name, .which = {.owner = owner}, .after = delay, .reason = reason});
   if (reply.error && !reply.is(Code::not_held)) throw Failure(*reply.error);
 }
 

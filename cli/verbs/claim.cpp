@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "cli/verbs/verbs.h"
 #include "protocol/base/limits.h"
 #include "protocol/base/phrases.h"
 #include "protocol/base/text.h"

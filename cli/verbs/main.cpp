@@ -1,6 +1,4 @@
 // nodelock
-#include <array>
-
 #include "cli/common/output.h"
 #include "cli/common/signals.h"
 #include "cli/verbs/verbs.h"
@@ -9,36 +7,6 @@
 
 namespace nodelock::cli {
 namespace {
-
-struct Verb {
-  std::string_view name;
-  int (*act)(Invocation&);
-  const char* summary;
-  const char* example;
-};
-
-constexpr std::array<Verb, 14> verbs{{
-    {"acquire", acquire, "Take a hold on a lock, and print its token",
-     "token=$(nodelock acquire reboot --ttl 10m --reason 'kernel update')"},
-    {"renew", renew, "Extend a hold once", "nodelock renew reboot --token \"$token\""},
-    {"keep-alive", keep_alive, "Renew a hold until signalled",
-     "nodelock keep-alive reboot --token \"$token\" &"},
-    {"release", release, "End a hold, now or after a delay",
-     "nodelock release reboot --token \"$token\""},
-    {"run", run, "Hold a lock while a command runs",
-     "nodelock run --shared reboot --wait 1h -- backup /srv"},
-    {"status", status, "Show who holds a lock and who waits, or how it last ended",
-     "nodelock status reboot"},
-    {"ttl", ttl, "Print the whole seconds that a hold has left", "nodelock ttl reboot"},
-    {"list", list, "List holds and halted locks", "nodelock list db/"},
-    {"history", history, "List past events, oldest first", "nodelock history reboot --limit 10"},
-    {"watch", watch, "Print events as they happen", "nodelock watch --json"},
-    {"wait", wait, "Wait until a lock is free, without taking it",
-     "nodelock wait reboot --wait 5m"},
-    {"resume", resume, "Put a halted lock back into use", "nodelock resume reboot"},
-    {"ping", ping, "Check that the agent answers", "nodelock ping"},
-    {"metrics", metrics, "Print metrics for Prometheus", "nodelock metrics >nodelock.prom.new"},
-}};
 
 constexpr const char* exit_codes =
     R"(Durations: 500ms, 90s, 1.5h, 1h30m, '2 days'; a bare number is seconds.

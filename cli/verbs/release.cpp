@@ -9,10 +9,7 @@ namespace {
 /// Only tokens are ever released, so that a resend cannot hit a later hold.
 std::vector<Token> tokens_meant(Client& client, const Release& request, bool all) {
   if (request.which.token) return {*request.which.token};
-  const Reply reply = client.call(Status{request.name, request.which});
-  std::vector<HoldInfo> holds;
-  if (reply.error) holds = reply.error->holds.value_or(holds);  // those that outlast a halt
-  if (holds.empty()) holds = reply.get<LockStatus>().holds;
+  const auto holds = client.holds(request.name, request.which);
   if (holds.size() > 1 && !all) {
     throw Failure({.code = Code::conflict,
                    .message = format("{}; say which with --token, or force them all with --all",

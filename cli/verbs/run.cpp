@@ -27,10 +27,7 @@ Inherited obtain(Claim& claim, Client& client, Signals& signals) {
     reply = claim.obtain(signals);
   }
   const auto hold = reply.get<HoldInfo>();
-  if (boot_now() - reply.sent < hold.ttl / 10) return {hold, reply.sent};
-
-  // The grant may have come at any time during the wait, so only a renewal gives a deadline.
-  reply = client.call(Renew{hold.name, {.token = hold.token}});
+  reply = client.with_known_deadline(reply);
   if (!reply.error) return {reply.get<HoldInfo>(), reply.sent};
   if (!reply.is(Code::not_held))
     throw Failure(with_unknown_outcome(*reply.error, hold.name, {.owner = hold.owner}));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <concepts>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -321,6 +322,10 @@ auto* wait_of(R& request) {
 /// Checks what needs no state: texts, ranges, and options that exclude each other.
 /// Throws Failure with `invalid` or `limit`.
 void validate(const Request& request);
+
+/// T, const or not. One fields() function then serves both for reading a struct and for filling it.
+template <class M, class T>
+concept Is = std::same_as<std::remove_const_t<M>, T>;
 
 /// Makes a visitor out of lambdas.
 template <class... F>

@@ -2,7 +2,6 @@
 
 #include <array>
 
-#include "protocol/base/check.h"
 #include "protocol/base/duration.h"
 #include "protocol/base/limits.h"
 #include "protocol/base/text.h"
@@ -99,22 +98,6 @@ std::optional<Reply> Client::call(Request request, const Interruption& interrupt
                                                 socket_, format_duration(timeout_), trouble,
                                                 first_sent ? "" : "; is it running?")},
                .first_sent = first_sent};
-}
-
-Reply Client::release(const Release& request) {
-  invariant(request.which.token.has_value(), "a release that may be resent names a token");
-  Reply reply = call(request);
-  if (!reply.first_sent || !reply.error || reply.error->code != Code::not_held) return reply;
-  const Error& ended = *reply.error;
-  const bool ours = ended.cause == (request.force ? EventKind::revoked : EventKind::released) &&
-                    ended.ago && *ended.ago <= boot_now() - *reply.first_sent;
-  if (!ours) return reply;
-  reply.body = encode_result(HoldInfo{.name = request.name,
-                                      .token = request.which.token.value_or(0),
-                                      .owner = ended.owner.value_or(""),
-                                      .deadline = ended.at.value_or(WallTime{})});
-  reply.error.reset();
-  return reply;
 }
 
 }  // namespace nodelock

@@ -43,7 +43,7 @@ class Client {
 
   /// Sends `request`, again if the connection breaks, until it is answered or the agent has been
   /// silent or away for the timeout (`unavailable`). A request's own wait is added, and counts
-  /// down across resends. A release must name a token, so that resending it is safe.
+  /// down across resends. Use release() and resume() for those two requests.
   /// Throws Failure for an invalid request or a socket that can never be reached.
   Reply call(const Request& request);
 
@@ -57,8 +57,21 @@ class Client {
     return call(request).template get<typename R::Answer>();
   }
 
-  /// Releases by token. If the first answer was lost, finding its own release is a success.
-  Reply release(const Release& request);
+  /// The holds that `which` means, those of a halted lock too. Throws Failure if there are none.
+  std::vector<HoldInfo> holds(const std::string& name, const Selector& which);
+
+  /// Releases the hold with the token, or else looks up the owner's hold and releases that one by
+  /// its token. A resend so never hits a later hold. If the first answer was lost, finding its own
+  /// release is a success.
+  Reply release(Release request);
+
+  /// Resumes the halt that the lock has now, and no later one. The error is `not_held` if the lock
+  /// is not halted.
+  Reply resume(const std::string& name);
+
+  /// A grant may have come at any time during a wait, so its time left counts from an unknown
+  /// moment. If that matters, this renews the hold. Throws the error of `grant`, if it is one.
+  Reply with_known_deadline(const Reply& grant);
 
   /// The connection that the last call used, for those who go on without blocking.
   std::optional<Connection>& connection() { return connection_; }
@@ -76,5 +89,8 @@ class Client {
   std::optional<Connection> connection_;
   BootTime next_check_;
 };
+
+/// For a change that got 69 or 74: says that it may have happened, and to whose hold.
+Error with_unknown_outcome(Error error, const std::string& name, const Selector& which);
 
 }  // namespace nodelock

@@ -1,11 +1,11 @@
-// Stored JSON, for any struct that has a fields() like those in fields.h.
+// Stored JSON, for any struct that has a fields() like those of the wire.
 #pragma once
 
 #include <memory>
 #include <nlohmann/json.hpp>
 #include <stdexcept>
 
-#include "protocol/wire/fields.h"
+#include "protocol/base/messages.h"
 
 namespace nodelock {
 

@@ -1,16 +1,9 @@
 // The wire name of every field, once, for both encoding and decoding.
 #pragma once
 
-#include <concepts>
-#include <type_traits>
-
 #include "protocol/base/messages.h"
 
 namespace nodelock {
-
-/// T, const or not.
-template <class M, class T>
-concept Is = std::same_as<std::remove_const_t<M>, T>;
 
 void fields(Is<HoldInfo> auto& m, auto&& field) {
   field("name", m.name);

@@ -144,15 +144,13 @@ def test_metrics_are_valid_and_count(agent):
     assert json.loads(agent.cli("metrics", "--json").out)["grants"] == 2
 
 
-def test_the_layers_depend_only_on_what_they_may():
-    def includes(folder):
-        files = [path for path in (ROOT / folder).rglob("*") if path.suffix in (".h", ".cpp")]
-        return " ".join(re.findall(r"#include (\S+)", "".join(f.read_text() for f in files)))
+def test_each_program_contains_only_the_libraries_that_it_needs(box):
+    def libraries(program):
+        """By their symbols, which a static build has too."""
+        symbols = box.run(["nm", BIN / program]).out
+        return set(re.findall(r" (uv|sqlite3|curl|sd)_[a-z]", symbols))
 
-    assert not re.search(r"uv\.h|sqlite|msgpack|time\.h>|ctime|system\.h|agent/(?!core)",
-                         includes("agent/core"))
-    assert "cli/" not in includes("agent") + includes("protocol")
-    assert "agent/" not in includes("cli") + includes("protocol")
-    for program, banned in [("nodelock", "uv|sqlite|curl|systemd"), ("nodelockd", "curl")]:
-        linked = subprocess.check_output(["readelf", "-d", BIN / program], text=True)
-        assert not re.search(f"lib({banned})", linked)
+    assert libraries("nodelock") == set()
+    assert libraries("nodelockd") == {"uv", "sqlite3", "sd"}
+    assert libraries("nodelock-fleetd") == {"uv", "curl", "sd"}
+    assert libraries("nodelock-reboot") == {"sd"}

@@ -1,5 +1,6 @@
 #include "agent/fleet/etcd/etcd.h"
 
+#include "agent/fleet/etcd/http.h"
 #include "protocol/base/text.h"
 #include "protocol/os/system.h"
 
@@ -28,14 +29,19 @@ Call::Call(Etcd& etcd, const std::string& url, const gateway::Query& query, bool
       url_(url),
       token_(etcd.token_),
       stream_(stream),
-      transfer_(etcd.http_, format("{}/v3/{}", url, query.path), query.body,
-                headers_for(query, token_), stream ? 0ms : call_timeout) {
+      transfer_(std::make_unique<Transfer>(*etcd.http_, format("{}/v3/{}", url, query.path),
+                                           query.body, headers_for(query, token_),
+                                           stream ? 0ms : call_timeout)) {
   if (!stream_) ++etcd_.calls_;
 }
 
 Call::~Call() {
   if (!stream_) --etcd_.calls_;
 }
+
+BootTime Call::started() const { return transfer_->started(); }
+BootTime Call::ended() const { return transfer_->ended(); }
+std::optional<WallTime> Call::date() const { return transfer_->date(); }
 
 gateway::Answer Call::judge(gateway::Answer answer) {
   if (!answer.error) return answer;
@@ -50,26 +56,30 @@ gateway::Answer Call::judge(gateway::Answer answer) {
 }
 
 std::optional<gateway::Answer> Call::take() {
-  if (!transfer_.done()) return std::nullopt;
-  const auto failure = transfer_.failure();
-  return judge(failure ? gateway::Answer{.error = failure} : gateway::parse(transfer_.body));
+  if (!transfer_->done()) return std::nullopt;
+  const auto failure = transfer_->failure();
+  return judge(failure ? gateway::Answer{.error = failure} : gateway::parse(transfer_->body));
 }
 
 std::optional<gateway::Answer> Call::take_line() {
   // A member that has failed another call may be frozen, and then its stream is silent.
   if (url_ != etcd_.url()) return gateway::Answer{.error = "the endpoint has changed"};
-  if (const std::size_t end = transfer_.body.find('\n'); end != std::string::npos) {
-    auto answer = gateway::parse(std::string_view(transfer_.body).substr(0, end));
-    transfer_.body.erase(0, end + 1);
+  if (const std::size_t end = transfer_->body.find('\n'); end != std::string::npos) {
+    auto answer = gateway::parse(std::string_view(transfer_->body).substr(0, end));
+    transfer_->body.erase(0, end + 1);
     return judge(std::move(answer));
   }
-  if (!transfer_.done()) return std::nullopt;
-  return judge({.error = transfer_.failure().value_or(
-                    gateway::parse(transfer_.body).error.value_or("a watch ended"))});
+  if (!transfer_->done()) return std::nullopt;
+  return judge({.error = transfer_->failure().value_or(
+                    gateway::parse(transfer_->body).error.value_or("a watch ended"))});
 }
 
 Etcd::Etcd(agent::Loop& loop, EtcdSettings settings, Logger log)
-    : settings_(std::move(settings)), log_(std::move(log)), http_(loop, settings_.tls) {}
+    : settings_(std::move(settings)),
+      log_(std::move(log)),
+      http_(std::make_unique<Http>(loop, settings_.tls)) {}
+
+Etcd::~Etcd() = default;
 
 void Etcd::failed(const std::string& endpoint, const std::string& why) {
   if (endpoint != url()) return;

@@ -7,7 +7,8 @@
 #include <vector>
 
 #include "agent/fleet/etcd/gateway.h"
-#include "agent/fleet/etcd/http.h"
+#include "agent/fleet/etcd/tls.h"
+#include "agent/server/loop.h"
 #include "protocol/program/log.h"
 
 namespace nodelock::fleet {
@@ -23,6 +24,8 @@ struct EtcdSettings {
 constexpr Micros retry_pause = 100ms;
 
 class Etcd;
+class Http;
+class Transfer;
 
 /// One attempt at one endpoint. A failed write may have been applied all the same.
 class Call {
@@ -34,7 +37,11 @@ class Call {
   std::optional<gateway::Answer> take();
   /// For a stream: the next line. After an error there are no more.
   std::optional<gateway::Answer> take_line();
-  const Transfer& transfer() const { return transfer_; }
+
+  BootTime started() const;
+  BootTime ended() const;
+  /// The member's clock, to the second.
+  std::optional<WallTime> date() const;
 
  private:
   gateway::Answer judge(gateway::Answer answer);
@@ -43,12 +50,13 @@ class Call {
   std::string url_;
   std::string token_;
   bool stream_;
-  Transfer transfer_;
+  std::unique_ptr<Transfer> transfer_;
 };
 
 class Etcd {
  public:
   Etcd(agent::Loop& loop, EtcdSettings settings, Logger log);
+  ~Etcd();
 
   /// Logs in when that is needed. Call it first in each turn.
   void poll();
@@ -74,7 +82,7 @@ class Etcd {
 
   EtcdSettings settings_;
   Logger log_;
-  Http http_;
+  std::unique_ptr<Http> http_;
   std::size_t current_ = 0;
   std::size_t calls_ = 0;
   std::string token_;

@@ -9,16 +9,10 @@
 #include <string>
 #include <vector>
 
+#include "agent/fleet/etcd/tls.h"
 #include "agent/server/loop.h"
 
 namespace nodelock::fleet {
-
-/// Paths of PEM files; empty for none.
-struct Tls {
-  std::string ca;
-  std::string certificate;
-  std::string key;
-};
 
 /// Must outlive its transfers.
 class Http {

@@ -6,8 +6,8 @@
 #include <string>
 
 #include "agent/core/lock.h"
+#include "agent/local/store/anchor.h"
 #include "agent/local/store/database.h"
-#include "agent/local/timekeeper.h"
 
 namespace nodelock::local {
 

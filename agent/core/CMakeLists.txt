@@ -1,0 +1,1 @@
+nodelock_layer(core PURE USES base)

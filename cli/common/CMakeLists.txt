@@ -1,0 +1,1 @@
+nodelock_layer(common USES client program)

@@ -1,0 +1,1 @@
+nodelock_layer(client USES wire os)

@@ -1,0 +1,1 @@
+nodelock_layer(os USES base)

@@ -1,0 +1,1 @@
+nodelock_layer(program USES os)

@@ -1,0 +1,1 @@
+nodelock_layer(wire PURE USES base)
