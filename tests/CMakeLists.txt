@@ -8,8 +8,8 @@ nodelock_target(sim local)
 add_executable(nodelock-sim sim/main.cpp)
 nodelock_target(nodelock-sim sim)
 
-add_executable(nodelock-unit
-  unit/core_test.cpp unit/faults_test.cpp unit/main.cpp unit/protocol_test.cpp)
+file(GLOB unit_tests CONFIGURE_DEPENDS unit/*.cpp)
+add_executable(nodelock-unit ${unit_tests})
 nodelock_target(nodelock-unit sim)
 
 # tests/fuzz/run links these with libFuzzer. Here they only get the warnings and the linter.

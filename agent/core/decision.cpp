@@ -14,14 +14,15 @@ void Decision::decide(Ticket ticket, const Caller& caller, const Request& reques
   if (lock_.due(context_.doubt) <= now()) settle();
   const std::size_t changes = outcome_.changes.size();
   Maybe result = std::visit(
-      Overloaded{
-          [&](const Acquire& r) -> Maybe { return acquire(ticket, caller, r, process); },
-          [&](const Renew& r) -> Maybe { return renew(caller, r); },
-          [&](const Release& r) -> Maybe { return release(caller, r); },
-          [&](const Status& r) -> Maybe { return status(caller, r); },
-          [&](const Wait& r) -> Maybe { return wait(ticket, caller, r); },
-          [&](const Resume& r) -> Maybe { return resume(caller, r); },
-          [](const auto&) -> Maybe { return Error{.message = "not a request about a lock"}; }},
+      Overloaded{[&](const Acquire& r) -> Maybe { return acquire(ticket, caller, r, process); },
+                 [&](const Renew& r) -> Maybe { return renew(caller, r); },
+                 [&](const Release& r) -> Maybe { return release(caller, r); },
+                 [&](const Status& r) -> Maybe { return status(caller, r); },
+                 [&](const Wait& r) -> Maybe { return wait(ticket, caller, r); },
+                 [&](const Resume& r) -> Maybe { return resume(caller, r); },
+                 [](const AboutNoLock auto&) -> Maybe {
+                   return Error{.message = "not a request about a lock"};
+                 }},
       request);
   if (result) outcome_.answers.push_back({ticket, std::move(*result)});
   if (outcome_.changes.size() != changes) settle();

@@ -10,18 +10,9 @@ namespace {
 /// A finished session is kept for its last view of the record, which may save the next a read.
 constexpr std::size_t most_finished = 32;
 
-/// What only the node's own agent can do.
-std::optional<Error> refusal_of(const Request& request) {
-  const auto* acquire = std::get_if<Acquire>(&request);
-  const char* what = std::holds_alternative<History>(request)   ? "history"
-                     : std::holds_alternative<Watch>(request)   ? "watch"
-                     : acquire != nullptr && acquire->pid       ? "binding to a process (--pid)"
-                     : acquire != nullptr && acquire->this_boot ? "binding to a boot (--this-boot)"
-                                                                : nullptr;
-  if (what == nullptr) return std::nullopt;
-  return Error{
-      .code = Code::invalid,
-      .message = format("{} is not available for fleet locks, only for a node's own", what)};
+Error only_local(std::string_view what) {
+  return {.code = Code::invalid,
+          .message = format("{} is not available for fleet locks, only for a node's own", what)};
 }
 
 }  // namespace
@@ -41,7 +32,7 @@ Session& FleetBackend::session(const std::string& name) {
   return sessions_.try_emplace(name, shared_, name).first->second;
 }
 
-void FleetBackend::survey(core::Ticket ticket, const Request& request) {
+void FleetBackend::survey(core::Ticket ticket, const Survey::Subject& request) {
   surveys_.emplace_back(shared_, ticket, request,
                         [this](const std::string& name) { session(name).refresh(); });
 }
@@ -49,15 +40,28 @@ void FleetBackend::survey(core::Ticket ticket, const Request& request) {
 void FleetBackend::submit(agent::Submission&& submission) {
   auto& [ticket, caller, body] = submission;
   shared_.now = boot_now();
-  auto* request = std::get_if<Request>(&body);
-  if (const auto refusal = request != nullptr ? refusal_of(*request) : std::get<Error>(body)) {
-    shared_.outcome.answers.push_back({ticket, *refusal});
-  } else if (const std::string* name = lock_name(*request)) {
-    caller.party.node = node_;
-    session(*name).submit({ticket, caller, *request, shared_.now});
-  } else {
-    survey(ticket, *request);
-  }
+  const auto refuse = [&](const Error& error) {
+    shared_.outcome.answers.push_back({ticket, error});
+  };
+  if (const auto* error = std::get_if<Error>(&body)) return refuse(*error);
+
+  caller.party.node = node_;
+  const auto decide = [&](const AboutOneLock auto& r) {
+    session(r.name).submit({ticket, caller, r, shared_.now});
+  };
+  std::visit(Overloaded{decide,
+                        [&](const Acquire& r) {
+                          if (r.pid) return refuse(only_local("binding to a process (--pid)"));
+                          if (r.this_boot)
+                            return refuse(only_local("binding to a boot (--this-boot)"));
+                          decide(r);
+                        },
+                        [&](const List& r) { survey(ticket, r); },
+                        [&](const GetStats& r) { survey(ticket, r); },
+                        [&](const Ping& r) { survey(ticket, r); },
+                        [&](const History&) { refuse(only_local("history")); },
+                        [&](const Watch&) { refuse(only_local("watch")); }},
+             std::get<Request>(body));
 }
 
 void FleetBackend::withdraw(core::Ticket ticket, const std::string& name) {

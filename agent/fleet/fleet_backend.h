@@ -35,7 +35,7 @@ class FleetBackend final : public agent::Backend {
 
  private:
   Session& session(const std::string& name);
-  void survey(core::Ticket ticket, const Request& request);
+  void survey(core::Ticket ticket, const Survey::Subject& request);
 
   Shared shared_;
   std::shared_ptr<const core::Node> node_;

@@ -13,7 +13,7 @@ constexpr Micros tidy_pause = 20ms;
 
 }  // namespace
 
-Survey::Survey(Shared& shared, core::Ticket ticket, const Request& request, Tidy tidy)
+Survey::Survey(Shared& shared, core::Ticket ticket, const Subject& request, Tidy tidy)
     : shared_(shared),
       ticket_(ticket),
       ping_(std::holds_alternative<Ping>(request)),

@@ -15,9 +15,11 @@ class Survey {
   /// Has a session bring that lock's record up to date.
   using Tidy = std::function<void(const std::string& name)>;
 
-  /// `request` is a List, a GetStats, or a Ping, which only proves that there is a quorum.
+  /// A Ping only proves that there is a quorum.
+  using Subject = std::variant<List, GetStats, Ping>;
+
   /// A ticket of 0 is nobody's: the walk only tidies.
-  Survey(Shared& shared, core::Ticket ticket, const Request& request, Tidy tidy);
+  Survey(Shared& shared, core::Ticket ticket, const Subject& request, Tidy tidy);
 
   core::Ticket ticket() const { return ticket_; }
   /// Returns true once it has answered.

@@ -40,20 +40,21 @@ std::size_t LocalBackend::decide(Queued& queued) {
     }
   }
 
-  const auto* request = std::get_if<Request>(&body);
-  if (request == nullptr) {
-    answer(std::get<Error>(body));
-  } else if (const std::string* name = lock_name(*request)) {
-    decide_on_lock(queued, *name, *request);
-  } else if (const auto* listing = std::get_if<List>(request)) {
-    answer(list(*listing));
-  } else if (const auto* watch = std::get_if<Watch>(request)) {
-    answer(Named{watch->name});
-  } else if (std::holds_alternative<Ping>(*request)) {
-    answer(Pong{std::string(version)});
-  } else {
-    after_commit_.emplace_back(answers, request);
+  const auto answer_after_commit = [&](std::function<Result()> result) {
+    after_commit_.emplace_back(answers, std::move(result));
     answer(Error{});
+  };
+  if (const auto* request = std::get_if<Request>(&body)) {
+    std::visit(
+        Overloaded{
+            [&](const AboutOneLock auto& r) { decide_on_lock(queued, r.name, *request); },
+            [&](const List& r) { answer(list(r)); }, [&](const Watch& r) { answer(Named{r.name}); },
+            [&](const Ping&) { answer(Pong{std::string(version)}); },
+            [&](const History& r) { answer_after_commit([this, &r] { return ledger_.page(r); }); },
+            [&](const GetStats&) { answer_after_commit([this] { return stats(); }); }},
+        *request);
+  } else {
+    answer(std::get<Error>(body));
   }
   const std::size_t shown =
       outcome_.answers.size() > answers ? items_in(outcome_.answers.back().result) : 0;

@@ -20,9 +20,7 @@ constexpr Micros repair_period = 1s;
 
 bool asks_for_change(const agent::Submission& submission) {
   const auto* request = std::get_if<Request>(&submission.body);
-  return request != nullptr &&
-         (std::holds_alternative<Acquire>(*request) || std::holds_alternative<Renew>(*request) ||
-          std::holds_alternative<Release>(*request) || std::holds_alternative<Resume>(*request));
+  return request != nullptr && scope_of(*request) == Scope::change_lock;
 }
 
 }  // namespace
@@ -43,7 +41,7 @@ Head LocalBackend::head() const { return {time_.anchor(), context_.usage.next_to
 
 void LocalBackend::submit(agent::Submission&& submission) {
   const auto* request = std::get_if<Request>(&submission.body);
-  if (request != nullptr && agent::is_heavy(*request)) {
+  if (request != nullptr && scope_of(*request) == Scope::scan) {
     heavy_.emplace_back(std::move(submission));
   } else {
     inbox_.emplace_back(std::move(submission));
@@ -181,10 +179,7 @@ void LocalBackend::deliver(agent::Sink& sink) {
     core::count(counters_, change.event.kind);
     event_log_.note(change.event, now());
   }
-  for (const auto& [place, request] : after_commit_) {
-    const auto* history = std::get_if<History>(request);
-    outcome_.answers[place].result = history != nullptr ? ledger_.page(*history) : stats();
-  }
+  for (const auto& [place, result] : after_commit_) outcome_.answers[place].result = result();
   for (const core::Ticket ticket : parked_) sink.parked(ticket);
   // Answers first: a watch that began in this turn then misses none of its events.
   for (core::Answer& answer : outcome_.answers) sink.answer(answer.ticket, answer.result);

@@ -89,8 +89,8 @@ class LocalBackend final : public agent::Backend {
   std::size_t decided_ = 0;
   core::Outcome outcome_;
   std::vector<core::Ticket> parked_;
-  /// Answers that show the state after the commit: their place in the outcome, and the request.
-  std::vector<std::pair<std::size_t, const Request*>> after_commit_;
+  /// Answers that show the state after the commit: their place in the outcome, and their source.
+  std::vector<std::pair<std::size_t, std::function<Result()>>> after_commit_;
 
   core::Instant last_write_;  ///< or attempt to
 };

@@ -18,12 +18,6 @@ struct Submission {
   std::variant<Error, Request> body;
 };
 
-/// Whether it looks at many locks or events. Nothing of its connection is submitted behind it.
-inline bool is_heavy(const Request& request) {
-  return std::holds_alternative<List>(request) || std::holds_alternative<History>(request) ||
-         std::holds_alternative<GetStats>(request);
-}
-
 /// Where a backend's answers go.
 class Sink {
  public:

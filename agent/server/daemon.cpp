@@ -89,19 +89,15 @@ void serve(Loop& loop, const Listener& listener, Backend& backend, const Setting
 
   std::uint64_t watchdog_us = 0;
   const bool watched = sd_watchdog_enabled(0, &watchdog_us) > 0;
-  BootTime next_pat = boot_now();
-  Alarm watchdog(loop, [] {});
+  Alarm watchdog(loop, [&] {
+    sd_notify(0, "WATCHDOG=1");
+    watchdog.set(boot_now() + Micros(watchdog_us / 3));
+  });
+  if (watched) watchdog.set(boot_now());
 
   log(Priority::info, format("ready on {}", listener.place()));
   sd_notify(0, "READY=1");
-  while (!stopping) {
-    if (watched && boot_now() >= next_pat) {
-      sd_notify(0, "WATCHDOG=1");
-      next_pat = boot_now() + Micros(watchdog_us / 3);
-      watchdog.set(next_pat);
-    }
-    server.turn();
-  }
+  while (!stopping) server.turn();
   sd_notify(0, "STOPPING=1");
 }
 

@@ -43,15 +43,24 @@ void Poller::watch(int events) {
 
 Alarm::Alarm(Loop& loop, std::function<void()> callback)
     : timer_(timerfd_create(CLOCK_BOOTTIME, TFD_NONBLOCK | TFD_CLOEXEC)),
-      poller_(loop, timer_.get(), UV_READABLE, [this, callback = std::move(callback)](int) {
-        std::uint64_t rings = 0;
-        if (read(timer_.get(), &rings, sizeof rings) < 0) return;
-        armed_.reset();
-        callback();
-      }) {}
+      callback_(std::move(callback)),
+      poller_(loop, timer_.get(), UV_READABLE, [this](int) { on_timer(); }) {}
 
 void Alarm::set(std::optional<BootTime> at) {
-  if (at ? armed_ && *armed_ <= *at : !armed_) return;
+  wanted_ = at;
+  // A move to a later time waits for on_timer(), which saves a system call in most turns.
+  if (at ? !armed_ || *at < *armed_ : armed_.has_value()) arm(at);
+}
+
+void Alarm::on_timer() {
+  std::uint64_t rings = 0;
+  if (read(timer_.get(), &rings, sizeof rings) < 0) return;
+  if (!wanted_ || *wanted_ > boot_now()) return arm(wanted_);
+  wanted_ = armed_ = std::nullopt;
+  callback_();
+}
+
+void Alarm::arm(std::optional<BootTime> at) {
   armed_ = at;
   // Relative, since libfaketime shifts absolute timers on any clock. A time of 0 disarms.
   const Micros when = at ? std::max(*at - boot_now(), 1us) : 0us;

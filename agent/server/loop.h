@@ -53,12 +53,17 @@ class Alarm {
  public:
   Alarm(Loop& loop, std::function<void()> callback);
 
-  /// It may also ring earlier than asked: moving it later is put off to save system calls.
+  /// The callback runs once, when `at` has come and not before. This replaces any earlier setting.
   void set(std::optional<BootTime> at);
 
  private:
+  void arm(std::optional<BootTime> at);
+  void on_timer();
+
   Fd timer_;
-  std::optional<BootTime> armed_;
+  std::function<void()> callback_;
+  std::optional<BootTime> wanted_;
+  std::optional<BootTime> armed_;  ///< never later than `wanted_`
   Poller poller_;
 };
 

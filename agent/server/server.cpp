@@ -118,7 +118,8 @@ void Server::submit(Client& client, Call&& call) {
     } else {
       if (const std::string* name = lock_name(*request)) pending.name = *name;
       if (const auto* watch = std::get_if<Watch>(request)) pending.watch = *watch;
-      if (is_heavy(*request)) pending.weight = backend_.window();
+      // Nothing of its connection is submitted behind a scan.
+      if (scope_of(*request) == Scope::scan) pending.weight = backend_.window();
       pending.may_wait = may_wait(*request);
     }
   }

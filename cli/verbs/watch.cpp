@@ -22,7 +22,7 @@ int watch(Invocation& call) {
     }
     if (message) {
       call.show(call.json() ? json_line(message->body)
-                            : Table(event_row(decode<Event>(message->body))).text());
+                            : Table(event_row(decode_event(message->body))).text());
     } else {
       pollfd readable{connection->fd(), POLLIN, 0};
       poll(&readable, 1, -1);

@@ -111,10 +111,14 @@ void check(const Watch& r) {
 
 }  // namespace
 
+Scope scope_of(const Request& request) {
+  return std::visit([](const auto& r) { return r.scope; }, request);
+}
+
 const std::string* lock_name(const Request& request) {
   return std::visit(
-      [](const auto& r) -> const std::string* {
-        if constexpr (requires { r.name.size(); }) return &r.name;
+      []<class R>(const R& r) -> const std::string* {
+        if constexpr (AboutOneLock<R>) return &r.name;
         return nullptr;
       },
       request);

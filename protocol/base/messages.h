@@ -205,6 +205,21 @@ constexpr std::array<Micros, 7> commit_bounds{250us, 1ms, 4ms, 16ms, 64ms, 250ms
 using Result = std::variant<Error, Pong, HoldInfo, LockStatus, Named, HoldPage, EventPage, Stats>;
 
 // Requests
+//
+// Each one names its method, its scope and its answer. A request that lacks one of those, its
+// fields(), its check() or a handler in either backend does not compile.
+
+enum class Scope : std::uint8_t {
+  read_lock,    ///< the rules decide it, on the one lock that it names
+  change_lock,  ///< likewise, and it asks for something to be stored
+  scan,         ///< it looks at many locks or events
+  agent,        ///< the agent answers it without looking at a lock
+};
+
+template <class R>
+concept AboutOneLock = R::scope == Scope::read_lock || R::scope == Scope::change_lock;
+template <class R>
+concept AboutNoLock = !AboutOneLock<R>;
 
 /// Which hold is meant: by token, by the caller's owner, or (for status and wait) any.
 struct Selector {
@@ -216,11 +231,13 @@ struct Selector {
 
 struct Ping {
   static constexpr std::string_view method = "ping";
+  static constexpr Scope scope = Scope::agent;
   using Answer = Pong;
 };
 
 struct Acquire {
   static constexpr std::string_view method = "acquire";
+  static constexpr Scope scope = Scope::change_lock;
   using Answer = HoldInfo;
   std::string name;
   std::string owner;
@@ -239,6 +256,7 @@ struct Acquire {
 
 struct Renew {
   static constexpr std::string_view method = "renew";
+  static constexpr Scope scope = Scope::change_lock;
   using Answer = HoldInfo;
   std::string name;
   Selector which;
@@ -247,6 +265,7 @@ struct Renew {
 
 struct Release {
   static constexpr std::string_view method = "release";
+  static constexpr Scope scope = Scope::change_lock;
   using Answer = HoldInfo;
   std::string name;
   Selector which;
@@ -257,6 +276,7 @@ struct Release {
 
 struct Status {
   static constexpr std::string_view method = "status";
+  static constexpr Scope scope = Scope::read_lock;
   using Answer = LockStatus;
   std::string name;
   Selector which;
@@ -264,6 +284,7 @@ struct Status {
 
 struct Wait {
   static constexpr std::string_view method = "wait";
+  static constexpr Scope scope = Scope::read_lock;
   using Answer = Named;
   std::string name;
   Millis wait = wait_forever;
@@ -272,6 +293,7 @@ struct Wait {
 
 struct Resume {
   static constexpr std::string_view method = "resume";
+  static constexpr Scope scope = Scope::change_lock;
   using Answer = Named;
   std::string name;
   std::optional<Token> token;
@@ -279,6 +301,7 @@ struct Resume {
 
 struct List {
   static constexpr std::string_view method = "list";
+  static constexpr Scope scope = Scope::scan;
   using Answer = HoldPage;
   std::string prefix;
   std::optional<std::int64_t> limit;
@@ -287,6 +310,7 @@ struct List {
 
 struct History {
   static constexpr std::string_view method = "history";
+  static constexpr Scope scope = Scope::scan;
   using Answer = EventPage;
   std::optional<std::string> name;
   std::optional<std::int64_t> limit;
@@ -296,17 +320,21 @@ struct History {
 
 struct Watch {
   static constexpr std::string_view method = "watch";
+  static constexpr Scope scope = Scope::agent;
   using Answer = Named;
   std::optional<std::string> name;
 };
 
 struct GetStats {
   static constexpr std::string_view method = "stats";
+  static constexpr Scope scope = Scope::scan;
   using Answer = Stats;
 };
 
 using Request = std::variant<Ping, Acquire, Renew, Release, Status, Wait, Resume, List, History,
                              Watch, GetStats>;
+
+Scope scope_of(const Request& request);
 
 /// The lock that a request is decided on; null if it is about no single lock.
 const std::string* lock_name(const Request& request);

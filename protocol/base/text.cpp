@@ -77,9 +77,9 @@ std::string printable(std::string_view text) {
     if (c && c->value == '\n') {
       shown += "\\n";
     } else if (!c || (c->bytes == 1 && is_control(c->value))) {
-      shown += nodelock::format("\\x{:02x}", static_cast<unsigned char>(text.front()));
+      shown += format("\\x{:02x}", static_cast<unsigned char>(text.front()));
     } else if (is_control(c->value) || misleads(c->value)) {
-      shown += nodelock::format("\\u{:04x}", static_cast<std::uint32_t>(c->value));
+      shown += format("\\u{:04x}", static_cast<std::uint32_t>(c->value));
     } else {
       shown += text.substr(0, c->bytes);
     }

@@ -16,10 +16,13 @@ namespace nodelock {
 /// fmt's engine is compiled once, behind this call, and not in every file that formats.
 std::string format_arguments(fmt::string_view pattern, fmt::format_args arguments);
 
-template <class... T>
-std::string format(fmt::format_string<T...> pattern, T&&... values) {
-  return format_arguments(pattern, fmt::make_format_args(values...));
-}
+/// An object, not a function: the lookup of a function by its arguments would find std::format too.
+inline constexpr struct Format {
+  template <class... T>
+  std::string operator()(fmt::format_string<T...> pattern, T&&... values) const {
+    return format_arguments(pattern, fmt::make_format_args(values...));
+  }
+} format;
 
 bool is_utf8(std::string_view text);
 /// Whether `text` has a C0 or C1 control character, DEL, or a byte that is not UTF-8.

@@ -39,9 +39,17 @@ Call decode_call(std::string_view frame);
 std::optional<MessageId> leading_id(std::string_view bytes);
 /// Throws Failure(protocol).
 Incoming decode_incoming(std::string_view frame);
-/// Reads a result, an Error or an Event, and ignores fields that it does not know.
-/// Throws Failure(protocol).
+
+// These ignore fields that they do not know, and throw Failure(protocol).
+Event decode_event(std::string_view body);
+/// Reads the kind of result that `result` already holds.
+void decode_into(std::string_view body, Result& result);
+
 template <class T>
-T decode(std::string_view body);
+T decode(std::string_view body) {
+  Result result = T{};
+  decode_into(body, result);
+  return std::get<T>(std::move(result));
+}
 
 }  // namespace nodelock

@@ -223,22 +223,16 @@ Incoming decode_incoming(std::string_view frame) {
   throw Failure(Code::protocol, "the answer is not msgpack-rpc: is this a nodelock agent?");
 }
 
-template <class T>
-T decode(std::string_view body) {
+void decode_into(std::string_view body, Result& result) {
   msgpack::zone zone;
-  T value;
-  Decoder(false).get(unpack(zone, body), value);
-  return value;
+  std::visit([&](auto& value) { Decoder(false).get(unpack(zone, body), value); }, result);
 }
 
-template Error decode(std::string_view);
-template Event decode(std::string_view);
-template Pong decode(std::string_view);
-template HoldInfo decode(std::string_view);
-template LockStatus decode(std::string_view);
-template Named decode(std::string_view);
-template HoldPage decode(std::string_view);
-template EventPage decode(std::string_view);
-template Stats decode(std::string_view);
+Event decode_event(std::string_view body) {
+  msgpack::zone zone;
+  Event event;
+  Decoder(false).get(unpack(zone, body), event);
+  return event;
+}
 
 }  // namespace nodelock

@@ -10,7 +10,7 @@ import uuid
 from base64 import b64decode, b64encode
 from pathlib import Path
 
-from harness import BIN, Agent, until
+from harness import Agent, until
 
 DIRECT = urllib.request.ProxyHandler({})
 
@@ -112,6 +112,7 @@ class FleetAgent(Agent):
         return FleetAgent(self.box, self.cluster, name, self.key_prefix)
 
     def command(self):
-        return [*self.prefix, BIN / "nodelock-fleetd", "--socket", self.socket, "--etcd", self.urls,
-                *(["--node", self.node] if self.node else []), "--prefix", self.key_prefix,
-                "--socket-mode", "0666", "--config", "/dev/null", *self.flags]
+        return [*self.prefix, self.agent_bin / "nodelock-fleetd", "--socket", self.socket,
+                "--etcd", self.urls, *(["--node", self.node] if self.node else []),
+                "--prefix", self.key_prefix, "--socket-mode", "0666", "--config", "/dev/null",
+                *self.flags]

@@ -140,6 +140,7 @@ class Agent:
 
     fleet = False
     shortest_ttl = "1ms"
+    agent_bin = client_bin = BIN
 
     def __init__(self, box, name="agent"):
         self.box = box
@@ -153,8 +154,8 @@ class Agent:
         self.process = None
 
     def command(self):
-        return [*self.prefix, BIN / "nodelockd", "--socket", self.socket, "--db", self.db,
-                "--socket-mode", "0666", "--config", "/dev/null", *self.flags]
+        return [*self.prefix, self.agent_bin / "nodelockd", "--socket", self.socket,
+                "--db", self.db, "--socket-mode", "0666", "--config", "/dev/null", *self.flags]
 
     def start(self, *flags):
         self.flags += flags
@@ -201,7 +202,7 @@ class Agent:
             return wire.call(method, **params)
 
     def spawn(self, *words, uid=None, env=(), **options):
-        program = [BIN / "nodelock"]
+        program = [self.client_bin / "nodelock"]
         if uid is not None:
             program = as_user(uid) + program
         return self.box.start([*program, *words],

@@ -6,6 +6,8 @@ from harness import BIN, finish, in_boot
 
 
 class Node:
+    bin = BIN
+
     def __init__(self, agent, name="node"):
         self.agent, self.box = agent, agent.box
         self.folder = agent.folder / name
@@ -19,7 +21,7 @@ class Node:
 
     def spawn(self, *words, prefix=()):
         return self.box.start([
-            *in_boot(self.folder, f"boot{self.boots}"), *prefix, BIN / "nodelock-reboot",
+            *in_boot(self.folder, f"boot{self.boots}"), *prefix, self.bin / "nodelock-reboot",
             "--config", "/dev/null", "--socket", self.agent.socket, "--state-dir", "state",
             "--hooks-dir", "hooks", "--reboot-sentinel", self.sentinel,
             "--reboot-command", "echo reboot >>trail", *self.flags, *words],

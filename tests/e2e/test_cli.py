@@ -2,14 +2,10 @@
 
 import json
 import re
-import subprocess
 
 import pytest
 
 from harness import BIN, ROOT, Agent
-
-VERBS = ("acquire renew keep-alive release run status ttl list history watch wait resume ping "
-         "metrics").split()
 
 
 @pytest.mark.parametrize("words, names", [
@@ -111,14 +107,20 @@ def test_hostile_text_stays_text(agent):
 def test_help_and_the_manual_cover_every_option(box):
     overview = box.run(["nodelock", "--help"]).out
     assert "Examples" in overview and "66 not held" in overview
-    assert all(f"  {verb} " in overview for verb in VERBS)
-    helps = {"nodelock.1": "".join(box.run(["nodelock", verb, "--help"]).out for verb in VERBS)}
-    for program in ["nodelockd", "nodelock-reboot", "nodelock-fleetd"]:
-        helps[f"{program}.8"] = box.run([program, "--help"]).out
+    verbs = re.findall(r"^  (\S+)", overview.split("Verbs")[1].split("\n\n")[0], re.MULTILINE)
+    files = [path for path in (ROOT / "cli/verbs").glob("*.cpp")
+             if f"int {path.stem}(Invocation&" in path.read_text()]
+    assert sorted(verbs) == sorted(path.stem.replace("_", "-") for path in files)
+    documented = re.findall(r"^\.It Cm ([a-z-]+)", (ROOT / "man/nodelock.1").read_text(), re.M)
+    assert set(verbs) <= set(documented)
+
+    helps = {"nodelock.1": "".join(box.run(["nodelock", verb, "--help"]).out for verb in verbs)}
+    for page in (ROOT / "man").glob("*.8"):
+        helps[page.name] = box.run([page.stem, "--help"]).out
     for page, text in helps.items():
-        manual = (ROOT / "man" / page).read_text()
-        options = set(re.findall(r"^  (?:-\w,)?--([a-z-]+)", text, re.MULTILINE))
-        assert options and [o for o in options if f"Fl -{o}" not in manual] == [], page
+        documented = re.findall(r"\bFl -([a-z-]+)", (ROOT / "man" / page).read_text())
+        options = set(re.findall(r"^  (?:-\w, ?)*--([a-z-]+)", text, re.MULTILINE))
+        assert options and options - set(documented) == set(), page
 
 
 def test_the_version_is_the_agents(either):

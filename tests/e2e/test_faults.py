@@ -4,12 +4,13 @@ import itertools
 import os
 import random
 import threading
+from concurrent.futures import ThreadPoolExecutor, as_completed
 
 import pytest
 
-from harness import (ALICE, BIN, SANITIZED, UNSHARE, finish, needs_namespaces, needs_root,
+from harness import (ALICE, BIN, SANITIZED, UNSHARE, finish, needs_namespaces, needs_root, now,
                      proc_field, until)
-from wire import Refused
+from wire import PATIENCE, Refused
 
 
 def test_200_sigkills_lose_nothing_and_never_give_two_holders(agent):
@@ -20,12 +21,14 @@ def test_200_sigkills_lose_nothing_and_never_give_two_holders(agent):
 
     def insist(method, **params):
         """The result or the error, and whether the request had to be sent again."""
+        give_up = now() + PATIENCE
         for attempt in itertools.count():
             try:
                 return agent.call(method, **params), attempt > 0
             except Refused as refusal:
                 return refusal.error, attempt > 0
             except OSError:
+                assert now() < give_up, "the agent never came back"
                 stop.wait(0.002)
 
     def work(name, owner):
@@ -41,17 +44,23 @@ def test_200_sigkills_lose_nothing_and_never_give_two_holders(agent):
             if "code" in released and not (resent and released["cause"] == "released"):
                 problems.append(released)
 
-    workers = [threading.Thread(target=work, args=(name, f"w{i}"), daemon=True)
-               for i, name in enumerate("aaabbb")]
-    for worker in workers:
-        worker.start()
+    def over():
+        return problems or any(worker.done() for worker in workers)
+
     dice = random.Random(1)
-    for _ in range(200):
-        goal = len(tokens["a"]) + dice.randrange(3)
-        until(lambda: len(tokens["a"]) >= goal or problems)
-        agent.restart()
-    stop.set()
-    until(lambda: problems or not any(worker.is_alive() for worker in workers))
+    pool = ThreadPoolExecutor(6)
+    workers = [pool.submit(work, name, f"w{i}") for i, name in enumerate("aaabbb")]
+    try:
+        for _ in range(200):
+            goal = len(tokens["a"]) + dice.randrange(3)
+            until(lambda: len(tokens["a"]) >= goal or over())
+            if over():
+                break
+            agent.restart()
+    finally:
+        stop.set()
+    for worker in as_completed(workers, PATIENCE):
+        worker.result()
     assert problems == []
     assert all(seen == sorted(set(seen)) for seen in tokens.values())
     assert agent.lines("list") == []

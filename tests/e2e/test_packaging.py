@@ -1,12 +1,16 @@
 """What is installed, and the examples that need no running systemd. tests/vm has the rest."""
 
 import json
+import re
+import select
+import shutil
 import socket
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
+from cluster import free_port
 from harness import BIN, ROOT, SANITIZED, finish
 
 EXAMPLES = ROOT / "packaging/examples"
@@ -57,6 +61,39 @@ def test_the_settings_in_the_shipped_config_files_are_valid(unstarted):
     assert agent.json("acquire", "reboot")["max_hold_ms"] == 12 * 3600_000
     box.run(["nodelock-reboot", "--config", uncommented(box, "reboot.conf"), "window",
              "--at", "2026-06-01T21:00:00Z"])
+
+
+def test_the_settings_in_the_shipped_fleet_config_are_valid(box):
+    config = uncommented(box, "fleet.conf")
+    box.run(["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/O=test",
+             "-keyout", "etcd-client.key", "-out", "etcd-client.pem"])
+    shutil.copy(box.folder / "etcd-client.pem", box.folder / "etcd-ca.pem")
+    (box.folder / "etcd-credentials").write_text("user:password\n")
+    text = config.read_text().replace("/etc/nodelock/", f"{box.folder}/")
+    config.write_text(re.sub(r"etcd\d\.example:2379", f"127.0.0.1:{free_port()}", text))
+    assert "example" not in config.read_text()
+    agent = box.start(["nodelock-fleetd", "--config", config, "--socket", "f.sock", "--node", "n"])
+    assert "ready on" in agent.stderr.readline()
+
+
+def test_the_watchdog_goes_on_after_each_burst_of_requests(either):
+    notices = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
+    notices.bind(str(either.folder / "notify"))
+    notices.settimeout(60)
+    either.env = {"WATCHDOG_USEC": "9000", "NOTIFY_SOCKET": str(either.folder / "notify")}
+    either.restart()
+
+    def pinged():
+        return select.select([notices], [], [], 0)[0] and notices.recv(99)
+
+    with either.wire() as wire:
+        for _ in range(60):
+            while not pinged():
+                wire.many([("nonsense", {})] * 20)
+            while pinged():
+                pass
+            assert [notices.recv(99) for _ in range(2)] == [b"WATCHDOG=1"] * 2
+    notices.close()
 
 
 def test_socket_activation_readiness_and_the_watchdog(unstarted):

@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -129,19 +130,16 @@ def test_the_default_ttl_bows_to_max_ttl(unstarted):
 
 @pytest.mark.parametrize("fault", ["kill", "freeze"])
 def test_without_the_agent_the_command_is_gone_before_the_deadline(agent, fault):
-    run, pids = start_stubborn(agent, "--ttl", "5s")
-    asked = now()
-    deadline = asked + agent.holds("x")[0]["remaining_ms"] / 1000
+    run, pids = start_stubborn(agent, "--ttl", "8s")
     getattr(agent, fault)()
-    failed = now()
     until(lambda: not any(map(alive, pids)))
-    gone = now()
+    gone = time.time()
     assert "could not be renewed" in finish(run, 79).err
     assert (agent.folder / "termed").exists()
-    if fault == "kill":
-        agent.start()
-    agent.thaw()
-    assert gone < max(deadline, failed + 5)
+    agent.restart()  # a frozen agent so never reads the renewals and the release that were sent
+    agent.cli("wait", "x")
+    ending = agent.lines("history", "x")[-1]
+    assert ending["kind"] == "expired" and gone * 1000 < ending["at_unix_ms"]
 
 
 @pytest.mark.parametrize("delay", [[], ["--after", "1h"]])

@@ -18,14 +18,7 @@ std::size_t append(char* bytes, std::size_t, std::size_t size, void* body) {
 Http::Http(agent::Loop& loop, Tls tls)
     : loop_(loop),
       tls_(std::move(tls)),
-      alarm_(loop,
-             [this] {
-               if (timeout_at_ && *timeout_at_ <= boot_now()) {
-                 timeout_at_.reset();
-                 act(CURL_SOCKET_TIMEOUT, 0);
-               }
-               alarm_.set(timeout_at_);
-             }),
+      alarm_(loop, [this] { act(CURL_SOCKET_TIMEOUT, 0); }),
       multi_(curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK ? curl_multi_init() : nullptr) {
   invariant(multi_ != nullptr, "libcurl starts");
   curl_multi_setopt(multi_, CURLMOPT_SOCKETFUNCTION, on_socket);
@@ -62,11 +55,8 @@ int Http::on_socket(CURL*, curl_socket_t socket, int what, void* self, void*) {
 int Http::on_timeout(CURLM*, long milliseconds, void* self) {
   Http& http = *static_cast<Http*>(self);
   // libcurl rounds down, and would not ask again if it were woken early.
-  http.timeout_at_ =
-      milliseconds < 0
-          ? std::nullopt
-          : std::optional(boot_now() + Millis{milliseconds + (milliseconds > 0 ? 1 : 0)});
-  http.alarm_.set(http.timeout_at_);
+  const Millis wait{milliseconds + (milliseconds > 0 ? 1 : 0)};
+  http.alarm_.set(milliseconds < 0 ? std::nullopt : std::optional(boot_now() + wait));
   return 0;
 }
 

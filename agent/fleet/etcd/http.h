@@ -32,7 +32,6 @@ class Http {
   agent::Loop& loop_;
   Tls tls_;
   std::map<curl_socket_t, agent::Poller> pollers_;
-  std::optional<BootTime> timeout_at_;
   agent::Alarm alarm_;
   CURLM* multi_;
 };

@@ -1,5 +1,7 @@
 #include "agent/local/store/history_rows.h"
 
+#include <sqlite3.h>
+
 #include <msgpack.hpp>
 
 #include "agent/local/store/schema.h"
