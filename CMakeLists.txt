@@ -67,7 +67,7 @@ endfunction()
 foreach(layer
     protocol/base protocol/os protocol/wire protocol/client protocol/program
     agent/core agent/server agent/local/store agent/local agent/fleet/etcd agent/fleet
-    cli/common cli/run cli/verbs cli/reboot)
+    cli/common cli/run cli/verbs cli/reboot/planner cli/reboot)
   add_subdirectory(${layer})
 endforeach()
 add_subdirectory(packaging)

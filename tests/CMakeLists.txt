@@ -3,14 +3,25 @@ add_library(faulty_sync MODULE e2e/faulty_sync.cpp)
 set_target_properties(faulty_sync PROPERTIES
   COMPILE_OPTIONS "" LINK_OPTIONS "" LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 
-add_library(sim STATIC sim/checker.cpp sim/disk.cpp sim/simulation.cpp sim/workload.cpp)
-nodelock_target(sim local)
-add_executable(nodelock-sim sim/main.cpp)
-nodelock_target(nodelock-sim sim)
+add_library(seeds STATIC sim/seeds.cpp)
+nodelock_target(seeds program)
+
+# Makes the library sim_FOLDER of sim/FOLDER, and a program of its main.cpp.
+function(nodelock_simulation folder program)
+  file(GLOB sources CONFIGURE_DEPENDS sim/${folder}/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  add_library(sim_${folder} STATIC ${sources})
+  nodelock_target(sim_${folder} seeds ${ARGN})
+  add_executable(${program} sim/${folder}/main.cpp)
+  nodelock_target(${program} sim_${folder})
+endfunction()
+
+nodelock_simulation(local nodelock-sim local)
+nodelock_simulation(reboot nodelock-sim-reboot planner)
 
 file(GLOB unit_tests CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(nodelock-unit ${unit_tests})
-nodelock_target(nodelock-unit sim)
+nodelock_target(nodelock-unit sim_local)
 
 # tests/fuzz/run links these with libFuzzer. Here they only get the warnings and the linter.
 add_library(fuzzers OBJECT fuzz/duration_fuzz.cpp fuzz/request_fuzz.cpp)

@@ -10,6 +10,7 @@ pytest.register_assert_rewrite("cluster", "harness", "node", "wire")
 
 from cluster import Cluster, FleetAgent  # noqa: E402
 from harness import Agent, Sandbox  # noqa: E402
+from node import Node  # noqa: E402
 
 
 # A background job starts with these ignored, and the programs under test would inherit that.
@@ -70,3 +71,12 @@ def agent(unstarted):
 def either(request):
     """Each kind of agent in turn."""
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def node(agent):
+    """A node that needs a reboot."""
+    node = Node(agent)
+    node.sentinel.touch()
+    node.hook("abort", "undo")
+    return node

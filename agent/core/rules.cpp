@@ -1,5 +1,7 @@
 #include "agent/core/rules.h"
 
+#include <algorithm>
+
 #include "protocol/base/duration.h"
 #include "protocol/base/failure.h"
 #include "protocol/base/text.h"
@@ -21,8 +23,9 @@ void Rules::add_policy(std::string_view text) {
   Policy& policy = policies[name];
   for (std::size_t i = first; i < words.size(); ++i) {
     const std::size_t equals = std::min(words[i].find('='), words[i].size() - 1);
-    const auto key = words[i].substr(0, equals + 1);
-    const auto value = words[i].substr(equals + 1);
+    std::string key = lower(words[i].substr(0, equals + 1));
+    std::replace(key.begin(), key.end(), '_', '-');
+    const std::string value = lower(words[i].substr(equals + 1));
     if (key == "max-hold=" || key == "max-ttl=") {
       const Millis span = parse_duration(value);
       if (span == 0ms) throw refuse("a limit must be above 0");

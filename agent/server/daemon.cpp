@@ -53,14 +53,12 @@ void Settings::declare(Options& options) {
 }
 
 void Settings::finish(Options& options, const std::string& usual_config) {
-  const auto clash = [&] { return default_ttl_ > rules.max_ttl; };
-  const bool flags_clash = clash();
-  const std::string path = options.config_path(usual_config);
-  options.read_config(usual_config);
-  if (clash()) {
-    throw Failure(flags_clash ? Code::invalid : Code::config,
-                  format("{}default-ttl is above max-ttl, which is {}",
-                         flags_clash ? "" : path + ": ", format_duration(rules.max_ttl)));
+  options.apply_config(options.config_path(usual_config), options.config_text(usual_config));
+  for (const std::string& warning : options.warnings()) log(Priority::warning, warning);
+  if (default_ttl_ > rules.max_ttl) {
+    throw options.refusal(
+        {"default-ttl", "max-ttl"},
+        format("default-ttl is above max-ttl, which is {}", format_duration(rules.max_ttl)));
   }
   rules.default_ttl = default_ttl_.value_or(std::min(rules.default_ttl, rules.max_ttl));
 }

@@ -64,7 +64,7 @@ void Invocation::expect_selector(Selector& which) {
 
 void Invocation::expect_wait(Millis& wait, const std::string& help) {
   options().value("-w,--wait", "DURATION", help, [&wait](const std::string& text) {
-    wait = text == "forever" ? wait_forever : parse_duration(text);
+    wait = lower(text) == "forever" ? wait_forever : parse_duration(text);
   });
 }
 

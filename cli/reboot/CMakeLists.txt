@@ -1,3 +1,2 @@
-find_library(cctz cctz REQUIRED)
-nodelock_layer(reboot USES common LIBRARIES ${cctz} PkgConfig::libsystemd
+nodelock_layer(reboot USES common planner LIBRARIES PkgConfig::libsystemd
                PROGRAM nodelock-reboot INSTALL ${CMAKE_INSTALL_BINDIR})

@@ -3,10 +3,26 @@
 #include <string>
 #include <vector>
 
+#include "cli/reboot/planner/observations.h"
+
 namespace nodelock::reboot {
 
-/// The executables in `folder`, in name order, less the leftovers of editors and dpkg. A missing
-/// folder has none. Throws Failure(failed) if it cannot be read.
-std::vector<std::string> find_hooks(const std::string& folder);
+struct SkippedFile {
+  std::string path;
+  bool leftover = false;  ///< of an editor or a package manager; otherwise it is not executable
+
+  std::string why() const {
+    return leftover ? "its name marks it as hidden or as a leftover"
+                    : "it is not an executable file";
+  }
+};
+
+struct HookFolder {
+  HookList hooks;  ///< in the order of their names
+  std::vector<SkippedFile> skipped;
+};
+
+/// A missing folder has no hooks.
+HookFolder find_hooks(const std::string& hooks_dir, Stage stage);
 
 }  // namespace nodelock::reboot

@@ -1,165 +1,86 @@
 #include "cli/reboot/locks.h"
 
-#include "protocol/base/duration.h"
-#include "protocol/base/phrases.h"
 #include "protocol/base/text.h"
+#include "protocol/os/system.h"
 
 namespace nodelock::reboot {
-namespace {
 
-/// Jobs are held back meanwhile, so it is only long enough to ride out a hand-over.
-constexpr Millis slot_wait = 2s;
-constexpr Micros longest_back_off = 5s;
-
-/// Between half of `span` and all of it, so that nodes do not move in step.
-Micros jittered(Micros span) { return span / 2 + Micros(random_number() % (span / 2).count()); }
-
-HoldInfo renewed(const Reply& reply) {
-  if (reply.is(Code::not_held))
-    throw Failure(Code::busy,
-                  format("the lock was lost: {}", reply.error.value_or(Error{}).message));
-  return reply.get<HoldInfo>();
+Client Locks::client(bool fleet) const {
+  const Settings& settings = config_.line().settings;
+  return {fleet ? settings.fleet_socket : settings.socket, settings.agent_timeout};
 }
 
-void release_owned(Client& client, const std::string& name, const std::string& owner, Millis delay,
-                   const std::string& reason) {
-  const Reply reply =
-      client.release({.name = name, .which = {.owner = owner}, .after = delay, .reason = reason});
-  if (reply.error && !reply.is(Code::not_held)) throw Failure(*reply.error);
-}
-
-}  // namespace
-
-Locks::Locks(const Settings& settings, Runner& runner)
-    : settings_(settings),
-      runner_(runner),
-      local_(settings.socket, settings.agent_timeout),
-      fleet_(settings.fleet_socket, settings.agent_timeout) {}
-
-Reply Locks::look(bool fleet) {
+LockView Locks::look(const LockName& lock) const {
   try {
-    return fleet ? fleet_.call(Status{settings_.fleet_lock()})
-                 : local_.call(Status{settings_.lock});
+    return {.status = client(lock.fleet).ask(Status{lock.name})};
   } catch (const Failure& failure) {
     return {.error = failure.error()};
   }
 }
 
-void Locks::check_worth_waiting(Millis wait) {
-  const Reply reply = look(false);
-  if (reply.is(Code::not_held)) return;
-  // A waiting reboot holds new jobs back, which is all cost if it is bound to give up.
-  for (const HoldInfo& hold : reply.get<LockStatus>().holds) {
-    if (hold.remaining <= wait) continue;
-    throw Failure(Code::busy, format("{}; that is longer than the {} that it would wait",
-                                     describe_holders({&hold, 1}, 1), format_duration(wait)));
+Token Locks::take(const Action& action, const Attempt& attempt, const Interruption& interruption) {
+  const Settings& settings = config_.line().settings;
+  const LockName& lock = action.locks.front();
+  const Acquire request{.name = lock.name,
+                        .owner = attempt.owner,
+                        .ttl = settings.lock_ttl,
+                        .reason = attempt.reason,
+                        .wait = action.span,
+                        .slots = lock.fleet ? std::optional(action.slots) : std::nullopt,
+                        .on_expiry = settings.on_expiry};
+  Client agent = client(lock.fleet);
+  const auto granted = agent.call(request, interruption);
+  if (!granted) return 0;
+  const Reply reply = agent.with_known_deadline(*granted);
+  const auto hold = reply.get<HoldInfo>();
+
+  kept_.remove_if([&](const Kept& kept) { return kept.lock == lock; });
+  Kept& kept = kept_.emplace_back(Kept{lock, std::move(agent)});
+  kept.keeper.emplace(kept.client, hold, reply.sent);
+  return hold.token;
+}
+
+void Locks::renew_all() {
+  for (const Kept& kept : kept_) {
+    client(kept.lock.fleet).ask(Renew{kept.lock.name, {.token = kept.keeper->hold().token}});
   }
 }
 
-std::optional<Error> Locks::slot_obstacle(const Reply& status) const {
-  if (status.is(Code::not_held)) return std::nullopt;
-  if (status.error) return status.error;
-  const auto lock = status.get<LockStatus>();
-  // With another number of slots, asking is how to get the conflict that explains it.
-  const auto slots = lock.holds.at(0).slots;
-  if (slots && (slots != settings_.concurrency ||
-                std::ssize(lock.holds) + std::ssize(lock.waiters) < *slots))
-    return std::nullopt;
-  return Error{.code = Code::busy, .message = describe_holders(lock.holds, lock.holds.size())};
+void Locks::release(const Action& action, const Attempt& attempt) {
+  const LockName& lock = action.locks.front();
+  kept_.remove_if([&](const Kept& kept) { return kept.lock == lock; });
+  const Reply reply = client(lock.fleet)
+                          .release({.name = lock.name,
+                                    .which = {.owner = attempt.owner},
+                                    .after = action.span,
+                                    .reason = action.subject});
+  if (reply.error && !reply.is(Code::not_held)) throw Failure(*reply.error);
 }
 
-bool Locks::await_free_slot(BootTime until, const Runner::Stop& stop) {
-  for (Micros pause = 250ms;; pause = std::min(2 * pause, longest_back_off)) {
-    const auto obstacle = slot_obstacle(look(true));
-    if (!obstacle) return true;
-    if (obstacle->code != Code::busy || boot_now() >= until) throw Failure(*obstacle);
-    if (!runner_.sleep(std::min(until, boot_now() + jittered(pause)), stop)) return false;
-  }
-}
-
-std::optional<Token> Locks::acquire(Client& client, const Acquire& request,
-                                    const Runner::Stop& stop) {
-  const auto granted = client.call(request, runner_.interruption(stop));
-  if (!granted) return std::nullopt;
-  const Token token = granted->get<HoldInfo>().token;
-  // After a wait, only a renewal tells how much time is left.
-  const Reply reply = client.call(Renew{request.name, {.token = token}});
-  runner_.keepers.emplace_back(client, renewed(reply), reply.sent);
-  return token;
-}
-
-std::optional<Token> Locks::take(const Attempt& attempt, Millis wait, const Runner::Stop& stop) {
-  const BootTime until = boot_now() + wait;
-  const auto left = [&] { return std::max(to_millis(until - boot_now()), 0ms); };
-  Acquire own{.name = attempt.lock,
-              .owner = attempt.owner,
-              .ttl = settings_.lock_ttl,
-              .reason = attempt.reason,
-              .wait = wait,
-              .on_expiry = settings_.on_expiry};
-  if (attempt.fleet_lock.empty()) return acquire(local_, own, stop);
-
-  // It never sits on a slot while it waits for jobs, nor blocks jobs while it waits for the fleet.
-  Acquire slot = own;
-  slot.name = attempt.fleet_lock;
-  slot.slots = settings_.concurrency;
-  for (Micros pause = 1s;; pause = std::min(2 * pause, longest_back_off)) {
-    if (!await_free_slot(until, stop)) return std::nullopt;
-    own.wait = left();
-    check_worth_waiting(own.wait);
-    const auto token = acquire(local_, own, stop);
-    if (!token) return std::nullopt;
-    try {
-      slot.wait = std::min(slot_wait, left());
-      return acquire(fleet_, slot, stop) ? token : std::nullopt;
-    } catch (const Failure& failure) {
-      if (failure.code() != Code::busy || left() == 0ms) throw;
-    }
-    release(attempt, 0ms, "no slot was free in the fleet");
-    if (!runner_.sleep(std::min(until, boot_now() + jittered(pause)), stop)) return std::nullopt;
-  }
-}
-
-std::optional<std::string> Locks::lost() const {
-  for (const cli::Keeper& keeper : runner_.keepers) {
-    if (const auto& word = keeper.lost()) return word->message;
-    if (boot_now() >= keeper.deadline())
-      return format("{} could not be renewed: {}", keeper.hold().name, keeper.trouble());
-  }
-  return std::nullopt;
-}
-
-void Locks::renew_for_reboot() {
-  Client* client = &local_;
-  for (const cli::Keeper& keeper : std::exchange(runner_.keepers, {})) {
-    renewed(std::exchange(client, &fleet_)
-                ->call(Renew{keeper.hold().name, {.token = keeper.hold().token}}));
-  }
-}
-
-void Locks::release(const Attempt& attempt, Millis delay, const std::string& reason) {
-  runner_.keepers.clear();
-  // One agent's failure must not keep the other's hold.
-  std::optional<Error> failed;
-  for (const auto& [client, name] :
-       {std::pair(&local_, attempt.lock), std::pair(&fleet_, attempt.fleet_lock)}) {
-    try {
-      if (!name.empty()) release_owned(*client, name, attempt.owner, delay, reason);
-    } catch (const Failure& failure) {
-      failed = failure.error();
+std::string Locks::lost() const {
+  for (const Kept& kept : kept_) {
+    if (const auto& word = kept.keeper->lost()) return word->message;
+    if (boot_now() >= kept.keeper->deadline()) {
+      return format("{} could not be renewed: {}", kept.lock.name, kept.keeper->trouble());
     }
   }
-  if (failed) throw Failure(*failed);
+  return "";
 }
 
-std::optional<bool> Locks::still_held(const Attempt& attempt) {
-  try {
-    const Reply reply = local_.call(Status{attempt.lock, {.token = attempt.token}});
-    if (!reply.error || reply.is(Code::not_held)) return !reply.error;
-    return std::nullopt;
-  } catch (const Failure&) {
-    return std::nullopt;
-  }
+std::vector<pollfd> Locks::descriptors() const {
+  std::vector<pollfd> all;
+  for (const Kept& kept : kept_) all.push_back(kept.keeper->descriptor());
+  return all;
+}
+
+BootTime Locks::wake_at() const {
+  BootTime first = BootTime::max();
+  for (const Kept& kept : kept_) first = std::min(first, kept.keeper->wake_at());
+  return first;
+}
+
+void Locks::step() {
+  for (Kept& kept : kept_) kept.keeper->step();
 }
 
 }  // namespace nodelock::reboot

@@ -1,48 +1,49 @@
-// The holds of one attempt: the node's lock and, with --fleet, a slot of the group's.
+// The coordinator's business with the two agents, and the holds that it keeps renewed.
 #pragma once
 
-#include <functional>
+#include <list>
 #include <optional>
 #include <string>
 
-#include "cli/reboot/runner.h"
-#include "cli/reboot/settings.h"
-#include "cli/reboot/state.h"
+#include "cli/common/keeper.h"
+#include "cli/reboot/config.h"
+#include "cli/reboot/planner/observations.h"
 
 namespace nodelock::reboot {
 
-/// Every call throws Failure, with `busy` if the reboot is only to be put off.
+/// A call that changes something throws Failure if the agent refuses, or does not answer.
 class Locks {
  public:
-  Locks(const Settings& settings, Runner& runner);
+  explicit Locks(const Config& config) : config_(config) {}
 
-  /// Throws unless the node's lock could be had within `wait`.
-  void check_worth_waiting(Millis wait);
-  /// Takes the holds within `wait`, and has the runner renew them. Returns the local token, or
-  /// nothing if `stop` said so first.
-  std::optional<Token> take(const Attempt& attempt, Millis wait, const Runner::Stop& stop);
-  /// Why the holds cannot be relied on any more, if they cannot.
-  std::optional<std::string> lost() const;
-  /// Gives each hold its whole TTL, and stops renewing.
-  void renew_for_reboot();
-  /// Releases whatever the attempt's owner still holds.
-  void release(const Attempt& attempt, Millis delay, const std::string& reason);
-  /// Whether the attempt's local hold is live; nothing if the agent cannot say. Never throws.
-  std::optional<bool> still_held(const Attempt& attempt);
+  Client client(bool fleet) const;
+  /// Never throws: a failure to reach the agent is an error in the view.
+  LockView look(const LockName& lock) const;
 
-  /// The answer to `status`, a failure to reach the agent included. Never throws.
-  Reply look(bool fleet);
-  /// For a reply from look(true): what keeps this node from a slot, if anything.
-  std::optional<Error> slot_obstacle(const Reply& status) const;
+  /// Returns the token, and keeps the hold renewed. Returns 0 if the wait was broken off.
+  Token take(const Action& action, const Attempt& attempt, const Interruption& interruption);
+  /// Gives each hold its whole TTL.
+  void renew_all();
+  /// A hold that is gone already is no error.
+  void release(const Action& action, const Attempt& attempt);
+  void stop_renewing() { kept_.clear(); }
+  /// Why the holds cannot be relied on any more; empty while they can.
+  std::string lost() const;
+
+  /// Call step() when one of these is ready, or at wake_at().
+  std::vector<pollfd> descriptors() const;
+  BootTime wake_at() const;
+  void step();
 
  private:
-  std::optional<Token> acquire(Client& client, const Acquire& request, const Runner::Stop& stop);
-  bool await_free_slot(BootTime until, const Runner::Stop& stop);
+  struct Kept {
+    LockName lock;
+    Client client;
+    std::optional<cli::Keeper> keeper;
+  };
 
-  const Settings& settings_;
-  Runner& runner_;
-  Client local_;
-  Client fleet_;
+  const Config& config_;
+  std::list<Kept> kept_;
 };
 
 }  // namespace nodelock::reboot

@@ -1,46 +1,36 @@
+#include "cli/common/prometheus.h"
 #include "cli/verbs/verbs.h"
-#include "protocol/base/text.h"
 
 namespace nodelock::cli {
 namespace {
 
-std::string seconds(Micros span) {
-  return format("{}", std::chrono::duration<double>(span).count());
-}
-
-std::string heading(std::string_view name, std::string_view type, std::string_view help) {
-  return format("# HELP nodelock_{0} {2}\n# TYPE nodelock_{0} {1}\n", name, type, help);
-}
-
 std::string prometheus_text(const Stats& stats) {
-  std::string text;
-  const auto add = [&](std::string_view name, const auto& value, std::string_view help) {
-    text += heading(name, name.ends_with("_total") ? "counter" : "gauge", help);
-    text += format("nodelock_{} {}\n", name, value);
-  };
-  add("holds", stats.holds, "Live holds.");
-  add("waiters", stats.waiters, "Requests in the queue of a lock.");
-  add("oldest_hold_age_seconds", seconds(stats.oldest_hold),
-      "Time since the oldest live hold was granted.");
-  add("halted_locks", stats.halted, "Locks that need a person to resume them.");
-  add("connections", stats.connections, "Open client connections.");
-  add("grants_total", stats.grants, "Holds granted.");
-  add("releases_total", stats.releases, "Holds ended by their holders.");
-  add("expiries_total", stats.expiries, "Holds that reached their deadline.");
-  add("revocations_total", stats.revocations, "Holds ended by force, or taken back undelivered.");
-  add("clock_steps_total", stats.clock_steps, "Steps of the wall clock that were noticed.");
-  add("storage_errors_total", stats.storage_errors, "Failed attempts to write to the store.");
+  Prometheus out;
+  out.metric("holds", "Live holds.").sample(stats.holds);
+  out.metric("waiters", "Requests in the queue of a lock.").sample(stats.waiters);
+  out.metric("oldest_hold_age_seconds", "Time since the oldest live hold was granted.")
+      .seconds(stats.oldest_hold);
+  out.metric("halted_locks", "Locks that need a person to resume them.").sample(stats.halted);
+  out.metric("connections", "Open client connections.").sample(stats.connections);
+  out.metric("grants_total", "Holds granted.").sample(stats.grants);
+  out.metric("releases_total", "Holds ended by their holders.").sample(stats.releases);
+  out.metric("expiries_total", "Holds that reached their deadline.").sample(stats.expiries);
+  out.metric("revocations_total", "Holds ended by force, or taken back undelivered.")
+      .sample(stats.revocations);
+  out.metric("clock_steps_total", "Steps of the wall clock that were noticed.")
+      .sample(stats.clock_steps);
+  out.metric("storage_errors_total", "Failed attempts to write to the store.")
+      .sample(stats.storage_errors);
 
-  const std::string_view name = "commit_duration_seconds";
-  text += heading(name, "histogram", "Time taken to make a batch of changes durable.");
+  out.metric("commit_duration_seconds", "Time taken to make a batch of changes durable.",
+             "histogram");
   for (std::size_t i = 0; i < std::min(commit_bounds.size(), stats.commits_within.size()); ++i) {
-    text += format("nodelock_{}_bucket{{le=\"{}\"}} {}\n", name, seconds(commit_bounds.at(i)),
-                   stats.commits_within[i]);
+    out.sample(stats.commits_within[i], {{"le", in_seconds(commit_bounds.at(i))}}, "_bucket");
   }
-  return text + format(
-                    "nodelock_{0}_bucket{{le=\"+Inf\"}} {1}\nnodelock_{0}_sum "
-                    "{2}\nnodelock_{0}_count {1}\n",
-                    name, stats.commits, seconds(Micros{stats.commit_us}));
+  out.sample(stats.commits, {{"le", "+Inf"}}, "_bucket");
+  out.seconds(Micros{stats.commit_us}, {}, "_sum");
+  out.sample(stats.commits, {}, "_count");
+  return out.text();
 }
 
 }  // namespace

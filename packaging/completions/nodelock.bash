@@ -46,7 +46,7 @@ _nodelock() {
 }
 
 _nodelock_reboot() {
-  local current=${COMP_WORDS[COMP_CWORD]} words="status request cancel pause unpause window"
+  local current=${COMP_WORDS[COMP_CWORD]} words="status request cancel pause unpause resume history metrics window"
   [[ $current != -* ]] || words=$(_nodelock_words "$1")
   mapfile -t COMPREPLY < <(compgen -W "$words" -- "$current")
 }

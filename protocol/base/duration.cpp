@@ -33,9 +33,7 @@ std::string_view take(std::string_view& text, std::string_view characters) {
 
 std::optional<Millis> find_unit(std::string_view word) {
   for (const Unit& unit : units) {
-    for (const auto name : split(unit.names, " ")) {
-      if (name == word) return unit.length;
-    }
+    if (is_among(word, unit.names)) return unit.length;
   }
   return std::nullopt;
 }
@@ -58,7 +56,8 @@ Millis parse_duration(std::string_view text) {
   const auto refuse = [&](std::string_view why) {
     return Failure(Code::invalid, format("'{}' is not a duration: {}", text.substr(0, 80), why));
   };
-  std::string_view rest = trim(text);
+  const std::string lowered = lower(trim(text));
+  std::string_view rest = lowered;
   Millis total{0};
   bool first = true;
   do {

@@ -150,6 +150,7 @@ struct Error {
   std::optional<Millis> remaining;
   std::optional<Millis> max_ttl;
   std::optional<std::vector<HoldInfo>> holds;
+  std::optional<std::string> node;
 };
 
 struct Pong {

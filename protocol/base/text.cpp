@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <charconv>
@@ -94,6 +95,12 @@ std::string_view trim(std::string_view text) {
   return text.substr(0, text.find_last_not_of(blanks) + 1);
 }
 
+std::string lower(std::string_view text) {
+  std::string result(text);
+  for (char& c : result) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  return result;
+}
+
 std::vector<std::string_view> split(std::string_view text, std::string_view separators) {
   std::vector<std::string_view> pieces;
   while (!text.empty()) {
@@ -102,6 +109,16 @@ std::vector<std::string_view> split(std::string_view text, std::string_view sepa
     text.remove_prefix(std::min(end + 1, text.size()));
   }
   return pieces;
+}
+
+bool is_among(std::string_view word, std::string_view words) {
+  const auto all = split(words, " ");
+  return std::find(all.begin(), all.end(), word) != all.end();
+}
+
+std::string_view shortened(std::string_view text, std::size_t most) {
+  while (most > 0 && most < text.size() && (text[most] & 0xc0) == 0x80) --most;
+  return text.substr(0, most);
 }
 
 std::optional<std::int64_t> parse_number(std::string_view text) {

@@ -32,8 +32,14 @@ bool has_control(std::string_view text);
 std::string printable(std::string_view text);
 
 std::string_view trim(std::string_view text);
+/// `text` with its ASCII letters in lower case.
+std::string lower(std::string_view text);
 /// The non-empty pieces between any of `separators`.
 std::vector<std::string_view> split(std::string_view text, std::string_view separators);
+/// Whether `word` is one of the space-separated `words`.
+bool is_among(std::string_view word, std::string_view words);
+/// The start of `text`, with at most `most` bytes and no broken character.
+std::string_view shortened(std::string_view text, std::size_t most);
 /// Decimal digits only: no sign, no octal, no overflow.
 std::optional<std::int64_t> parse_number(std::string_view text);
 

@@ -67,6 +67,12 @@ std::string host_name() {
   return printable(names.nodename);
 }
 
+std::string kernel_release() {
+  utsname names{};
+  uname(&names);
+  return printable(names.release);
+}
+
 std::uint64_t random_number() {
   std::uint64_t number = 0;
   invariant(getrandom(&number, sizeof number, 0) == sizeof number, "the kernel gives randomness");

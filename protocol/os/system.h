@@ -33,6 +33,7 @@ WallTime wall_now();
 /// Throws Failure(internal) if /proc does not show it.
 std::string boot_id();
 std::string host_name();
+std::string kernel_release();
 std::uint64_t random_number();
 
 /// poll(), until `until`. Returns whether a descriptor is ready.

@@ -1,7 +1,12 @@
 #include "protocol/program/config_file.h"
 
+#include <algorithm>
+#include <cerrno>
+
 #include "protocol/base/failure.h"
+#include "protocol/base/limits.h"
 #include "protocol/base/text.h"
+#include "protocol/os/system.h"
 
 namespace nodelock {
 namespace {
@@ -46,25 +51,54 @@ std::vector<std::string_view> values_of(std::string_view text) {
   return rest == "]" ? items : std::vector{text};
 }
 
+ConfigLine parse_line(int number, std::string_view line) {
+  const std::size_t equals = line.find('=');
+  std::string key = lower(trim(line.substr(0, equals)));
+  if (equals == std::string_view::npos || key.empty() || key.starts_with('-') ||
+      key.starts_with('+')) {
+    return {.number = number,
+            .fault = format("expected 'key = value', found '{}'", shortened(line, 80))};
+  }
+  std::replace(key.begin(), key.end(), '_', '-');
+  const auto values = values_of(trim(line.substr(equals + 1)));
+  return {number, std::move(key), {values.begin(), values.end()}};
+}
+
 }  // namespace
 
-std::vector<std::pair<std::string, std::string>> read_config_lines(std::istream& input) {
-  std::vector<std::pair<std::string, std::string>> pairs;
-  std::string whole;
-  for (int number = 1; std::getline(input, whole); ++number) {
-    const std::string_view line = without_comment(trim(whole));
-    if (line.empty() || line.starts_with(';')) continue;
-    const std::size_t equals = line.find('=');
-    const std::string_view key = trim(line.substr(0, equals));
-    if (equals == std::string_view::npos || key.empty() || key.starts_with('-') ||
-        key.starts_with('+')) {
-      throw Failure(Code::config, format("line {}: expected 'key = value', found '{}'", number,
-                                         line.substr(0, 80)));
+std::vector<ConfigLine> read_config_lines(std::string_view text) {
+  constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
+  std::vector<ConfigLine> lines;
+  for (int number = 1; !text.empty(); ++number) {
+    std::string_view whole = text.substr(0, text.find('\n'));
+    text.remove_prefix(std::min(whole.size() + 1, text.size()));
+    if (whole.starts_with(byte_order_mark)) whole.remove_prefix(byte_order_mark.size());
+    whole = trim(whole);
+    if (whole.find('\0') != std::string_view::npos || whole.starts_with("\xff\xfe")) {
+      lines.push_back(
+          {.number = number, .fault = "the file is UTF-16 or has a NUL byte; save it as UTF-8"});
+      break;
     }
-    for (const auto value : values_of(trim(line.substr(equals + 1))))
-      pairs.emplace_back(key, value);
+    if (whole.find('\r') != std::string_view::npos) {
+      lines.push_back({.number = number,
+                       .fault = "the line has a bare CR; save the file with LF or CRLF line ends"});
+    }
+    for (const auto part : split(whole, "\r")) {
+      const std::string_view line = without_comment(trim(part));
+      if (!line.empty() && !line.starts_with(';')) lines.push_back(parse_line(number, line));
+    }
   }
-  return pairs;
+  return lines;
+}
+
+std::string read_config_text(const std::string& path, bool required) {
+  const auto text = read_file(path, limits::config_bytes);
+  if (!text && errno == ENOENT && !required) return "";
+  if (!text) throw Failure(Code::config, format("{}: {}", path, errno_text(errno)));
+  if (text->size() > limits::config_bytes) {
+    throw Failure(Code::config, format("{}: the file is larger than 1 MiB", path));
+  }
+  return *text;
 }
 
 }  // namespace nodelock

@@ -3,46 +3,20 @@
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
-#include <cerrno>
 
 #include "protocol/base/failure.h"
-#include "protocol/base/limits.h"
 #include "protocol/base/text.h"
 #include "protocol/os/system.h"
-#include "protocol/program/config_file.h"
 #include "protocol/program/log.h"
 
 namespace nodelock {
 namespace {
 
-/// Gives CLI11 the lines of a config file, with the values of a repeated key gathered.
-class ConfigFormat : public CLI::ConfigBase {
- public:
-  std::vector<CLI::ConfigItem> from_config(std::istream& input) const override {
-    std::vector<CLI::ConfigItem> found;
-    for (auto& [key, value] : read_config_lines(input)) {
-      auto item = std::find_if(found.begin(), found.end(),
-                               [&](const auto& seen) { return seen.name == key; });
-      if (item == found.end()) item = found.insert(item, {.name = key});
-      item->inputs.push_back(std::move(value));
-    }
-    return found;
-  }
-};
-
-CLI::Option* add(CLI::App& app, const std::string& names, const std::string& kind,
-                 const std::string& help, Options::Setter set) {
-  const std::string label = names.substr(names.rfind(',') + 1);
-  auto each = [label, set = std::move(set)](const CLI::results_t& values) {
-    try {
-      for (const std::string& value : values) set(value);
-    } catch (const Failure& failure) {
-      throw Failure(failure.code(), format("{}: {}", label, failure.what()));
-    }
-    return true;
-  };
-  CLI::Option* option = app.add_option(names, CLI::callback_t(std::move(each)), help);
-  return option->type_name(kind)->group(help.empty() ? "" : "Options");
+bool truth_of(const std::string& text) {
+  const std::string word = lower(text);
+  if (is_among(word, "true t yes y on enable +") || parse_number(word) > 0) return true;
+  if (is_among(word, "false f no n off disable - 0")) return false;
+  throw Failure(Code::invalid, format("'{}' is neither true nor false", text));
 }
 
 }  // namespace
@@ -72,23 +46,46 @@ Options::Options(const std::string& program, const std::string& description,
 
 Options::~Options() = default;
 
+CLI::Option* Options::add(const std::string& names, const std::string& kind,
+                          const std::string& help, const Setter& set) {
+  const std::string label = names.substr(names.rfind(',') + 1);
+  auto each = [label, set](const CLI::results_t& values) {
+    try {
+      for (const std::string& value : values) set(value);
+    } catch (const Failure& failure) {
+      throw Failure(failure.code(), format("{}: {}", label, failure.what()));
+    }
+    return true;
+  };
+  CLI::Option* option = app_->add_option(names, CLI::callback_t(std::move(each)), help);
+  return option->type_name(kind)->group(help.empty() ? "" : "Options");
+}
+
+void Options::add_key(Key key) {
+  const auto& names = key.option->get_lnames();
+  if (declares_keys_ && !names.empty()) keys_.emplace(names.back(), std::move(key));
+}
+
 void Options::flag(const std::string& names, bool& target, const std::string& help) {
-  app_->add_flag(names, target, help)->group(help.empty() ? "" : "Options");
+  add_key({.option = app_->add_flag(names, target, help)->group(help.empty() ? "" : "Options"),
+           .set = [&target](const std::string& text) { target = truth_of(text); }});
 }
 
 void Options::value(const std::string& names, const std::string& kind, const std::string& help,
                     Setter set) {
-  CLI::Option* option = add(*app_, names, kind, help, std::move(set));
+  CLI::Option* option = add(names, kind, help, set);
   if (!option->get_positional()) option->take_last();
+  add_key({option, std::move(set)});
 }
 
 void Options::repeated(const std::string& names, const std::string& kind, const std::string& help,
-                       Setter add_one) {
-  add(*app_, names, kind, help, std::move(add_one))->take_all();
+                       Setter add_one, EmptyList empty) {
+  const CLI::Option* option = add(names, kind, help, add_one)->take_all();
+  add_key({option, std::move(add_one), true, empty});
 }
 
 void Options::end_config_keys() {
-  app_->option_defaults()->configurable(false);
+  declares_keys_ = false;
   text("--config", "FILE", config_, "Read the options above from this file too");
 }
 
@@ -112,33 +109,63 @@ void Options::parse(std::vector<std::string> arguments) {
   }
 }
 
-void Options::read_config(const std::string& usual) {
-  const bool required = config_.has_value();
-  const std::string path = config_path(usual);
-  const auto refuse = [&](std::string_view why) {
-    return Failure(Code::config, format("{}: {}", path, why));
-  };
-  const auto text = read_file(path, limits::config_bytes);
-  if (!text && errno == ENOENT && !required) return;
-  if (!text) throw refuse(errno_text(errno));
-  if (text->size() > limits::config_bytes) throw refuse("the file is larger than 1 MiB");
+std::string Options::config_text(const std::string& usual) const {
+  return read_config_text(config_path(usual), config_.has_value());
+}
 
-  app_->config_formatter(std::make_shared<ConfigFormat>());
-  app_->allow_config_extras(CLI::config_extras_mode::error);
-  std::istringstream input(*text);
-  try {
-    app_->parse_from_stream(input);
-  } catch (const CLI::ConfigError& error) {
-    constexpr std::string_view unknown = "INI was not able to parse ";
-    const std::string_view message = error.what();
-    if (!message.starts_with(unknown)) throw refuse(message);
-    throw refuse(format("unknown key '{}'", message.substr(unknown.size())));
-  } catch (const CLI::ParseError& error) {
-    throw refuse(error.what());
-  } catch (const Failure& failure) {
-    const std::string_view message = failure.what();
-    throw refuse(message.substr(message.starts_with("--") ? 2 : 0));
+void Options::apply_config(const std::string& path, std::string_view text) {
+  applied_path_ = path;
+  const auto lines = read_config_lines(text);
+  for (const ConfigLine& line : lines) {
+    if (const auto key = keys_.find(line.key); key != keys_.end())
+      key->second.last_line = line.number;
   }
+  std::optional<std::string> first_fault;
+  for (const ConfigLine& line : lines) {
+    try {
+      apply(line);
+    } catch (const Failure& failure) {
+      const std::string place = line.key.empty()
+                                    ? format("line {}", line.number)
+                                    : format("{} (line {})", shortened(line.key, 80), line.number);
+      if (!first_fault) first_fault = format("{}: {}: {}", path, place, failure.what());
+    }
+  }
+  if (first_fault) throw Failure(Code::config, *first_fault);
+}
+
+void Options::apply(const ConfigLine& line) {
+  if (!line.fault.empty()) throw Failure(Code::config, line.fault);
+  const auto found = keys_.find(line.key);
+  if (found == keys_.end())
+    throw Failure(Code::config, format("unknown key '{}'", shortened(line.key, 80)));
+  const Key& key = found->second;
+  if (line.values.empty() && key.empty == EmptyList::refused) {
+    throw Failure(Code::config, "the list is empty; give a value, or remove the line");
+  }
+  if (line.values.size() > 1 && !key.repeats) {
+    throw Failure(Code::config, "this key takes one value, not a list");
+  }
+  const bool is_last = line.number == key.last_line;
+  if (key.option->count() == 0 && (key.repeats || is_last)) {
+    for (const std::string& value : line.values) key.set(value);
+  } else if (key.repeats && is_last) {
+    warnings_.push_back(
+        format("the flag --{0} replaces every '{0}' line of {1}", line.key, applied_path_));
+  }
+}
+
+bool Options::was_given(const std::string& key) const {
+  return keys_.at(key).option->count() > 0 || keys_.at(key).last_line > 0;
+}
+
+Failure Options::refusal(std::initializer_list<const char*> keys, std::string_view why) const {
+  for (const char* name : keys) {
+    const Key& key = keys_.at(name);
+    if (key.last_line == 0 || key.option->count() > 0) continue;
+    return {Code::config, format("{}: {} (line {}): {}", applied_path_, name, key.last_line, why)};
+  }
+  return {Code::invalid, std::string(why)};
 }
 
 Millis Options::duration_from(const std::string& text, Millis least) {

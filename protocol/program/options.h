@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -12,10 +13,12 @@
 #include "protocol/base/duration.h"
 #include "protocol/base/failure.h"
 #include "protocol/base/text.h"
+#include "protocol/program/config_file.h"
 
 namespace CLI {
 class App;
-}
+class Option;
+}  // namespace CLI
 
 namespace nodelock {
 
@@ -40,9 +43,11 @@ class Options {
   /// The last value given counts.
   void value(const std::string& names, const std::string& kind, const std::string& help,
              Setter set);
+  /// What `key = []` means in a config file.
+  enum class EmptyList : std::uint8_t { none, refused };
   /// Every value given counts, in order.
   void repeated(const std::string& names, const std::string& kind, const std::string& help,
-                Setter add);
+                Setter add, EmptyList empty = EmptyList::none);
 
   template <class T>
   void text(const std::string& names, const std::string& kind, T& target, const std::string& help) {
@@ -68,7 +73,7 @@ class Options {
     std::string words;
     for (const auto word : names_of(target)) words.append(words.empty() ? "" : "|").append(word);
     value(names, words, help, [&target, words](const std::string& given) {
-      const auto chosen = named<Enum>(given);
+      const auto chosen = named<Enum>(lower(given));
       if (!chosen) throw Failure(Code::invalid, format("'{}' is not one of {}", given, words));
       target = *chosen;
     });
@@ -80,17 +85,46 @@ class Options {
   /// Throws Failure(invalid) for bad usage, and Printout for --help and --version.
   void parse(std::vector<std::string> arguments);
 
-  /// After parse(): sets from the config file what the command line left unset. The `usual` file
-  /// may be missing. Throws Failure(config), which names the file and the key.
-  void read_config(const std::string& usual);
+  /// The file that --config names, or else `usual`.
   std::string config_path(const std::string& usual) const { return config_.value_or(usual); }
+  /// That file's text. Only the `usual` file may be missing. Throws Failure(config).
+  std::string config_text(const std::string& usual) const;
+  /// After parse(): sets from `text` what the command line left unset. It applies every good line,
+  /// and then throws Failure(config) for the first bad one, with `path`, the key and the line.
+  void apply_config(const std::string& path, std::string_view text);
 
- private:
+  /// For values that do not fit together. If the file set one of `keys`, this is a `config`
+  /// failure that names the line. Otherwise it is `invalid`.
+  Failure refusal(std::initializer_list<const char*> keys, std::string_view why) const;
+  bool was_given(const std::string& key) const;
+  /// A sentence for each repeatable key of the file whose values a flag has replaced.
+  const std::vector<std::string>& warnings() const { return warnings_; }
+
+  // These throw Failure(invalid).
   static Millis duration_from(const std::string& text, Millis least);
   static std::int64_t number_from(const std::string& text, std::int64_t least, std::int64_t most);
 
+ private:
+  /// An option that a config file may set.
+  struct Key {
+    const CLI::Option* option = nullptr;
+    Setter set;
+    bool repeats = false;
+    EmptyList empty = EmptyList::refused;
+    int last_line = 0;  ///< 0 unless the file sets it
+  };
+
+  CLI::Option* add(const std::string& names, const std::string& kind, const std::string& help,
+                   const Setter& set);
+  void add_key(Key key);
+  void apply(const ConfigLine& line);
+
   std::unique_ptr<CLI::App> app_;
+  std::map<std::string, Key> keys_;
+  bool declares_keys_ = true;
   std::optional<std::string> config_;
+  std::string applied_path_;
+  std::vector<std::string> warnings_;
 };
 
 }  // namespace nodelock

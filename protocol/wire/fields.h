@@ -70,6 +70,7 @@ void fields(Is<Error> auto& m, auto&& field) {
   field("remaining_ms", m.remaining);
   field("max_ttl_ms", m.max_ttl);
   field("holds", m.holds);
+  field("node", m.node);
 }
 
 void fields(Is<Pong> auto& m, auto&& field) {

@@ -17,12 +17,13 @@ class Node:
         self.trail_file.touch()
         self.boots = 0
         self.flags = []
+        self.config = "/dev/null"
         self.env = {"DBUS_SYSTEM_BUS_ADDRESS": f"unix:path={self.folder}/no-bus"}
 
     def spawn(self, *words, prefix=()):
         return self.box.start([
             *in_boot(self.folder, f"boot{self.boots}"), *prefix, self.bin / "nodelock-reboot",
-            "--config", "/dev/null", "--socket", self.agent.socket, "--state-dir", "state",
+            "--config", self.config, "--socket", self.agent.socket, "--state-dir", "state",
             "--hooks-dir", "hooks", "--reboot-sentinel", self.sentinel,
             "--reboot-command", "echo reboot >>trail", *self.flags, *words],
             self.env, cwd=self.folder)
@@ -34,7 +35,27 @@ class Node:
         return self.run("--once", *words, code=code).err
 
     def status(self, *words, code=0):
-        return json.loads(self.run("status", "--json", *words, code=code).out)
+        return self.json("status", *words, code=code)
+
+    def json(self, *words, code=0):
+        return json.loads(self.run(*words, "--json", code=code).out)
+
+    def serve(self, *words):
+        """Starts the service, and waits until its first pass has logged something."""
+        service = self.spawn(*words)
+        assert "checking every" in service.stderr.readline()
+        service.stderr.readline()
+        return service
+
+    def configure(self, text):
+        (self.folder / "draft").write_text(text)
+        self.config = (self.folder / "draft").replace(self.folder / "reboot.conf")
+
+    def end_hold(self):
+        """Lets the node's hold run out now."""
+        [hold] = self.agent.holds("reboot")
+        self.agent.cli("renew", "reboot", "--token", hold["token"], "--ttl", "1ms")
+        self.agent.cli("wait", "reboot", code=None)
 
     def hook(self, stage, name, script=""):
         path = self.folder / f"hooks/{stage}.d/{name}"

@@ -216,6 +216,13 @@ def test_the_simulation_keeps_the_promises_through_every_kind_of_fault(box):
         assert f"  {kind}\n" in lines
 
 
+def test_the_coordinators_keep_their_promises_in_a_simulated_roll_out(box):
+    lines = box.run(["nodelock-sim-reboot", "--seeds", 6 if SANITIZED else 60]).out
+    for kind in ["crash", "power cut", "clock step", "no reboot comes", "hold lapses", "abort",
+                 "forced release", "config edit", "pause --all", "pass halted slot", "healthy"]:
+        assert f"  {kind}\n" in lines
+
+
 @pytest.mark.parametrize("suite", ["--test-suite=power", "--test-suite-exclude=power"])
 def test_the_unit_tests(box, suite):
     if SANITIZED and suite == "--test-suite=power":

@@ -187,5 +187,8 @@ def test_the_hooks_that_use_http(box):
         box.run([blocker, url, "^Disk"], env=env)
         box.run([EXAMPLES / "hooks/webhook-notice"], env=env)
         server.shutdown()
+    for bad in ["", "no url"]:
+        notice = box.run([EXAMPLES / "hooks/webhook-notice"], env=env | {"WEBHOOK_URL": bad})
+        assert "not sent" in notice.err
     assert posted[0]["text"].endswith('is about to reboot: a "b"')
     box.run([blocker, url], 1, env=env)

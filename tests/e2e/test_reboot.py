@@ -9,18 +9,9 @@ import pytest
 
 from harness import (ALICE, FakeClock, alive, as_user, finish, needs_namespaces, needs_root,
                      text_of, until)
-from node import Node
 
 pytestmark = needs_namespaces
 HANG = "echo $$ >pid; exec sleep 600"
-
-
-@pytest.fixture
-def node(agent):
-    node = Node(agent)
-    node.sentinel.touch()
-    node.hook("abort", "undo")
-    return node
 
 
 def closed_window():
@@ -94,7 +85,7 @@ def test_what_defers_a_reboot_is_named_by_the_pass_and_by_status(node, agent):
     assert "migration" in node.once(code=75)
     assert node.status(code=75)["pause"]["reason"] == "migration"
     assert node.trail() == [] and agent.lines("history") == []
-    node.run("pause", "1ms")
+    node.run("unpause")
     node.once()
     assert node.trail() == ["reboot"]
 
@@ -183,9 +174,7 @@ def test_the_hold_is_renewed_while_hooks_run(node, agent):
 def test_once_the_command_has_run_it_never_releases_in_this_boot(node, agent, command, code):
     node.once("--reboot-command", command, code=code)
     node.once(code=max(code, 0))
-    [hold] = agent.holds("reboot")
-    agent.cli("renew", "reboot", "--token", hold["token"], "--ttl", "1ms")
-    agent.cli("wait", "reboot")
+    node.end_hold()
     assert "reboot command" in node.status(code=80)["summary"]
     node.once(code=80)
     assert node.trail() == [] and agent.kinds("reboot") == ["acquired", "expired"]
@@ -283,7 +272,7 @@ def test_a_pause_ends_though_the_next_boot_is_years_behind(node):
 
 def test_an_unreadable_order_stops_the_hook_before_the_abort(node):
     node.hook("pre-reboot", "hang", HANG)
-    node.hook("abort", "verify", 'kill -0 "$(cat pid)" && echo overlap >>trail')
+    node.hook("abort", "verify", '! kill -0 "$(cat pid)" || echo overlap >>trail')
     running = node.spawn("--once")
     until(lambda: text_of(node.folder / "pid"))
     (node.folder / "draft").write_text("{")

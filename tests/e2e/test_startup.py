@@ -92,6 +92,8 @@ def configured(agent, text):
     "; more\r\npolicy = b#c max-hold=2m",
     "policy = 'a max-hold=1m'  # it's short\ndefault-ttl = \"90m\" # why\n"
     "policy = \"b#c max-hold=2m\"\n",
+    "\ufeffDEFAULT_TTL = 1H 30Min\r\nPolicy = a MAX_HOLD=1M\r\npolicy = b#c Max-Hold=2m\r\n"
+    "User = FALSE\r\npolicy = []\r\n",
     "default-ttl = 1\ndefault-ttl = 5400\npolicy = [\"a max-hold=1m\", 'b#c max-hold=2m']\n",
 ])
 def test_a_config_file_as_people_type_it(unstarted, text):
@@ -111,8 +113,11 @@ def test_a_flag_beats_the_file(unstarted):
     ("max-holds = -1", "max-holds"), ("policy = x colour=red", "policy"),
     ("user = maybe", "user"), ("max-ttl 1h", "max-ttl"), ("[agent]", "line 1"),
     ("help = true", "help"), ("default-ttl = 2h\nmax-ttl = 1h", "default-ttl"),
+    ("\n\ncolour = []", "colour (line 3)"), ("max-ttl = []", "empty"),
+    ("max-ttl = ['1h', '2h']", "one value"), ("# limits\rmax-ttl = 1h\r", "bare CR"),
+    ("max-ttl = 1h".encode("utf-16-le").decode(), "UTF-16"),
     ("#" * (1 << 20) + "\n", "1 MiB"),
-], ids=lambda text: text[:20])
+], ids=lambda text: repr(text[:20]))
 def test_a_bad_config_file_is_78_and_names_file_and_key(unstarted, text, names):
     message = refusal(configured(unstarted, text), 78)
     assert "agent.conf" in message and names in message

@@ -1,5 +1,7 @@
 """Windows, ours and kured's."""
 
+import json
+
 import pytest
 
 KURED = ("--period=1h0m0s --lock-release-delay=15m --lock-ttl=60m --reboot-days=mon,tue,wed,thu "
@@ -25,6 +27,11 @@ def window(box, *words, code=None):
     (["--reboot-days", "0,Mo", "--reboot-days", "WED", "--start-time", "9pm"],
      ["07T21:00:00Z", "03T23:59:59Z"], ["02T22:00:00Z", "01T20:59:59Z"]),
     (["--start-time", "12am", "--end-time", "09:00pm"], ["01T00:00:00Z"], ["01T21:00:01Z"]),
+    (["--start-time", "00:01am", "--end-time", "0:30AM"], ["01T00:01:00Z", "01T00:30:00Z"],
+     ["01T00:00:59Z", "01T12:15:00Z"]),
+    (["--window", "Fri 22:00-Mon 06:00"], ["05T22:00:00Z", "07T12:00:00Z", "01T05:59:59Z"],
+     ["05T21:59:59Z", "01T06:00:00Z", "03T23:00:00Z"]),
+    (["--window", "FRI 02:00 2H"], ["05T03:59:59Z"], ["05T04:00:00Z", "04T03:00:00Z"]),
     (["--start-time", "12pm", "--end-time", "21:00:30"], ["01T21:00:30Z"], ["01T11:59:59Z"]),
 ])
 def test_inside_and_outside(box, flags, inside, outside):
@@ -72,3 +79,31 @@ def test_a_config_file_keeps_commas_and_spaces_and_gives_no_orders(box):
     assert [line[8:10] for line in lines.splitlines()[1:]] == ["01", "03", "05"]
     config.write_text("now = true")
     assert "now" in window(box, "--config", config, code=78).err
+
+
+@pytest.mark.parametrize("text", [
+    "\ufeffreboot-days = mon\nstart-time = 9pm\nmin-interval = 2h\non-expiry = halt\n",
+    "Reboot_Days = MON\r\nSTART_TIME = 9PM\r\nMin-Interval = 2H\r\non_expiry = Halt\r\n"])
+def test_a_file_as_people_type_it(box, text):
+    (box.folder / "reboot.conf").write_bytes(text.encode())
+    shown = json.loads(window(box, "--config", "reboot.conf", "--at", "2026-06-01T00:00:00Z",
+                              "--json", code=75).out)
+    assert shown["openings"][0] == {
+        "opens_unix_ms": 1780347600000, "closes_unix_ms": 1780358400000, "frozen": False}
+
+
+@pytest.mark.parametrize("text, names", [
+    (b"\nreboot-days = []", "line 2"), (b"window = [ ]", "line 1"), (b'window = ""', "line 1"),
+    (b"window =", "line 1"), (b"colour = []", "colour"), (b"reboot-days = ,", "line 1"),
+    (b"# nights\rwindow = 01:00-02:00\r", "line 1"),
+    ("window = 01:00-02:00".encode("utf-16"), "UTF-16"),
+    (b"start-time = 9pm\nend-time = 21:00", "line 2"), (b"window = Fri 02:00 2", "unit")])
+def test_nothing_unclear_widens_a_window(box, text, names):
+    (box.folder / "reboot.conf").write_bytes(text)
+    assert names in window(box, "--config", "reboot.conf", code=78).err
+
+
+def test_the_zone_local_follows_tz(box):
+    box.env["TZ"] = "Asia/Tokyo"
+    window(box, "--time-zone", "Local", "--window", "09:00-10:00", "--at", "2026-06-01T00:30:00Z",
+           code=0)

@@ -1,7 +1,7 @@
 // Power loss, and proof that the simulation's checker can fail.
 #include <doctest/doctest.h>
 
-#include "tests/sim/simulation.h"
+#include "tests/sim/local/simulation.h"
 
 namespace nodelock::sim {
 namespace {

@@ -13,12 +13,13 @@ using namespace std::string_view_literals;
 
 TEST_CASE("durations as people write them") {
   const std::initializer_list<std::pair<const char*, Millis>> cases = {
-      {"500ms", 500ms}, {"90s", 90s},    {"1.5h", 90min}, {"1h30m", 90min}, {"1h 30min", 90min},
-      {"1h0m0s", 1h},   {"2 days", 48h}, {" 010 ", 10s},  {".25", 250ms},   {"0", 0ms},
-      {"0.0001", 1ms},  {"0.1h", 6min},  {"1w", 7 * 24h}, {"0.29s", 290ms}};
+      {"500ms", 500ms},    {"90s", 90s},     {"1.5h", 90min},     {"1h30m", 90min},
+      {"1h 30min", 90min}, {"1h0m0s", 1h},   {"2 days", 48h},     {" 010 ", 10s},
+      {".25", 250ms},      {"0", 0ms},       {"0.0001", 1ms},     {"0.1h", 6min},
+      {"1w", 7 * 24h},     {"0.29s", 290ms}, {"1H 30Min", 90min}, {"5M", 5min}};
   for (const auto& each : cases) CHECK(parse_duration(each.first).count() == each.second.count());
-  for (const char* bad : {"", " ", ".", "s", "-1", "+1", "1e3", "1h30", "1 2", "1M", "1,5h",
-                          "1.2.3s", "0x10", "5 parsecs", "9223372036854775807s", "36500d 1s"}) {
+  for (const char* bad : {"", " ", ".", "s", "-1", "+1", "1e3", "1h30", "1 2", "1,5h", "1.2.3s",
+                          "0x10", "5 parsecs", "9223372036854775807s", "36500d 1s"}) {
     CAPTURE(bad);
     CHECK_THROWS_AS(parse_duration(bad), Failure);
   }

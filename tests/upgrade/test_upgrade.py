@@ -51,6 +51,7 @@ def test_an_old_database_opens_whole_while_a_run_goes_on(unstarted, stop):
 
     def stored():
         lines = agent.lines("list") + agent.lines("history")
+        del next(line for line in lines if line["name"] == "job")["deadline_unix_ms"]  # it moves
         return [{key: pytest.approx(value, abs=1) if key.endswith("_unix_ms") else value
                  for key, value in line.items() if key != "remaining_ms"} for line in lines]
 

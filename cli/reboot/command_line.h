@@ -1,0 +1,41 @@
+// nodelock-reboot's commands, flags and config file.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/reboot/planner/settings.h"
+
+namespace nodelock::reboot {
+
+/// The flags, together with one version of the config file.
+struct CommandLine {
+  /// Reads the config file, unless its text is given. Throws Failure(invalid) or Printout. A bad
+  /// config file does not throw: it sets `config_fault`, and its good lines still apply.
+  explicit CommandLine(std::vector<std::string> words, const std::optional<std::string>& text = {});
+
+  std::vector<std::string> arguments;
+  std::string command;  ///< empty for the coordinator
+  bool once = false;
+  bool dry_run = false;
+  bool json = false;
+  bool now = false;
+  std::string reason;
+  Millis pause{};
+  std::optional<WallTime> at;
+  std::int64_t next = 1;
+
+  Settings settings;
+  bool hooks_dir_given = false;
+  std::string config_path;
+  std::string config_text;
+  std::string config_fault;
+  std::vector<std::string> flag_warnings;
+
+  void require_good_config() const;
+  /// What is probably a mistake, though it stops nothing.
+  std::vector<std::string> warnings() const;
+};
+
+}  // namespace nodelock::reboot

@@ -1,0 +1,15 @@
+// nodelock-reboot's commands. Each returns the exit code, or throws Failure.
+#pragma once
+
+#include "cli/reboot/command_line.h"
+
+namespace nodelock::reboot {
+
+using Command = int(const CommandLine& line);
+
+/// The service, and --once.
+Command coordinate;
+Command show_status, show_metrics, show_history, show_window;
+Command order_request, order_cancel, order_pause, order_unpause, order_resume;
+
+}  // namespace nodelock::reboot

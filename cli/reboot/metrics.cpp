@@ -1,0 +1,49 @@
+#include "cli/common/prometheus.h"
+#include "cli/reboot/commands.h"
+#include "cli/reboot/forecast.h"
+#include "cli/reboot/json.h"
+
+namespace nodelock::reboot {
+
+int show_metrics(const CommandLine& line) {
+  if (line.json) throw Failure(Code::invalid, "for JSON, use 'nodelock-reboot status --json'");
+  Machine machine(line);
+  const Forecast forecast(machine, true);
+  const Verdict& verdict = forecast.verdict();
+  const State& state = forecast.stored;
+
+  cli::Prometheus out;
+  out.metric("reboot_state", "1 for the state that the node is in.");
+  for (const std::string_view name : names_of(verdict.state)) {
+    if (name != name_of(NodeState::lost))
+      out.sample(name == name_of(verdict.state) ? 1 : 0, {{"state", name}});
+  }
+  if (verdict.cause) {
+    out.metric("reboot_cause", "Why the node is deferred, failed or halted.")
+        .sample(1, {{"cause", name_of(*verdict.cause)}});
+  }
+  out.metric("reboot_coordinator_running", "Whether a coordinator is running.")
+      .sample(forecast.coordinator_runs ? 1 : 0);
+  out.metric("reboot_needed", "Whether a reboot is needed.").sample(forecast.plan.need ? 1 : 0);
+  out.metric("reboot_failures_total", "Failures that needed a person.").sample(state.failures);
+
+  const auto timestamp = [&](const char* name, const char* help, WallTime at) {
+    out.metric(name, help).sample(at.time_since_epoch() / 1s);
+  };
+  if (const auto& need = forecast.plan.need) {
+    timestamp("reboot_needed_since_timestamp_seconds", "When the need for a reboot began.",
+              need->since);
+  }
+  if (state.last_reboot) {
+    timestamp("reboot_last_reboot_timestamp_seconds",
+              "When the node came back from its last reboot.", state.last_reboot->at.wall);
+  }
+  if (state.last_failure) {
+    timestamp("reboot_last_failure_timestamp_seconds", "When the last failure began.",
+              state.last_failure->at.wall);
+  }
+  cli::print(out.text());
+  return 0;
+}
+
+}  // namespace nodelock::reboot

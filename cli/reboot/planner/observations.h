@@ -1,0 +1,141 @@
+// All that the planner knows of the world, and all that it can ask to have done.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/reboot/planner/state.h"
+
+namespace nodelock::reboot {
+
+struct LockName {
+  bool fleet = false;
+  std::string name;
+
+  auto operator<=>(const LockName&) const = default;
+};
+
+/// A folder of hooks.
+enum class Stage : std::uint8_t { pre_reboot, post_reboot, healthy, abort, failed };
+
+constexpr auto names_of(Stage) {
+  return words("pre-reboot", "post-reboot", "healthy", "abort", "failed");
+}
+
+struct Action {
+  enum class Kind : std::uint8_t {
+    // These only look, and add to the observations.
+    ask_sentinel,
+    ask_blockers,
+    ask_fleet,
+    look_at_locks,
+    list_hooks,
+    // These have a Completion.
+    take_lock,
+    renew_locks,
+    release_lock,
+    resume_lock,
+    run_hook,
+    check_health,
+    reboot,
+    remove_request,
+    sleep,
+    end_pass,
+  };
+
+  Kind kind = Kind::end_pass;
+  std::vector<LockName> locks;
+  Stage stage = Stage::pre_reboot;
+  std::string subject;             ///< a hook's path, a command line, or the reason for a release
+  Millis span{};                   ///< a wait, a sleep, or the delay of a release
+  std::int64_t slots = 0;          ///< for take_lock in the fleet
+  std::optional<Verdict> failure;  ///< for the hooks of abort.d and failed.d
+
+  bool only_looks() const { return kind <= Kind::list_hooks; }
+  bool is_same_work(const Action& other) const {
+    return kind == other.kind && locks == other.locks && subject == other.subject;
+  }
+};
+
+/// How an action went.
+struct Completion {
+  Action action;
+  std::optional<Error> error;  ///< for a command, the message is like "exited with 3"
+  std::string output;
+  Token token = 0;
+  bool never_ran = false;          ///< the command could not be started
+  bool ended_by_shutdown = false;  ///< it died of a signal that a shutdown sends
+};
+
+struct Sentinel {
+  bool needed = false;
+  std::optional<WallTime> since;
+  std::string failure;
+};
+
+struct Blockers {
+  std::string objection;  ///< empty if there is none
+  std::string output;
+  bool inhibitor = false;
+};
+
+/// An agent's answer to `status`.
+struct LockView {
+  std::optional<Error> error;
+  LockStatus status;
+
+  bool is(Code code) const { return error && error->code == code; }
+};
+
+struct HookList {
+  std::vector<std::string> paths;
+  std::string failure;
+};
+
+struct Orders {
+  std::optional<RebootRequest> request;
+  std::optional<Pause> pause;
+  std::optional<Stamp> cancel;
+  std::optional<Stamp> resume;
+  // Why the file cannot be read, if it cannot.
+  std::string request_fault;
+  std::string pause_fault;
+};
+
+/// The orders to the whole fleet that concern this node.
+struct FleetOrders {
+  std::optional<Error> error;
+  std::string pause;  ///< who has paused, and why; empty if nobody has
+  Micros pause_left{};
+  std::optional<Micros> resumed_ago;
+};
+
+/// What takes time to find out. It is forgotten at each wait and each hook.
+struct Answers {
+  std::optional<Sentinel> sentinel;
+  std::optional<Blockers> blockers;
+  std::optional<std::map<LockName, LockView>> locks;
+  std::optional<FleetOrders> fleet;
+};
+
+struct Observations {
+  // These are observed anew before each decision.
+  std::string config_fault;       ///< if set, the settings are the last good ones
+  bool settings_unknown = false;  ///< there are no last good ones
+  Orders orders;
+  std::string lost_hold;    ///< why a hold that was being renewed is gone, if one is
+  std::string fleet_pause;  ///< as last seen, a few seconds ago at most
+  bool terminating = false;
+  std::string kernel;
+  double jitter_share = 0;  ///< this node's own, from 0 to 1
+  std::uint64_t random = 0;
+
+  Answers answers;
+  std::map<Stage, HookList> hooks;
+  std::optional<Completion> completion;  ///< of the last action
+  std::string storage_fault;             ///< why the state could not be stored in this pass
+};
+
+}  // namespace nodelock::reboot

@@ -1,0 +1,155 @@
+// What the state of the locks means for this node.
+#include "cli/reboot/planner/planner.h"
+#include "protocol/base/duration.h"
+#include "protocol/base/phrases.h"
+#include "protocol/base/text.h"
+
+namespace nodelock::reboot {
+namespace {
+
+Cause cause_of(const LockName& lock) { return lock.fleet ? Cause::slot : Cause::lock; }
+
+/// "db is held by db1, db2"
+std::string short_holders(std::string_view name, const std::vector<HoldInfo>& holds) {
+  constexpr std::size_t most_shown = 3;
+  std::string text = format("{} is held by ", name);
+  for (std::size_t i = 0; i < std::min(holds.size(), most_shown); ++i) {
+    text += format("{}{}", i == 0 ? "" : ", ", holds[i].node.value_or(holds[i].owner));
+  }
+  return holds.size() > most_shown ? text + " and more" : text;
+}
+
+}  // namespace
+
+std::vector<LockName> locks_of(const Settings& settings, const State& state) {
+  std::set<LockName> locks{{false, settings.lock}};
+  for (const Group& group : settings.groups) locks.insert({true, settings.lock_of(group.name)});
+  if (state.attempt) {
+    locks.insert({false, state.attempt->lock});
+    for (const std::string& slot : state.attempt->slots) locks.insert({true, slot});
+  }
+  return {locks.begin(), locks.end()};
+}
+
+bool is_own_halt(const LockName& lock, const LockView& view, const State& state) {
+  if (!view.is(Code::halted)) return false;
+  return !lock.fleet ||
+         view.error->owner == (state.attempt ? state.attempt->owner : state.last_owner);
+}
+
+Action Planner::look_at_locks() const { return {Kind::look_at_locks, locks_of(settings_, state_)}; }
+
+/// 0 for a lock that the settings do not name.
+std::int64_t Planner::slots_of(const LockName& lock) const {
+  for (const Group& group : settings_.groups) {
+    if (lock.fleet && lock.name == settings_.lock_of(group.name)) return group.slots;
+  }
+  return 0;
+}
+
+bool Planner::holds(const LockView& view) const {
+  return state_.attempt &&
+         std::any_of(view.status.holds.begin(), view.status.holds.end(),
+                     [&](const HoldInfo& hold) { return hold.owner == attempt().owner; });
+}
+
+Verdict Planner::refusal(const LockName& lock, const Error& error) const {
+  switch (error.code) {
+    case Code::halted:
+      return {NodeState::halted, cause_of(lock), error.code, error.message,
+              format("{} is halted{}", lock.name, error.node ? " by " + *error.node : "")};
+    case Code::busy:
+      return deferred(cause_of(lock), error.message, format("{} is held", lock.name));
+    case Code::not_held:
+      return deferred(cause_of(lock), format("the lock was lost: {}", error.message));
+    default:
+      return {NodeState::deferred,
+              outcome_unknown(error.code) ? Cause::unavailable : cause_of(lock), error.code,
+              error.message,
+              error.code == Code::unavailable
+                  ? format("{} cannot be reached", lock.fleet ? "the fleet" : "the agent")
+                  : error.message};
+  }
+}
+
+Verdict Planner::while_waiting_for(const LockName& lock) const {
+  const auto& views = seen_.answers.locks;
+  if (!views || views->at(lock).status.holds.empty() || holds(views->at(lock))) {
+    return deferred(cause_of(lock), format("waiting for the lock {}", lock.name));
+  }
+  const std::vector<HoldInfo>& others = views->at(lock).status.holds;
+  return deferred(cause_of(lock),
+                  format("waiting while {}", describe_holders(others, others.size())),
+                  short_holders(lock.name, others));
+}
+
+std::optional<Verdict> Planner::halt_among(bool only_own) const {
+  if (!seen_.answers.locks) return std::nullopt;
+  for (const auto& [lock, view] : *seen_.answers.locks) {
+    const bool own = is_own_halt(lock, view, state_);
+    if (!view.is(Code::halted) || (only_own && !own)) continue;
+    Verdict verdict = refusal(lock, *view.error);
+    if (own)
+      verdict.text += " (or, for every lock that this node has halted: nodelock-reboot resume)";
+    return verdict;
+  }
+  return std::nullopt;
+}
+
+/// What no wait would get past.
+std::optional<Verdict> Planner::lock_obstacle() const {
+  if (auto halt = halt_among(false)) return halt;
+  for (const auto& [lock, view] : *seen_.answers.locks) {
+    const bool hidden = pass_.bystander && view.is(Code::denied);
+    if (view.error && !view.is(Code::not_held) && !hidden) return refusal(lock, *view.error);
+    if (lock.fleet || holds(view)) continue;
+    // A waiting reboot holds new jobs back, which is all cost if it is bound to give up.
+    const Millis wait = time_to_wait();
+    for (const HoldInfo& hold : view.status.holds) {
+      if (hold.remaining <= wait) continue;
+      return deferred(Cause::lock,
+                      format("{}; that is longer than the {} that it would wait",
+                             describe_holders({&hold, 1}, 1), format_duration(wait)),
+                      short_holders(lock.name, {hold}));
+    }
+  }
+  return std::nullopt;
+}
+
+/// A group that has no slot for this node, not counting the holds that end within the given time.
+std::optional<Verdict> Planner::full_group(Millis ignoring_within) const {
+  for (const auto& [lock, view] : *seen_.answers.locks) {
+    const std::int64_t slots = slots_of(lock);
+    const std::vector<HoldInfo>& all = view.status.holds;
+    if (slots == 0 || all.empty() || holds(view)) continue;
+    // With another number of slots, asking is how to get the conflict that explains it.
+    if (all.front().slots && all.front().slots != slots) continue;
+    const auto staying = std::count_if(all.begin(), all.end(), [&](const HoldInfo& hold) {
+      return hold.remaining >= ignoring_within;
+    });
+    if (staying + std::ssize(view.status.waiters) < all.front().slots.value_or(1)) continue;
+    return deferred(Cause::slot, describe_holders(all, all.size()),
+                    short_holders(lock.name.substr(settings_.lock.size() + 1), all));
+  }
+  return std::nullopt;
+}
+
+/// `resume --all` cannot reach this node's own lock, so the coordinator resumes it. The order
+/// counts only for a halt that a reboot caused before the order was given.
+std::optional<Planner::Decision> Planner::obey_fleet_resume() const {
+  constexpr Micros clock_slack = 3s;
+  const LockName lock{false, settings_.lock};
+  if (!settings_.fleet() || pass_.bystander || pass_.locks_tried.contains(lock))
+    return std::nullopt;
+  const auto view = seen_.answers.locks->find(lock);
+  if (view == seen_.answers.locks->end() || !view->second.is(Code::halted)) return std::nullopt;
+  const Error& halt = *view->second.error;
+  if (halt.owner != state_.last_owner) return std::nullopt;
+
+  if (!seen_.answers.fleet) return Decision{{Kind::ask_fleet}};
+  const auto& resumed_ago = seen_.answers.fleet->resumed_ago;
+  if (!resumed_ago || *resumed_ago > halt.ago.value_or(0ms) + clock_slack) return std::nullopt;
+  return Decision{{Kind::resume_lock, {lock}}, halt_among(true)};
+}
+
+}  // namespace nodelock::reboot

@@ -1,0 +1,265 @@
+// How an attempt ends, after a reboot or without one: the hooks, the health check, the release.
+#include "cli/reboot/planner/planner.h"
+#include "protocol/base/text.h"
+
+namespace nodelock::reboot {
+namespace {
+
+constexpr Millis health_pause = 1s;
+// A node that is winding up holds the lock, so a failed step is soon tried again.
+constexpr Millis first_repair = 5s;
+constexpr Micros longest_hook_repair = 15min;
+constexpr Micros longest_other_repair = 1min;
+/// By this much a hold in the fleet may outlast its TTL, as this node counts it.
+constexpr Micros expiry_slack = 10s;
+constexpr std::size_t most_history = 100;
+
+}  // namespace
+
+void Planner::note_new_boot() {
+  Attempt& open = attempt();
+  open.booted = true;
+  if (open.step == Step::rebooting) {
+    state_.last_reboot = Note{now_, open.reason};
+    state_.repeats += open.for_sentinel && state_.findings.needed_since ? 1 : 0;
+    state_.back_off.reset();
+    // The reboot answers every request that was made before it.
+    if (const RebootRequest* order = request(); order != nullptr && !order->at.same_boot(now_))
+      state_.answered_request = order->at;
+  } else if (open.step < Step::rebooting) {
+    open.called_off = deferred(Cause::unavailable, "the node went down before its reboot was due");
+  }
+  state_.failing = false;
+  enter(!open.called_off ? Step::returned : open.drained ? Step::aborting : Step::checking);
+}
+
+Planner::Decision Planner::wind_up() {
+  const Attempt& open = attempt();
+  const bool recovering = open.step > Step::aborting && open.step < Step::releasing;
+  if (recovering && seen_.terminating) {
+    return end_pass(
+        {NodeState::recovering, std::nullopt, Code::busy, "the coordinator was told to stop"});
+  }
+  if (const auto cure = recovering ? try_to_cure() : std::nullopt) return *cure;
+  if (const auto& repairs = open.repairs; repairs && !pass_.trouble) {
+    const Micros most =
+        repairs->why.cause == Cause::hook ? longest_hook_repair : longest_other_repair;
+    if (backs_off(repairs, std::min(settings_.period, first_repair), most))
+      return end_in_trouble(repairs->why);
+    pass_.backs_off = false;
+  }
+
+  std::optional<Decision> decision;
+  if (open.step == Step::aborting)
+    decision = run_stage(Stage::abort, open.booted ? Step::checking : Step::releasing);
+  if (!decision && open.step == Step::returned)
+    decision = run_stage(Stage::post_reboot, Step::checking);
+  if (!decision && open.step == Step::checking) decision = check_health();
+  if (!decision && open.step == Step::healthy)
+    decision = run_stage(Stage::healthy, Step::releasing);
+  return decision ? *decision : release();
+}
+
+/// Nothing once every hook has succeeded. A hook that has succeeded is not run again.
+std::optional<Planner::Decision> Planner::run_stage(Stage stage, Step then) {
+  // Each hook of abort.d undoes something of its own, so one that fails does not stop the others.
+  if (!pass_.trouble || stage == Stage::abort) {
+    if (auto hook = next_hook(stage, while_winding_up())) {
+      if (stage == Stage::abort) hook->action.failure = attempt().called_off;
+      return hook;
+    }
+  }
+  if (pass_.trouble) return end_in_trouble(*pass_.trouble);
+  if (attempt().repairs) state_.failing = false;
+  attempt().drained = false;
+  enter(then);
+  return std::nullopt;
+}
+
+std::optional<Planner::Decision> Planner::check_health() {
+  if (pass_.trouble) return end_in_trouble(*pass_.trouble);
+  if (now_.boot < pass_.sleep_until) {
+    return Decision{
+        {.kind = Kind::sleep, .span = std::chrono::ceil<Millis>(pass_.sleep_until - now_.boot)},
+        while_winding_up()};
+  }
+  if (!pass_.checking_since) pass_.checking_since = now_.boot;
+  if (pass_.checks_passed < settings_.health_checks.size()) {
+    return Decision{
+        {.kind = Kind::check_health, .subject = settings_.health_checks[pass_.checks_passed]},
+        while_winding_up()};
+  }
+  if (state_.last_failure && state_.last_failure->cause.value_or(Cause::health) == Cause::health)
+    state_.failing = false;
+  enter(Step::healthy);
+  return std::nullopt;
+}
+
+void Planner::note_health(const Completion& done) {
+  pass_.checks_passed = done.error ? 0 : pass_.checks_passed + 1;
+  if (!done.error) return;
+  const Verdict failure = failed(
+      Cause::health, format("the health check '{}' {}", done.action.subject, done.error->message),
+      done.output);
+  note_failure(failure);
+  if (now_.boot >= *pass_.checking_since + settings_.health_wait) {
+    pass_.trouble = failure;
+  } else {
+    pass_.sleep_until = now_.boot + health_pause;
+  }
+}
+
+Planner::Decision Planner::release() {
+  // Only now can the sentinel say whether the reboot has cleared it.
+  const bool rebooted = attempt().booted && !attempt().called_off;
+  if (rebooted && state_.repeats > 0 && !seen_.answers.sentinel && !seen_.terminating)
+    return {{Kind::ask_sentinel}};
+
+  std::vector<LockName> locks{{false, attempt().lock}};
+  for (const std::string& slot : attempt().slots) locks.push_back({true, slot});
+  for (const LockName& lock : locks) {
+    if (pass_.locks_tried.contains(lock)) continue;
+    const Millis delay =
+        std::max(settings_.release_delay, lock.fleet ? settings_.slot_release_delay : 0ms);
+    return {{.kind = Kind::release_lock,
+             .locks = {lock},
+             .subject = rebooted ? "rebooted and healthy" : "the reboot was called off",
+             .span = rebooted ? delay : 0ms},
+            while_winding_up()};
+  }
+  // Nothing has renewed the holds in this step, so after their TTL none is left to release.
+  const bool lapsed =
+      attempt().at.age(now_) > std::max(attempt().ttl, settings_.lock_ttl) + expiry_slack;
+  return pass_.trouble && !lapsed ? end_in_trouble(*pass_.trouble) : close_attempt();
+}
+
+void Planner::note_release(const Completion& done) {
+  const LockName& lock = done.action.locks.front();
+  pass_.held.erase(lock);
+  // Format 1 at first named the slot before it was asked for, so this one may never have been.
+  const bool never_asked =
+      lock.fleet && !attempt().began && attempt().token == 0 && !settings_.fleet();
+  if (lock.fleet && (!done.error || never_asked)) std::erase(attempt().slots, lock.name);
+  if (attempt().step == Step::locking) {
+    if (done.error) call_off(refusal(lock, *done.error));
+    return;
+  }
+  pass_.locks_tried.insert(lock);
+  if (!done.error || never_asked) return;
+  pass_.trouble = {attempt().booted ? NodeState::recovering : NodeState::deferred,
+                   attempt().booted ? std::nullopt : std::optional(Cause::unavailable),
+                   done.error->code,
+                   format("{} cannot be released: {}", lock.name, done.error->message),
+                   format("{} cannot be released", lock.name)};
+}
+
+/// `request --now` reboots a node that has come back unhealthy, and keeps its holds.
+std::optional<Planner::Decision> Planner::try_to_cure() {
+  const RebootRequest* order = request();
+  const bool wanted = order != nullptr && order->now && order->at.same_boot(now_) &&
+                      order->at != pass_.refused_retry;
+  if (!wanted || !state_.failing || !pass_.may_begin || pass_.attending) return std::nullopt;
+  if (!backs_off(state_.back_off, 2 * settings_.period, longest_hook_repair)) {
+    const auto [missing, against] = judge();
+    if (missing) return Decision{*missing};
+    if (!against) {
+      add_to_history(Outcome::unhealthy, last_failure().value_or(Verdict{}).text);
+      begin_attempt();
+      return Decision{
+          {Kind::sleep},
+          Verdict{
+              .state = NodeState::ready,
+              .text = "the node is unhealthy, and a reboot is requested: a pass would reboot now"}};
+    }
+  }
+  pass_.refused_retry = order->at;
+  return std::nullopt;
+}
+
+Verdict Planner::while_winding_up() const {
+  const Attempt& open = attempt();
+  const bool booted = open.booted;
+  if (const auto halt = booted ? halt_among(true) : std::nullopt) return *halt;
+  if (open.step == Step::releasing && seen_.answers.locks) {
+    for (const auto& [lock, view] : *seen_.answers.locks) {
+      if (!view.error || !outcome_unknown(view.error->code)) continue;
+      return {booted ? NodeState::recovering : NodeState::deferred,
+              booted ? std::nullopt : std::optional(Cause::unavailable), view.error->code,
+              format("{} cannot be released: {}", lock.name, view.error->message)};
+    }
+  }
+  const bool unhealthy = open.step == Step::checking && state_.failing && state_.last_failure &&
+                         state_.last_failure->cause.value_or(Cause::health) == Cause::health;
+  if (unhealthy || open.repairs) {
+    Verdict verdict =
+        unhealthy ? failed(Cause::health, state_.last_failure->text, state_.last_failure->output)
+                  : open.repairs->why;
+    if (booted) verdict.text = "the node has rebooted, but " + verdict.text;
+    return verdict;
+  }
+  if (booted)
+    return {.state = NodeState::recovering,
+            .text = "the node has rebooted; the hooks and the health check come next"};
+  if (open.step == Step::releasing) return *open.called_off;
+  return {NodeState::preparing, std::nullopt, open.called_off->code,
+          format("the reboot is being called off: {}", open.called_off->text),
+          format("the reboot is being called off: {}", open.called_off->steady_text)};
+}
+
+/// The attempt stays open, and keeps its holds until their deadline. A later pass tries again.
+Planner::Decision Planner::end_in_trouble(const Verdict& why) {
+  if (attempt().booted && !seen_.terminating && why.state == NodeState::failed) {
+    if (!seen_.answers.locks) return {look_at_locks()};
+    if (const auto decision = obey_fleet_resume()) return *decision;
+  }
+  if (pass_.trouble) {
+    if (why.state == NodeState::failed) note_failure(why);
+    count(attempt().repairs, why);
+    pass_.retry_at = now_.boot + std::min(settings_.period, first_repair);
+  }
+  return end_pass(why);
+}
+
+Planner::Decision Planner::close_attempt() {
+  const auto called_off = attempt().called_off;
+  if (!called_off) {
+    add_to_history(Outcome::rebooted, "");
+  } else if (called_off->cause == Cause::no_reboot) {
+    add_to_history(Outcome::no_reboot, called_off->text);
+  } else if (called_off->state == NodeState::failed) {
+    add_to_history(Outcome::failed, called_off->text);
+  } else if (attempt().token != 0 || attempt().booted) {
+    add_to_history(pass_.attending ? Outcome::aborted : Outcome::interrupted, called_off->text);
+  }
+  state_.last_owner = attempt().owner;
+  state_.attempt.reset();
+  pass_.trouble.reset();
+  pass_.locks_tried.clear();
+
+  if (!called_off) {
+    pass_.retry_at = now_.boot;
+    return end_pass({.text = "the node has rebooted and is healthy"});
+  }
+  if (!pass_.attending) return without_attempt();
+  Verdict verdict = *called_off;
+  // An order that became unreadable has only put this reboot off. The next pass fails on it.
+  if (verdict.cause == Cause::storage && seen_.storage_fault.empty()) verdict.code = Code::busy;
+  return end_pass(verdict);
+}
+
+void Planner::add_to_history(Outcome outcome, const std::string& detail) {
+  constexpr std::size_t detail_bytes = 512;
+  auto& history = state_.history;
+  const Attempt& open = attempt();
+  history.push_back({.number = history.empty() ? 1 : history.back().number + 1,
+                     .reason = open.reason,
+                     .began = open.began.value_or(open.at).wall,
+                     .ended = now_.wall,
+                     .kernel_before = open.kernel,
+                     .kernel_after = open.booted ? std::optional(seen_.kernel) : std::nullopt,
+                     .outcome = outcome,
+                     .detail = std::string(shortened(detail, detail_bytes))});
+  if (history.size() > most_history) history.erase(history.begin());
+}
+
+}  // namespace nodelock::reboot

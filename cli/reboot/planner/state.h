@@ -1,0 +1,177 @@
+// What nodelock-reboot remembers: the coordinator's state, and the orders that people have given.
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/reboot/planner/verdict.h"
+
+namespace nodelock::reboot {
+
+/// A moment, kept so that a step of the wall clock does not change how long ago it was.
+struct Stamp {
+  WallTime wall;
+  BootTime boot;
+  std::string boot_id;
+
+  bool same_boot(const Stamp& other) const { return boot_id == other.boot_id; }
+  /// By the boot clock within one boot, and by the wall clock across boots. If the wall clock has
+  /// gone back, the age is the uptime, so that a pause or an interval still ends.
+  Micros age(const Stamp& now) const {
+    if (same_boot(now)) return std::max<Micros>(now.boot - boot, 0s);
+    return now.wall >= wall ? now.wall - wall : now.boot.time_since_epoch();
+  }
+  bool operator==(const Stamp&) const = default;
+};
+
+struct RebootRequest {
+  Stamp at;
+  std::string reason;
+  bool now = false;
+  std::optional<WallTime> first_given;  ///< if this order repeats an earlier one
+};
+
+struct Pause {
+  Stamp at;
+  Millis length{};
+  std::string reason;
+
+  Micros left(const Stamp& now) const { return length - at.age(now); }
+};
+
+/// How far an attempt has got. Each step is stored before its work begins.
+enum class Step : std::uint8_t {
+  locking,
+  preparing,  ///< pre-reboot.d, the delay, and the last look at every condition
+  rebooting,
+  aborting,  ///< abort.d
+  returned,  ///< post-reboot.d
+  checking,
+  healthy,  ///< healthy.d
+  releasing,
+};
+
+constexpr auto names_of(Step) {
+  return words("locking", "preparing", "rebooting", "aborting", "returned", "checking", "healthy",
+               "releasing");
+}
+
+/// How often something has gone wrong in a row, which decides how long the service waits.
+struct BackOff {
+  std::int64_t count = 0;
+  Stamp at;
+  Verdict why;
+
+  bool operator==(const BackOff&) const = default;
+};
+
+struct Attempt {
+  Step step = Step::locking;
+  Stamp at;  ///< when the step began
+  std::optional<Stamp> began;
+  std::string reason;
+  std::string kernel;
+
+  std::string owner;
+  std::string lock;
+  Token token = 0;
+  std::vector<std::string> slots;  ///< each is stored before it is asked for
+  Millis ttl{};
+
+  std::vector<std::string> hooks_done;  ///< in this step
+  std::optional<Stamp> hooks_ended;
+  bool for_sentinel = false;
+  bool drained = false;  ///< pre-reboot.d has begun, and nothing has made up for it yet
+  bool booted = false;   ///< the node has booted since the attempt began, so it needs a check
+  std::optional<Verdict> called_off;
+  std::optional<BackOff> repairs;
+
+  /// The step, as one of the five that format 1 began with. `status --json` shows this too.
+  Step phase() const {
+    if (step == Step::aborting) return Step::preparing;
+    if (step == Step::releasing && !booted) return Step::locking;
+    return std::min(step, Step::checking);
+  }
+  bool operator==(const Attempt&) const = default;
+};
+
+enum class Outcome : std::uint8_t { rebooted, aborted, failed, no_reboot, unhealthy, interrupted };
+
+constexpr auto names_of(Outcome) {
+  return words("rebooted", "aborted", "failed", "no_reboot", "unhealthy", "interrupted");
+}
+
+/// An attempt that is over.
+struct PastAttempt {
+  std::int64_t number = 0;
+  std::string reason;
+  WallTime began;
+  WallTime ended;
+  std::string kernel_before;
+  std::optional<std::string> kernel_after;
+  Outcome outcome = Outcome::rebooted;
+  std::string detail;
+
+  bool operator==(const PastAttempt&) const = default;
+};
+
+struct Note {
+  Stamp at;
+  std::string text;
+  std::optional<Cause> cause;
+  std::string output;
+
+  bool operator==(const Note&) const = default;
+};
+
+/// What the sentinel and the blockers last said, also for users who cannot ask them.
+struct Findings {
+  Stamp at;
+  std::optional<Stamp> needed_since;
+  std::string sentinel_failure;
+  std::string blocked;
+  std::string blocker_output;
+  bool inhibited = false;  ///< `blocked` is about an inhibitor of systemd
+
+  bool operator==(const Findings&) const = default;
+};
+
+/// The process that last used the state folder as a coordinator.
+struct CoordinatorProcess {
+  std::string boot_id;
+  std::int32_t pid = 0;
+  std::int64_t start_ticks = 0;
+  bool service = false;
+
+  bool operator==(const CoordinatorProcess&) const = default;
+};
+
+struct State {
+  std::optional<Attempt> attempt;
+  std::string last_owner;
+  std::vector<PastAttempt> history;
+  Findings findings;
+  std::optional<Note> last_pass;
+  std::optional<Note> last_reboot;
+  std::optional<Stamp>
+      answered_request;  ///< it has had its reboot, even if its file is still there
+
+  std::optional<Note> last_failure;
+  bool failing = false;  ///< nothing has gone well since last_failure
+  std::int64_t failures = 0;
+  std::vector<std::string> announced;  ///< the present failures for which failed.d has run
+  std::optional<Stamp> last_resume;    ///< the order that has been carried out
+
+  std::optional<BackOff> back_off;  ///< after attempts that drained the node in vain
+  std::int64_t repeats = 0;         ///< reboots in a row that have not cleared the sentinel
+  std::int64_t overtaken = 0;       ///< how often others got a slot while this node waited
+  Token newest_slot_token = 0;
+
+  std::optional<CoordinatorProcess> coordinator;
+
+  bool operator==(const State&) const = default;
+};
+
+}  // namespace nodelock::reboot

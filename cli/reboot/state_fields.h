@@ -1,0 +1,141 @@
+// The stored form of the state and the orders: format 1. Fields are only ever added to it.
+#pragma once
+
+#include "cli/reboot/planner/state.h"
+
+namespace nodelock::reboot {
+
+constexpr int state_format = 1;
+
+void fields(Is<Stamp> auto& m, auto&& field) {
+  field("unix_us", m.wall);
+  field("boot_us", m.boot);
+  field("boot_id", m.boot_id);
+}
+
+void fields(Is<RebootRequest> auto& m, auto&& field) {
+  field("at", m.at);
+  field("reason", m.reason);
+  field("now", m.now);
+  field("first_given_unix_us", m.first_given);
+}
+
+void fields(Is<Pause> auto& m, auto&& field) {
+  field("at", m.at);
+  field("length_ms", m.length);
+  field("reason", m.reason);
+}
+
+void fields(Is<Verdict> auto& m, auto&& field) {
+  field("state", m.state);
+  field("cause", m.cause);
+  field("code", m.code);
+  field("text", m.text);
+  field("steady_text", m.steady_text);
+  field("output", m.output);
+}
+
+void fields(Is<BackOff> auto& m, auto&& field) {
+  field("count", m.count);
+  field("at", m.at);
+  field("why", m.why);
+}
+
+void plain_fields(Is<Attempt> auto& m, auto&& field) {
+  field("at", m.at);
+  field("began", m.began);
+  field("reason", m.reason);
+  field("kernel", m.kernel);
+  field("owner", m.owner);
+  field("lock", m.lock);
+  field("token", m.token);
+  field("slots", m.slots);
+  field("ttl_ms", m.ttl);
+  field("hooks_done", m.hooks_done);
+  field("hooks_ended", m.hooks_ended);
+  field("for_sentinel", m.for_sentinel);
+  field("drained", m.drained);
+  field("booted", m.booted);
+  field("called_off", m.called_off);
+  field("repairs", m.repairs);
+}
+
+/// Version 0.1 knows only `phase` and `fleet_lock`. They are written too, so that it can take over.
+void fields(const Attempt& m, auto&& field) {
+  plain_fields(m, field);
+  field("step", m.step);
+  field("phase", m.phase());
+  field("fleet_lock", m.slots.empty() ? std::string() : m.slots.front());
+}
+
+void fields(Attempt& m, auto&& field) {
+  std::optional<Step> step;
+  std::string fleet_lock;
+  plain_fields(m, field);
+  field("step", step);
+  field("phase", m.step);
+  field("fleet_lock", fleet_lock);
+  if (step) {
+    m.step = *step;
+    return;
+  }
+  if (!fleet_lock.empty()) m.slots = {fleet_lock};
+  m.drained = m.step >= Step::preparing && m.step <= Step::returned;
+  m.booted = m.step >= Step::returned;
+}
+
+void fields(Is<PastAttempt> auto& m, auto&& field) {
+  field("number", m.number);
+  field("reason", m.reason);
+  field("began_unix_us", m.began);
+  field("ended_unix_us", m.ended);
+  field("kernel_before", m.kernel_before);
+  field("kernel_after", m.kernel_after);
+  field("outcome", m.outcome);
+  field("detail", m.detail);
+}
+
+void fields(Is<CoordinatorProcess> auto& m, auto&& field) {
+  field("boot_id", m.boot_id);
+  field("pid", m.pid);
+  field("start_ticks", m.start_ticks);
+  field("service", m.service);
+}
+
+void fields(Is<Note> auto& m, auto&& field) {
+  field("at", m.at);
+  field("text", m.text);
+  field("cause", m.cause);
+  field("output", m.output);
+}
+
+void fields(Is<Findings> auto& m, auto&& field) {
+  field("at", m.at);
+  field("needed_since", m.needed_since);
+  field("sentinel_failure", m.sentinel_failure);
+  field("blocked", m.blocked);
+  field("blocker_output", m.blocker_output);
+  field("inhibited", m.inhibited);
+}
+
+void fields(Is<State> auto& m, auto&& field) {
+  field("attempt", m.attempt);
+  field("findings", m.findings);
+  field("last_pass", m.last_pass);
+  field("last_failure", m.last_failure);
+  field("failing", m.failing);
+  field("last_reboot", m.last_reboot);
+  field("answered_request", m.answered_request);
+  field("last_owner", m.last_owner);
+  field("history", m.history);
+  field("failures", m.failures);
+  field("announced", m.announced);
+  field("last_resume", m.last_resume);
+  field("back_off", m.back_off);
+  field("repeats", m.repeats);
+  field("overtaken", m.overtaken);
+  field("newest_slot_token", m.newest_slot_token);
+  field("coordinator", m.coordinator);
+}
+
+}  // namespace nodelock::reboot

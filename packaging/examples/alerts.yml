@@ -1,0 +1,26 @@
+# Alert rules for Prometheus, on the output of 'nodelock-reboot metrics'.
+groups:
+  - name: nodelock-reboot
+    rules:
+      - alert: NodelockRebootOverdue
+        expr: time() - nodelock_reboot_needed_since_timestamp_seconds > 8 * 86400
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }} has needed a reboot for more than eight days."
+
+      - alert: NodelockRebootNeedsAPerson
+        expr: nodelock_reboot_state{state=~"failed|halted"} == 1
+        for: 15m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.instance }} is {{ $labels.state }}. Run 'nodelock-reboot status' there."
+
+      - alert: NodelockRebootNotRunning
+        expr: nodelock_reboot_coordinator_running == 0
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: "No reboot coordinator is running on {{ $labels.instance }}."
