@@ -66,7 +66,8 @@ endfunction()
 
 foreach(layer
     protocol/base protocol/os protocol/wire protocol/client protocol/program
-    agent/core agent/server agent/local/store agent/local agent/fleet/etcd agent/fleet
+    agent/core agent/server agent/local/store agent/local
+    agent/fleet/core agent/fleet/etcd agent/fleet
     cli/common cli/run cli/verbs cli/reboot/planner cli/reboot)
   add_subdirectory(${layer})
 endforeach()

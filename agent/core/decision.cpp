@@ -3,15 +3,20 @@
 
 #include <algorithm>
 
-#include "protocol/base/check.h"
 #include "protocol/base/text.h"
 
 namespace nodelock::core {
 
-void Decision::decide(Ticket ticket, const Caller& caller, const Request& request,
+bool Decision::decide(Ticket ticket, const Caller& caller, const Request& request,
                       Process process) {
   using Maybe = std::optional<Result>;
-  if (lock_.due(context_.doubt) <= now()) settle();
+  ++context_.work;
+  // These two concern one hold, so they need not wait for whatever else is due.
+  const bool of_one_hold =
+      std::holds_alternative<Renew>(request) || std::holds_alternative<Release>(request);
+  if (lock_.due(context_.uncertainty) <= now()) settle();
+  if (lock_.unsettled && !of_one_hold) return false;
+
   const std::size_t changes = outcome_.changes.size();
   Maybe result = std::visit(
       Overloaded{[&](const Acquire& r) -> Maybe { return acquire(ticket, caller, r, process); },
@@ -24,102 +29,111 @@ void Decision::decide(Ticket ticket, const Caller& caller, const Request& reques
                    return Error{.message = "not a request about a lock"};
                  }},
       request);
-  if (result) outcome_.answers.push_back({ticket, std::move(*result)});
-  if (outcome_.changes.size() != changes) settle();
-}
-
-/// Ends each hold for which `cause_of` gives a cause, and halts the lock if its terms say so.
-template <class Cause>
-void Decision::end_holds(Cause cause_of) {
-  context_.usage.holds -= std::erase_if(lock_.holds, [&](const Hold& hold) {
-    const std::optional<EventKind> cause = cause_of(hold);
-    if (!cause) return false;
-    const Instant at = std::min(now(), hold.deadline);
-    record(*cause, hold, at);
-    const bool meant = hold.ending || cause == EventKind::released || cause == EventKind::revoked;
-    if (!meant && hold.terms.on_expiry == OnExpiry::halt) {
-      lock_.halt = std::make_shared<Halt>(Halt{hold.token, hold.terms.owner, *cause, at});
-      record(EventKind::halted, hold, at);
-    }
-    return true;
-  });
-}
-
-void Decision::end(Token token, EventKind kind, const std::string& reason, const Caller* by) {
-  const std::size_t changes = outcome_.changes.size();
-  end_holds([&](const Hold& h) { return h.token == token ? std::optional(kind) : std::nullopt; });
-  invariant(outcome_.changes.size() == changes + 1, "a release ends exactly one hold");
-  Event& event = outcome_.changes.back().event;
-  event.reason = reason;
-  if (by != nullptr && by->party.uid != event.uid) event.by_uid = by->party.uid;
+  if (result) {
+    answer(ticket, std::move(*result));
+  } else if (caller.admin) {
+    lock_.queue->has_admin = true;
+  }
+  if (outcome_.changes.size() != changes && lock_.queue) settle();
+  return true;
 }
 
 void Decision::settle() {
-  end_holds([&](const Hold& hold) -> std::optional<EventKind> {
-    if (hold.deadline + context_.doubt > now()) return std::nullopt;
-    return hold.ending.value_or(EventKind::expired);
-  });
-  serve_waiters();
-  serve_observers();
+  const auto expire_a_hold = [&] {
+    const Hold* first = lock_.holds.first_from<ByEnd>(Instant::min());
+    if (first == nullptr || !has_expired(*first)) return false;
+    expire(*first);
+    return true;
+  };
+  do {
+    lock_.unsettled = expire_a_hold() || serve_a_waiter() || serve_an_observer();
+  } while (lock_.unsettled && has_budget());
+  if (lock_.waiters().empty() && lock_.observers().empty()) lock_.queue.reset();
+}
+
+std::size_t Decision::end(Token token, EventKind cause, bool halts) {
+  const Hold hold = take<Hold>(token);
+  const Instant at = std::min(now(), hold.deadline);
+  const std::size_t place = outcome_.changes.size();
+  record(cause, hold, at);
+  note_news(token);
+  const bool meant = hold.ending || cause == EventKind::released || cause == EventKind::revoked;
+  if (halts || (!meant && hold.terms.on_expiry == OnExpiry::halt)) {
+    const auto& node = hold.terms.party.node;
+    set_halt(std::make_shared<Halt>(
+        Halt{token, hold.terms.owner, cause, at, node ? std::optional(node->name) : std::nullopt}));
+    record(EventKind::halted, hold, at);
+  }
+  return place;
+}
+
+void Decision::set_halt(std::shared_ptr<const Halt> halt) {
+  context_.usage.halts += halt ? 1 : 0;
+  context_.usage.halts -= lock_.halt ? 1 : 0;
+  outcome_.undo.emplace_back([&lock = lock_, old = lock_.halt] { lock.halt = old; });
+  lock_.halt = std::move(halt);
 }
 
 void Decision::withdraw(Ticket ticket) {
-  const auto is_it = [&](const auto& waiting) { return waiting.ticket == ticket; };
-  context_.usage.waiters -=
-      std::erase_if(lock_.waiters, is_it) + std::erase_if(lock_.observers, is_it);
-  const auto hold = std::find_if(lock_.holds.begin(), lock_.holds.end(),
-                                 [&](const Hold& h) { return h.unconfirmed == ticket; });
-  if (hold != lock_.holds.end()) {
-    end(hold->token, EventKind::revoked, "the grant could not be delivered", nullptr);
+  ++context_.work;
+  const auto id = static_cast<std::int64_t>(ticket);
+  if (lock_.observers().find(id) != nullptr) take<Observer>(id);
+  if (const Waiter* waiter = lock_.waiters().find_by<ByTicket>(ticket)) take<Waiter>(waiter->place);
+  if (const Hold* hold = lock_.holds.find_by<ByTicket>(ticket)) {
+    const std::size_t place = end(hold->token, EventKind::revoked);
+    outcome_.changes[place].event.reason = "the grant could not be delivered";
   }
-}
-
-void Decision::withdraw_unless(const std::function<bool(std::uint64_t)>& present) {
-  context_.usage.waiters -=
-      std::erase_if(lock_.waiters, [&](const Waiter& waiter) { return !present(waiter.agent); });
+  lock_.unsettled = true;
 }
 
 void Decision::process_exited(Process process) {
-  end_holds([&](const Hold& hold) -> std::optional<EventKind> {
-    if (hold.terms.process != process) return std::nullopt;
-    return hold.deadline <= now() ? EventKind::expired : EventKind::process_exited;
-  });
-  context_.usage.waiters -= std::erase_if(lock_.waiters, [&](const Waiter& waiter) {
-    if (waiter.terms.process != process) return false;
-    outcome_.answers.push_back(
-        {waiter.ticket,
-         Error{.code = Code::invalid,
-               .message = format("process {} exited during the wait", process.pid)}});
-    return true;
-  });
+  lock_.unsettled = true;
+  while (has_budget()) {
+    if (const Waiter* waiter = lock_.waiters().find_by<ByProcess>(process)) {
+      answer(take<Waiter>(waiter->place).ticket,
+             Error{.code = Code::invalid,
+                   .message = format("process {} exited during the wait", process.pid)});
+    } else if (const Hold* hold = lock_.holds.find_by<ByProcess>(process)) {
+      end(hold->token, hold->deadline <= now() ? EventKind::expired : EventKind::process_exited);
+    } else {
+      return;
+    }
+  }
 }
 
 void Decision::rebooted(Instant boot) {
-  end_holds([&](const Hold& hold) -> std::optional<EventKind> {
-    if (!hold.terms.this_boot || hold.deadline <= boot) return std::nullopt;
-    return EventKind::rebooted;
-  });
+  for (auto next = lock_.holds.begin(); next != lock_.holds.end();) {
+    const Hold& hold = *next++;
+    if (hold.terms.boot != BootBinding::none && hold.deadline > boot)
+      end(hold.token, EventKind::rebooted);
+    outcome_.undo.clear();
+  }
 }
 
 std::size_t Decision::enforce_limits() {
   const Millis max_ttl = context_.rules.max_ttl_of(name_);
   std::size_t cut = 0;
-  for (Hold& hold : lock_.holds) {
-    Terms& terms = hold.terms;
-    const auto before = std::tuple(terms.ttl, terms.max_hold, hold.deadline);
-    terms.max_hold = context_.rules.max_hold_of(name_, terms.max_hold);
-    terms.ttl = std::min({terms.ttl, max_ttl, terms.max_hold > 0ms ? terms.max_hold : max_ttl});
-    const Instant deadline =
-        within_max_hold(hold, std::min(hold.deadline, now() + context_.doubt + max_ttl));
-    cut += deadline < hold.deadline ? 1 : 0;
-    hold.deadline = deadline;
-    if (before != std::tuple(terms.ttl, terms.max_hold, deadline))
-      record(EventKind::renewed, hold, now());
+  for (auto next = lock_.holds.begin(); next != lock_.holds.end();) {
+    const Hold& old = *next++;
+    const Millis max_hold = context_.rules.max_hold_of(name_, old.terms.max_hold);
+    const Millis ttl = std::min({old.terms.ttl, max_ttl, max_hold > 0ms ? max_hold : max_ttl});
+    if (max_hold == old.terms.max_hold && ttl == old.terms.ttl && old.deadline <= now() + max_ttl)
+      continue;
+
+    Hold hold = old;
+    hold.terms.max_hold = max_hold;
+    hold.terms.ttl = ttl;
+    hold.deadline = within_max_hold(hold, std::min(hold.deadline, now() + max_ttl));
+    cut += hold.deadline < old.deadline ? 1 : 0;
+    record(EventKind::renewed, replace(std::move(hold)), now());
+    outcome_.undo.clear();
   }
   return cut;
 }
 
 Change& Decision::record(EventKind kind, const Hold& hold, Instant at) {
+  context_.work +=
+      work_for(2 * (name_.size() + hold.terms.owner.size() + hold.terms.reason.size()));
   return outcome_.changes.emplace_back(Change{{.kind = kind,
                                                .name = name_,
                                                .token = hold.token,
@@ -130,11 +144,9 @@ Change& Decision::record(EventKind kind, const Hold& hold, Instant at) {
                                               at});
 }
 
-Hold* Decision::held_by(const Party& party, const std::string& owner) {
-  for (Hold& hold : lock_.holds) {
-    if (hold.terms.owner == owner && hold.terms.party == party) return &hold;
-  }
-  return nullptr;
+void Decision::answer(Ticket ticket, Result result) {
+  context_.work += work_for(result);
+  outcome_.answers.push_back({ticket, std::move(result)});
 }
 
 Instant Decision::within_max_hold(const Hold& hold, Instant deadline) {

@@ -15,15 +15,24 @@
 
 namespace nodelock::core {
 
-/// How long another node's agent has to take the lock for its waiter, once it is that one's turn.
-constexpr Micros claim_period = 5s;
-
 /// What all the locks of an agent draw on. Decisions keep it up to date.
 struct Usage {
   Token next_token = 1;
   std::size_t holds = 0;
-  std::size_t waiters = 0;  ///< observers too
+  std::size_t waiters = 0;
+  std::size_t observers = 0;
+  std::size_t halts = 0;
+  std::size_t bytes = 0;  ///< of memory, by bytes_of()
 };
+
+// No less than the memory that one takes in an agent, with its share of every index.
+std::size_t bytes_of(const std::string& name, const Hold& hold);
+std::size_t bytes_of(const std::string& name, const Waiter& waiter);
+std::size_t bytes_of(const std::string& name, const Observer& observer);
+
+/// The work of making, storing or sending so many bytes. A simple step counts 1.
+constexpr std::size_t work_for(std::size_t bytes) { return 1 + bytes / 256; }
+std::size_t work_for(const Result& result);
 
 /// How the hold that a caller means ended, if the backend still knows.
 using Recall =
@@ -35,13 +44,20 @@ struct Context {
   /// The latest that it can be. New deadlines and times left count from here.
   Moment moment;
   /// How much earlier it may really be. A hold ends only when its deadline has certainly passed.
-  Micros doubt{};
+  Micros uncertainty{};
   Usage usage;
-  std::uint64_t agent = 0;  ///< who decides, as in Waiter::agent; 0 outside a fleet
   /// Set while nothing can be stored: the answer to every change. Holds still end.
   std::optional<Error> frozen;
   /// What space is left in the store is kept for admins.
-  bool cramped = false;
+  bool low_space = false;
+
+  /// Decisions add to `work`. Once it reaches the budget, what can wait is left for later.
+  std::size_t work = 0;
+  std::size_t budget = SIZE_MAX;
+
+  bool fleet = false;
+  /// How many wait ahead of every request, in a queue that is kept outside the record.
+  std::size_t waiting_elsewhere = 0;
 };
 
 struct Answer {
@@ -52,8 +68,13 @@ struct Answer {
 struct Outcome {
   std::vector<Answer> answers;
   std::vector<Change> changes;
+  /// The locks that a process may no longer be bound to.
+  std::vector<std::pair<std::string, Process>> unbound;
+  /// Run last to first, these put the records back as they were.
+  std::vector<std::function<void()>> undo;
 };
 
+/// No call takes longer for a lock with more holds or waiters, except for the two that say so.
 class Decision {
  public:
   Decision(const std::string& name, Lock& lock, Context& context, Outcome& outcome)
@@ -61,56 +82,83 @@ class Decision {
 
   /// Decides a valid request for which lock_name() is this lock. It is answered in the outcome,
   /// unless it now waits in the record. `process` is what an acquire's pid stands for.
-  void decide(Ticket ticket, const Caller& caller, const Request& request, Process process = {});
+  /// Returns false if the request has to come again, because the lock is still unsettled. That
+  /// never happens to a renewal or a release.
+  bool decide(Ticket ticket, const Caller& caller, const Request& request, Process process = {});
 
-  /// Applies the time that has passed, then serves the queue. decide() does this itself; call it
-  /// when Lock::due() has come, and after any of the calls below.
+  /// Applies the time that has passed, then serves the queue, as far as the budget goes. decide()
+  /// does this itself; call it when Lock::due() has come.
   void settle();
 
   /// Nobody will read the answer to `ticket`: forgets the waiter, or takes back the grant.
   void withdraw(Ticket ticket);
-  /// Forgets the waiters of agents that have vanished.
-  void withdraw_unless(const std::function<bool(std::uint64_t agent)>& present);
+  /// Ends as much of what is bound to `process` as the budget allows.
   void process_exited(Process process);
+
+  // These two are for an agent's start. They go through all the holds, and cannot be undone.
   /// The node booted at `boot`, since this record was stored.
   void rebooted(Instant boot);
   /// Cuts holds to limits that were lowered. Returns how many deadlines moved.
   std::size_t enforce_limits();
 
-  View view() const { return {name_, lock_, context_.moment, context_.agent != 0}; }
+  /// Whether a hold on these terms could stand beside the present ones.
+  bool fits(const Terms& terms) const;
+  /// What `request` asks for, with defaults and policy applied.
+  Terms terms_of(const Caller& caller, const Acquire& request, Process process = {}) const;
+  View view() const { return {name_, lock_, context_.moment, context_.fleet}; }
 
  private:
+  using Selected = std::variant<const Hold*, Error>;
+
   // requests.cpp
   std::optional<Result> acquire(Ticket, const Caller&, const Acquire&, Process);
   Result renew(const Caller&, const Renew&);
   Result release(const Caller&, const Release&);
+  Result release_later(const Caller&, const Release&, Hold hold);
   Result status(const Caller&, const Status&);
   std::optional<Result> wait(Ticket, const Caller&, const Wait&);
   Result resume(const Caller&, const Resume&);
+  Selected select(const Caller&, const Selector&);
+  Selected select_to_change(const Caller&, const Selector&);
+
+  // refusals.cpp
+  std::optional<Error> check_terms(const Caller&, const Acquire&, const Terms&) const;
   std::optional<Error> check_ttl(Millis ttl, std::string_view what) const;
   std::optional<Error> check_min_ttl(std::optional<Millis> ttl) const;
-  std::optional<Error> check_queue_room(const Caller&) const;
-  std::variant<Hold*, Error> select(const Caller&, const Selector&);
-  std::variant<Hold*, Error> select_to_change(const Caller&, const Selector&);
+  std::optional<Error> check_queue_room(const Caller&, std::size_t bytes) const;
+  std::optional<Error> check_memory(bool admin, std::size_t bytes) const;
+  std::optional<Error> check_hold_room(const Waiter& waiter, const Hold& hold) const;
+  static Error denied(std::string_view what);
 
   // queue.cpp
   std::optional<Result> try_grant(const Waiter& waiter, bool at_front);
-  std::optional<Result> answer_holder(Hold& hold, const Terms& terms);
+  std::optional<Result> grant_within(Token outer, Waiter waiter);
+  Result answer_holder(const Hold& hold, const Waiter& waiter);
   Result grant(const Waiter& waiter);
-  bool fits(const Terms& terms) const;
-  void serve_waiters();
+  bool serve_a_waiter();
   std::optional<Result> observe(const Observer& observer) const;
-  void serve_observers();
+  bool serve_an_observer();
 
   // decision.cpp
-  template <class Cause>
-  void end_holds(Cause cause_of);
-  void end(Token token, EventKind kind, const std::string& reason, const Caller* by);
+  bool has_expired(const Hold& hold) const { return hold.deadline + context_.uncertainty <= now(); }
+  void expire(const Hold& hold) { end(hold.token, hold.ending.value_or(EventKind::expired)); }
+  /// Returns the place of its event among the changes.
+  std::size_t end(Token token, EventKind cause, bool halts = false);
+  void set_halt(std::shared_ptr<const Halt> halt);
   Change& record(EventKind kind, const Hold& hold, Instant at);
-  Hold* held_by(const Party& party, const std::string& owner);
+  void answer(Ticket ticket, Result result);
   static Instant within_max_hold(const Hold& hold, Instant deadline);
   Instant now() const { return context_.moment.now; }
   Instant after(Millis wait) const { return wait == wait_forever ? never : now() + wait; }
+  bool has_budget() const { return context_.work < context_.budget; }
+
+  // edits.cpp: the only changes to the sets of the record. They keep the usage and the undo log.
+  template <class Item>
+  const Item& add(Item item);
+  template <class Item>
+  Item take(std::int64_t id);
+  const Hold& replace(Hold hold);
+  void note_news(Token token);
 
   const std::string& name_;
   Lock& lock_;

@@ -30,7 +30,7 @@ void Lister::stop_before(const std::string& name, Token token) {
   page_.cursor.text = format("{} {}", token, name);
 }
 
-bool Lister::add(const View& view) {
+bool Lister::add(const View& view, std::size_t waiting) {
   constexpr std::size_t fixed_bytes = 160;
   const Token from = view.name == first_name_ ? first_token_ : 0;
   if (!has_room(view.name, from)) return false;
@@ -39,11 +39,11 @@ bool Lister::add(const View& view) {
     bytes_ += fixed_bytes + view.name.size() + view.lock.halt->owner.size();
     --items_left_;
   }
-  for (const Hold& hold : view.lock.holds) {
-    if (hold.token < from) continue;
+  for (auto next = view.lock.holds.from(from); next != view.lock.holds.end(); ++next) {
+    const Hold& hold = *next;
     if (!has_room(view.name, hold.token)) return false;
     page_.holds.push_back(view.info(hold));
-    page_.holds.back().waiting = view.lock.waiters.size();
+    page_.holds.back().waiting = waiting;
     bytes_ += fixed_bytes + view.name.size() + hold.terms.owner.size() + hold.terms.reason.size();
     --items_left_;
   }

@@ -16,12 +16,15 @@ class Lister {
   const std::string& first_name() const { return first_name_; }
   bool wants(const std::string& name) const { return name.starts_with(prefix_); }
   /// Call it with rising names. Returns false, with the page's cursor set, once the page is full.
-  bool add(const View& view);
+  bool add(const View& view, std::size_t waiting);
   /// Ends the page early; the next starts at the lock `name`.
-  void stop_before(const std::string& name, Token token = 0);
+  void come_back_to(const std::string& name) {
+    stop_before(name, name == first_name_ ? first_token_ : 0);
+  }
   HoldPage take() { return std::move(page_); }
 
  private:
+  void stop_before(const std::string& name, Token token);
   bool has_room(const std::string& name, Token token);
 
   std::string prefix_;

@@ -4,18 +4,33 @@
 
 namespace nodelock::core {
 
-const Hold* Lock::find(Token token) const {
-  const auto hold = std::partition_point(holds.begin(), holds.end(),
-                                         [&](const Hold& h) { return h.token < token; });
-  return hold != holds.end() && hold->token == token ? &*hold : nullptr;
+namespace {
+
+const Queue& nobody() {
+  static const Queue empty;
+  return empty;
 }
 
-Instant Lock::due(Micros doubt) const {
-  Instant first = never;
-  for (const Hold& hold : holds) first = std::min(first, hold.deadline + doubt);
-  for (const Waiter& waiter : waiters) first = std::min({first, waiter.give_up, waiter.claim_by});
-  for (const Observer& observer : observers) first = std::min(first, observer.give_up);
-  return first;
+Instant first_end(const auto& items) {
+  const auto* first = items.template first_from<ByEnd>(Instant::min());
+  return first != nullptr ? ByEnd::of(*first) : never;
+}
+
+}  // namespace
+
+const Waiters& Lock::waiters() const { return (queue ? *queue : nobody()).waiters; }
+const Observers& Lock::observers() const { return (queue ? *queue : nobody()).observers; }
+
+bool Lock::is_bound_to(Process process) const {
+  return holds.find_by<ByProcess>(process) != nullptr ||
+         waiters().find_by<ByProcess>(process) != nullptr;
+}
+
+Instant Lock::due(Micros uncertainty) const {
+  if (unsettled) return Instant{};
+  const Instant expiry = holds.empty() ? never : first_end(holds) + uncertainty;
+  return queue ? std::min({expiry, first_end(queue->waiters), first_end(queue->observers)})
+               : expiry;
 }
 
 bool is_ending_of(const Event& event, const std::string& name, const Selector& which,

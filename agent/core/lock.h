@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "agent/core/indexed.h"
 #include "protocol/base/messages.h"
 
 namespace nodelock::core {
@@ -23,6 +24,7 @@ using Ticket = std::uint64_t;
 struct Node {
   std::string id;
   std::string name;
+  std::uint64_t agent = 0;  ///< which run of the node's agent; 0 if that is not known
 };
 
 /// Whose a hold is. The node is null except in a fleet.
@@ -49,6 +51,9 @@ struct Caller {
   std::int32_t pid = 0;
 };
 
+/// Whether a reboot ends the hold. The numbers are stored.
+enum class BootBinding : std::uint8_t { none = 0, always = 1, until_release = 2 };
+
 /// What was asked for, with defaults and policy applied.
 struct Terms {
   Party party;
@@ -60,7 +65,7 @@ struct Terms {
   std::int32_t slots = 0;
   Mode mode = Mode::exclusive;
   OnExpiry on_expiry = OnExpiry::free;
-  bool this_boot = false;
+  BootBinding boot = BootBinding::none;
 };
 
 struct Hold {
@@ -72,6 +77,9 @@ struct Hold {
   Ticket unconfirmed = 0;
   /// During a delayed release: `released` or `revoked`, as it will end.
   std::optional<EventKind> ending;
+  bool shortened = false;  ///< by its last renewal
+
+  std::int64_t id() const { return token; }
 };
 
 struct Waiter {
@@ -80,17 +88,19 @@ struct Waiter {
   bool admin = false;
   Instant since;
   Instant give_up = never;
-  /// Only the agent that has the waiter's connection may grant to it, so that no grant goes to a
-  /// node that has vanished. Once its turn has come, that agent has until `claim_by`.
-  std::uint64_t agent = 0;
-  Instant claim_by = never;
+  std::int64_t place = 0;  ///< rises with the order of arrival
+
+  std::int64_t id() const { return place; }
 };
 
 /// A `wait`: it takes nothing and holds nobody back.
 struct Observer {
   Ticket ticket = 0;
-  std::optional<Token> token;
+  Token token = 0;  ///< 0 for the whole lock
+  bool or_shortened = false;
   Instant give_up = never;
+
+  std::int64_t id() const { return static_cast<std::int64_t>(ticket); }
 };
 
 struct Halt {
@@ -98,18 +108,67 @@ struct Halt {
   std::string owner;
   EventKind cause = EventKind::expired;
   Instant at;
+  std::optional<std::string> node;
+};
+
+// The keys by which holds, waiters and observers are found.
+
+struct ByOwner {
+  using Value = std::tuple<std::string_view, std::uint32_t, std::string_view>;
+  static Value of(std::string_view owner, const Party& party) {
+    return {owner, party.uid, party.node ? party.node->id : std::string_view()};
+  }
+  static Value of(const auto& item) { return of(item.terms.owner, item.terms.party); }
+};
+
+struct ByEnd {
+  static Instant of(const Hold& hold) { return hold.deadline; }
+  static Instant of(const auto& waiting) { return waiting.give_up; }
+};
+
+struct ByTicket {
+  static Ticket of(const Hold& hold) { return hold.unconfirmed; }
+  static Ticket of(const Waiter& waiter) { return waiter.ticket; }
+};
+
+struct ByProcess {
+  static Process of(const auto& item) { return item.terms.process; }
+};
+
+struct BySlots {
+  static std::int32_t of(const Waiter& waiter) { return waiter.terms.slots; }
+};
+
+/// Among the observers of one hold, those that mind a shortening come first.
+struct BySubject {
+  using Value = std::pair<Token, bool>;
+  static Value of(const Observer& observer) { return {observer.token, !observer.or_shortened}; }
+};
+
+using Holds = Indexed<Hold, ByEnd, ByOwner, ByTicket, ByProcess>;
+using Waiters = Indexed<Waiter, ByEnd, ByOwner, ByTicket, ByProcess, BySlots>;
+using Observers = Indexed<Observer, ByEnd, BySubject>;
+
+/// Everyone who waits for a lock.
+struct Queue {
+  Waiters waiters;
+  Observers observers;
+  std::vector<Token> news;  ///< holds whose observers may have to be told something
+  bool has_admin = false;   ///< or has had, since it was last empty
 };
 
 struct Lock {
-  std::vector<Hold> holds;  ///< by rising token
-  std::vector<Waiter> waiters;
-  std::vector<Observer> observers;
+  Holds holds;
+  std::unique_ptr<Queue> queue;  ///< null while nobody waits
   std::shared_ptr<const Halt> halt;
+  bool unsettled = false;  ///< a decision ran out of budget, and has left work
 
-  bool idle() const { return holds.empty() && waiters.empty() && observers.empty() && !halt; }
-  const Hold* find(Token token) const;
-  /// When time alone next changes this record; `doubt` as in Context.
-  Instant due(Micros doubt = {}) const;
+  const Waiters& waiters() const;
+  const Observers& observers() const;
+  bool idle() const { return holds.empty() && waiters().empty() && observers().empty() && !halt; }
+  bool is_bound_to(Process process) const;
+  /// When this record next changes without a request; `uncertainty` as in Context.
+  Instant due(Micros uncertainty = {}) const;
 };
 
 /// An event, with the time that `ago` is measured from.

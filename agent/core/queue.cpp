@@ -12,6 +12,14 @@ std::string mode_of(const Terms& terms) {
                   terms.slots > 0 ? std::optional<std::int64_t>(terms.slots) : std::nullopt);
 }
 
+/// How many wait ahead of `waiter`, counted only as far as a message tells.
+std::size_t count_ahead(const Waiters& waiters, const Waiter& waiter) {
+  std::size_t ahead = 0;
+  for (auto each = waiters.begin(); &*each != &waiter && ahead <= View::most_counted; ++each)
+    ++ahead;
+  return ahead;
+}
+
 }  // namespace
 
 bool Decision::fits(const Terms& terms) const {
@@ -21,8 +29,8 @@ bool Decision::fits(const Terms& terms) const {
 }
 
 /// An owner that asks again gets the hold that it has, with the deadline that it had.
-std::optional<Result> Decision::answer_holder(Hold& hold, const Terms& terms) {
-  if (hold.ending) return std::nullopt;
+Result Decision::answer_holder(const Hold& hold, const Waiter& waiter) {
+  const Terms& terms = waiter.terms;
   if (hold.terms.mode != terms.mode || hold.terms.slots != terms.slots) {
     return Error{
         .code = Code::conflict,
@@ -31,16 +39,22 @@ std::optional<Result> Decision::answer_holder(Hold& hold, const Terms& terms) {
         .name = name_,
         .token = hold.token};
   }
-  hold.unconfirmed = 0;
   HoldInfo info = view().info(hold);
-  info.created = false;
+  // In a fleet, a request may be decided again after its own grant was stored.
+  info.created = hold.unconfirmed == waiter.ticket;
+  if (hold.unconfirmed != 0 && hold.unconfirmed != waiter.ticket) {
+    Hold confirmed = hold;
+    confirmed.unconfirmed = 0;
+    replace(std::move(confirmed));
+  }
   return info;
 }
 
 /// The answer to `waiter`, or nothing if it has to wait. `at_front`: nobody waits before it.
 std::optional<Result> Decision::try_grant(const Waiter& waiter, bool at_front) {
   const Terms& terms = waiter.terms;
-  if (Hold* own = held_by(terms.party, terms.owner)) return answer_holder(*own, terms);
+  const Hold* own = lock_.holds.find_by<ByOwner>(ByOwner::of(waiter));
+  if (own != nullptr && !own->ending) return answer_holder(*own, waiter);
   if (lock_.halt) return view().halted();
   if (!lock_.holds.empty() && terms.mode == Mode::slots) {
     const Terms& held = lock_.holds.front().terms;
@@ -51,66 +65,77 @@ std::optional<Result> Decision::try_grant(const Waiter& waiter, bool at_front) {
                    .name = name_};
     }
   }
-  if (!at_front || !fits(terms)) return std::nullopt;
+  if (own != nullptr || !at_front || !fits(terms)) return std::nullopt;
+  return grant(waiter);
+}
+
+/// A job inside a shared job must not queue behind someone who waits for the outer job. It passes
+/// the queue, but gets no longer than the outer hold could last. Nothing if that does not apply.
+std::optional<Result> Decision::grant_within(Token outer, Waiter waiter) {
+  const Hold* hold = lock_.holds.find(outer);
+  if (hold == nullptr || hold->ending || hold->terms.mode != Mode::shared ||
+      lock_.holds.find_by<ByOwner>(ByOwner::of(waiter)) != nullptr) {
+    return std::nullopt;
+  }
+  Terms& terms = waiter.terms;
+  if (!waiter.admin && hold->terms.party != terms.party)
+    return denied("joining another user's hold");
+  if (hold->terms.max_hold > 0ms) {
+    const Millis left = std::max(to_millis(within_max_hold(*hold, never) - now()), 1ms);
+    terms.max_hold = terms.max_hold > 0ms ? std::min(terms.max_hold, left) : left;
+    terms.ttl = std::min(terms.ttl, terms.max_hold);
+  }
   return grant(waiter);
 }
 
 Result Decision::grant(const Waiter& waiter) {
-  if (context_.frozen) return *context_.frozen;
-  if (context_.cramped && !waiter.admin) {
-    return Error{
-        .code = Code::storage,
-        .message = "the disk is full, and the rest of the agent's reserve is kept for admins"};
-  }
-  Usage& usage = context_.usage;
-  if (usage.holds >= limits::share(context_.rules.max_holds, waiter.admin)) {
-    return Error{
-        .code = Code::limit,
-        .message = format("the agent has {} holds, the limit{} (max-holds is {})", usage.holds,
-                          waiter.admin ? "" : " for callers who are not admins",
-                          context_.rules.max_holds)};
-  }
-  invariant(lock_.holds.empty() || lock_.holds.back().token < usage.next_token, "tokens rise");
-  ++usage.holds;
-  const Hold& hold = lock_.holds.emplace_back(Hold{.terms = waiter.terms,
-                                                   .token = usage.next_token++,
-                                                   .acquired = now(),
-                                                   .deadline = now() + waiter.terms.ttl,
-                                                   .unconfirmed = waiter.ticket});
+  Hold wanted{.terms = waiter.terms,
+              .token = context_.usage.next_token,
+              .acquired = now(),
+              .deadline = now() + waiter.terms.ttl,
+              .unconfirmed = waiter.ticket};
+  if (auto refusal = check_hold_room(waiter, wanted)) return *refusal;
+  invariant(lock_.holds.empty() || lock_.holds.back().token < wanted.token, "tokens rise");
+  ++context_.usage.next_token;
+  const Hold& hold = add(std::move(wanted));
   record(EventKind::acquired, hold, now());
   HoldInfo info = view().info(hold);
   info.created = true;
   return info;
 }
 
-void Decision::serve_waiters() {
-  std::size_t ahead = 0;
-  const auto leaves = [&](Waiter& waiter) {
-    if (waiter.agent != context_.agent) {
-      if (ahead == 0 && waiter.claim_by == never && (lock_.halt || fits(waiter.terms))) {
-        waiter.claim_by = now() + context_.doubt + claim_period;
-      }
-      return std::min(waiter.claim_by, waiter.give_up) <= now();
-    }
-    waiter.claim_by = never;
-    std::optional<Result> result = try_grant(waiter, ahead == 0);
-    if (!result && waiter.give_up <= now()) result = view().busy(ahead);
-    if (result) outcome_.answers.push_back({waiter.ticket, std::move(*result)});
+/// Answers one waiter, if any can be. Only a few have to be looked at to find that out.
+bool Decision::serve_a_waiter() {
+  const Waiters& waiters = lock_.waiters();
+  if (waiters.empty()) return false;
+  const auto serve = [&](const Waiter* waiter) {
+    auto result = waiter != nullptr ? try_grant(*waiter, waiter == &waiters.front()) : std::nullopt;
+    if (result) answer(take<Waiter>(waiter->place).ticket, std::move(*result));
     return result.has_value();
   };
-  for (std::size_t i = 0; i < lock_.waiters.size(); ++i) {
-    if (leaves(lock_.waiters[i])) continue;
-    if (ahead != i) lock_.waiters[ahead] = std::move(lock_.waiters[i]);
-    ++ahead;
+  if (!lock_.holds.empty()) {
+    // The newest hold is also the answer to its owner's other requests.
+    if (serve(waiters.find_by<ByOwner>(ByOwner::of(lock_.holds.back())))) return true;
+    // These are the waiters that may ask for fewer slots, or for more, than the lock is held with.
+    const std::int32_t slots = lock_.holds.front().terms.slots;
+    if (slots > 0 &&
+        (serve(waiters.first_from<BySlots>(1)) || serve(waiters.first_from<BySlots>(slots + 1))))
+      return true;
   }
-  context_.usage.waiters -= lock_.waiters.size() - ahead;
-  lock_.waiters.resize(ahead);
+  if (serve(&waiters.front())) return true;
+
+  const Waiter& first = *waiters.first_from<ByEnd>(Instant::min());
+  if (first.give_up > now()) return false;
+  const Error busy = view().busy(count_ahead(waiters, first));
+  answer(take<Waiter>(first.place).ticket, busy);
+  return true;
 }
 
 std::optional<Result> Decision::observe(const Observer& observer) const {
-  if (observer.token) {
-    const Hold* hold = lock_.find(*observer.token);
-    if (hold == nullptr || hold->ending) return Named{name_};
+  if (observer.token != 0) {
+    const Hold* hold = lock_.holds.find(observer.token);
+    if (hold == nullptr || hold->ending || (hold->shortened && observer.or_shortened))
+      return Named{name_};
   } else if (lock_.halt) {
     return view().halted();
   } else if (lock_.holds.empty()) {
@@ -120,12 +145,21 @@ std::optional<Result> Decision::observe(const Observer& observer) const {
   return std::nullopt;
 }
 
-void Decision::serve_observers() {
-  context_.usage.waiters -= std::erase_if(lock_.observers, [&](const Observer& observer) {
-    std::optional<Result> result = observe(observer);
-    if (result) outcome_.answers.push_back({observer.ticket, std::move(*result)});
+bool Decision::serve_an_observer() {
+  const Observers& observers = lock_.observers();
+  if (observers.empty()) return false;
+  const auto serve = [&](const Observer* observer) {
+    auto result = observer != nullptr ? observe(*observer) : std::nullopt;
+    if (result) answer(take<Observer>(observer->id()).ticket, std::move(*result));
     return result.has_value();
-  });
+  };
+  const auto first_of = [&](Token token) {
+    return observers.first_from<BySubject>(BySubject::Value{token, false});
+  };
+  for (auto& news = lock_.queue->news; !news.empty(); news.pop_back()) {
+    if (serve(first_of(news.back()))) return true;
+  }
+  return serve(first_of(0)) || serve(observers.first_from<ByEnd>(Instant::min()));
 }
 
 }  // namespace nodelock::core

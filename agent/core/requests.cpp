@@ -1,15 +1,9 @@
 // One function a method: a straight line of checks, then the change.
 #include "agent/core/decision.h"
-#include "protocol/base/duration.h"
 #include "protocol/base/text.h"
 
 namespace nodelock::core {
 namespace {
-
-Error denied(std::string_view what) {
-  return {.code = Code::denied,
-          .message = format("{} takes an admin: root, or the agent's user", what)};
-}
 
 std::string whose(const Party& party) {
   return format("uid {}{}", party.uid,
@@ -18,42 +12,16 @@ std::string whose(const Party& party) {
 
 }  // namespace
 
-std::optional<Error> Decision::check_ttl(Millis ttl, std::string_view what) const {
-  const Millis most = context_.rules.max_ttl_of(name_);
-  if (ttl <= most) return std::nullopt;
-  return Error{.code = Code::limit,
-               .message = format("a {} of {} is above the max-ttl for {}, which is {}", what,
-                                 format_duration(ttl), name_, format_duration(most)),
-               .max_ttl = most};
-}
+Decision::Selected Decision::select(const Caller& caller, const Selector& which) {
+  const Hold* hold = which.token ? lock_.holds.find(*which.token) : nullptr;
+  if (which.owner) hold = lock_.holds.find_by<ByOwner>(ByOwner::of(*which.owner, caller.party));
+  if (hold != nullptr && !has_expired(*hold)) return hold;
+  if (hold != nullptr) expire(*hold);
 
-std::optional<Error> Decision::check_min_ttl(std::optional<Millis> ttl) const {
-  if (!ttl || *ttl >= context_.rules.min_ttl) return std::nullopt;
-  return Error{.code = Code::limit,
-               .message = format("a TTL of {} is too short: the least here is {}",
-                                 format_duration(*ttl), format_duration(context_.rules.min_ttl))};
-}
-
-std::optional<Error> Decision::check_queue_room(const Caller& caller) const {
-  const std::size_t here = lock_.waiters.size() + lock_.observers.size();
-  if (here < limits::share(limits::waiters_per_lock, caller.admin) &&
-      context_.usage.waiters < limits::share(limits::waiters, caller.admin)) {
-    return std::nullopt;
-  }
-  return Error{.code = Code::limit,
-               .message = format("too many waiters: the limit is {} on a lock and {} in all",
-                                 limits::waiters_per_lock, limits::waiters)};
-}
-
-std::variant<Hold*, Error> Decision::select(const Caller& caller, const Selector& which) {
-  const Hold* foreign = nullptr;
-  for (Hold& hold : lock_.holds) {
-    if (which.token == hold.token) return &hold;
-    if (which.owner != hold.terms.owner) continue;
-    if (hold.terms.party == caller.party) return &hold;
-    foreign = &hold;
-  }
-  if (foreign != nullptr) {
+  const Hold* foreign = which.owner && hold == nullptr
+                            ? lock_.holds.first_from<ByOwner>(ByOwner::of(*which.owner, {}))
+                            : nullptr;
+  if (foreign != nullptr && foreign->terms.owner == which.owner) {
     return Error{
         .code = Code::conflict,
         .message = format(
@@ -62,13 +30,14 @@ std::variant<Hold*, Error> Decision::select(const Caller& caller, const Selector
         .name = name_,
         .token = foreign->token};
   }
+  context_.work += 2;
   const auto ending = context_.recall(name_, which, caller.party);
   return view().not_held(which, ending ? &*ending : nullptr);
 }
 
-std::variant<Hold*, Error> Decision::select_to_change(const Caller& caller, const Selector& which) {
+Decision::Selected Decision::select_to_change(const Caller& caller, const Selector& which) {
   auto selected = select(caller, which);
-  if (Hold* const* found = std::get_if<Hold*>(&selected)) {
+  if (const Hold* const* found = std::get_if<const Hold*>(&selected)) {
     const Hold& hold = **found;
     if (!caller.admin && hold.terms.party != caller.party) {
       return denied(format("hold {} on {} belongs to {}; changing it", hold.token, name_,
@@ -78,84 +47,120 @@ std::variant<Hold*, Error> Decision::select_to_change(const Caller& caller, cons
   return selected;
 }
 
-std::optional<Result> Decision::acquire(Ticket ticket, const Caller& caller, const Acquire& request,
-                                        Process process) {
+Terms Decision::terms_of(const Caller& caller, const Acquire& request, Process process) const {
   const Rules& rules = context_.rules;
   const Millis ttl = request.ttl.value_or(std::min(rules.default_ttl, rules.max_ttl_of(name_)));
   const Millis max_hold = rules.max_hold_of(name_, request.max_hold.value_or(0ms));
-  if (auto refusal = check_ttl(ttl, "TTL")) return *refusal;
-  if (auto refusal = check_min_ttl(request.ttl)) return *refusal;
-  if (!caller.admin && request.on_expiry == OnExpiry::halt)
-    return denied("halting a lock on expiry");
-  if (!caller.admin && request.wanted_mode() != Mode::shared &&
-      rules.policy(name_).admin_excludes) {
-    return denied(format("by policy, any hold on {} but a shared one", name_));
-  }
+  BootBinding boot = BootBinding::none;
+  if (request.this_boot_until_release == true && !context_.fleet) boot = BootBinding::until_release;
+  if (request.this_boot || request.pid) boot = BootBinding::always;
+  return {.party = caller.party,
+          .owner = request.owner,
+          .reason = request.reason,
+          .ttl = max_hold > 0ms ? std::min(ttl, max_hold) : ttl,
+          .max_hold = max_hold,
+          .process = process,
+          .slots = static_cast<std::int32_t>(request.slots.value_or(0)),
+          .mode = request.wanted_mode(),
+          .on_expiry = request.on_expiry,
+          .boot = boot};
+}
 
-  Waiter waiter{.terms = {.party = caller.party,
-                          .owner = request.owner,
-                          .reason = request.reason,
-                          .ttl = max_hold > 0ms ? std::min(ttl, max_hold) : ttl,
-                          .max_hold = max_hold,
-                          .process = process,
-                          .slots = static_cast<std::int32_t>(request.slots.value_or(0)),
-                          .mode = request.wanted_mode(),
-                          .on_expiry = request.on_expiry,
-                          .this_boot = request.this_boot || request.pid},
+std::optional<Result> Decision::acquire(Ticket ticket, const Caller& caller, const Acquire& request,
+                                        Process process) {
+  Waiter waiter{.terms = terms_of(caller, request, process),
                 .ticket = ticket,
                 .admin = caller.admin,
                 .since = now(),
-                .give_up = after(request.wait),
-                .agent = context_.agent};
-  if (auto result = try_grant(waiter, lock_.waiters.empty())) return result;
-  if (request.wait == 0ms) return view().busy(lock_.waiters.size());
-  if (auto refusal = check_queue_room(caller)) return *refusal;
-  ++context_.usage.waiters;
-  lock_.waiters.push_back(std::move(waiter));
+                .give_up = after(request.wait)};
+  if (auto refusal = check_terms(caller, request, waiter.terms)) return *refusal;
+  if (auto result = request.within ? grant_within(*request.within, waiter) : std::nullopt)
+    return result;
+
+  const Waiters& waiters = lock_.waiters();
+  const std::size_t ahead = waiters.size() + context_.waiting_elsewhere;
+  if (auto result = try_grant(waiter, ahead == 0)) return result;
+  if (request.wait == 0ms) return view().busy(ahead);
+  if (auto refusal = check_queue_room(caller, bytes_of(name_, waiter))) return *refusal;
+  waiter.place = waiters.empty() ? 1 : waiters.back().place + 1;
+  add(std::move(waiter));
   return std::nullopt;
 }
 
 Result Decision::renew(const Caller& caller, const Renew& request) {
   const auto selected = select_to_change(caller, request.which);
   if (const auto* error = std::get_if<Error>(&selected)) return *error;
-  Hold& hold = *std::get<Hold*>(selected);
+  Hold hold = *std::get<const Hold*>(selected);
   if (hold.ending) return view().releasing(hold);
-  const Millis ttl = request.ttl.value_or(hold.terms.ttl);
-  if (auto refusal = check_ttl(ttl, "TTL")) return *refusal;
+  if (auto refusal = check_ttl(request.ttl.value_or(0ms), "TTL")) return *refusal;
   if (auto refusal = check_min_ttl(request.ttl)) return *refusal;
   if (context_.frozen) return *context_.frozen;
 
-  hold.deadline = within_max_hold(hold, now() + ttl);
+  // In a fleet the hold may have been granted under wider limits. This agent's limits then keep it
+  // from being extended, but never cut it.
+  const Rules& rules = context_.rules;
+  const Instant asked = within_max_hold(hold, now() + request.ttl.value_or(hold.terms.ttl));
+  Instant allowed = now() + rules.max_ttl_of(name_);
+  if (const auto most = rules.policy(name_).max_hold)
+    allowed = std::min(allowed, hold.acquired + *most);
+  const Instant deadline = std::min(asked, std::max(allowed, hold.deadline));
+
+  hold.shortened = request.ttl && deadline < hold.deadline;
+  hold.deadline = deadline;
   hold.unconfirmed = 0;
-  record(EventKind::renewed, hold, now());
-  return view().info(hold);
+  const Hold& renewed = replace(std::move(hold));
+  record(EventKind::renewed, renewed, now());
+  return view().info(renewed);
 }
 
 Result Decision::release(const Caller& caller, const Release& request) {
   const auto selected = select_to_change(caller, request.which);
   if (const auto* error = std::get_if<Error>(&selected)) return *error;
-  Hold& hold = *std::get<Hold*>(selected);
+  Hold hold = *std::get<const Hold*>(selected);
   const bool may_extend = !request.force && !hold.ending;
   if (auto refusal = check_ttl(request.after, "delay"); refusal && may_extend) return *refusal;
+  if (request.halt == true && !caller.admin) return denied("halting a lock");
   if (context_.frozen) return *context_.frozen;
 
-  const EventKind kind = request.force ? EventKind::revoked : EventKind::released;
   const Instant ends = now() + request.after;
   hold.deadline = may_extend ? within_max_hold(hold, ends) : std::min(hold.deadline, ends);
-  if (request.after == 0ms) {
-    HoldInfo info = view().info(hold);
-    info.releasing = false;
-    end(hold.token, kind, request.reason, &caller);
-    return info;
+  if (request.after > 0ms) return release_later(caller, request, std::move(hold));
+
+  hold.ending.reset();
+  const std::size_t first = end(
+      hold.token, request.force ? EventKind::revoked : EventKind::released, request.halt == true);
+  context_.work += work_for(2 * request.reason.size()) - 1;
+  for (Change& change : std::span(outcome_.changes).subspan(first)) {
+    change.event.reason = request.reason;
+    if (caller.party.uid != change.event.uid) change.event.by_uid = caller.party.uid;
   }
-  if (hold.ending != EventKind::revoked) hold.ending = kind;
-  hold.unconfirmed = 0;
-  if (hold.terms.process.pid != 0) hold.terms.this_boot = false;
-  hold.terms.process = {};
-  if (!request.reason.empty()) hold.terms.reason = request.reason;
-  Event& event = record(EventKind::releasing, hold, now()).event;
-  if (caller.party.uid != event.uid) event.by_uid = caller.party.uid;
   return view().info(hold);
+}
+
+/// The hold stays, and it grows: by its ending, and perhaps by a longer reason.
+Result Decision::release_later(const Caller& caller, const Release& request, Hold hold) {
+  Terms& terms = hold.terms;
+  if (context_.low_space && !caller.admin) {
+    return Error{.code = Code::limit,
+                 .message =
+                     "the disk is full, so there is no room to record a delay; release the hold at "
+                     "once, or let it expire"};
+  }
+  if (request.reason.size() > terms.reason.size()) {
+    if (auto refusal = check_memory(caller.admin, request.reason.size() - terms.reason.size()))
+      return *refusal;
+  }
+  if (hold.ending != EventKind::revoked)
+    hold.ending = request.force ? EventKind::revoked : EventKind::released;
+  hold.unconfirmed = 0;
+  if (terms.process.pid != 0 || terms.boot == BootBinding::until_release)
+    terms.boot = BootBinding::none;
+  terms.process = {};
+  if (!request.reason.empty()) terms.reason = request.reason;
+  const Hold& releasing = replace(std::move(hold));
+  Event& event = record(EventKind::releasing, releasing, now()).event;
+  if (caller.party.uid != event.uid) event.by_uid = caller.party.uid;
+  return view().info(releasing);
 }
 
 Result Decision::status(const Caller& caller, const Status& request) {
@@ -163,15 +168,15 @@ Result Decision::status(const Caller& caller, const Status& request) {
   if (request.which.any() && !lock_.holds.empty()) return view().status();
   const auto selected = select(caller, request.which);
   if (const auto* error = std::get_if<Error>(&selected)) return *error;
-  return LockStatus{name_, {view().info(*std::get<Hold*>(selected))}, view().waiters()};
+  return view().status_of(*std::get<const Hold*>(selected));
 }
 
 std::optional<Result> Decision::wait(Ticket ticket, const Caller& caller, const Wait& request) {
-  const Observer observer{ticket, request.token, after(request.wait)};
+  const Observer observer{ticket, request.token.value_or(0), request.or_shortened == true,
+                          after(request.wait)};
   if (auto result = observe(observer)) return result;
-  if (auto refusal = check_queue_room(caller)) return *refusal;
-  ++context_.usage.waiters;
-  lock_.observers.push_back(observer);
+  if (auto refusal = check_queue_room(caller, bytes_of(name_, observer))) return *refusal;
+  add(observer);
   return std::nullopt;
 }
 
@@ -195,7 +200,7 @@ Result Decision::resume(const Caller& caller, const Resume& request) {
 
   record(EventKind::resumed,
          {.terms = {.party = caller.party, .owner = halt.owner}, .token = halt.token}, now());
-  lock_.halt.reset();
+  set_halt(nullptr);
   return Named{name_};
 }
 

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "protocol/base/limits.h"
 
@@ -22,10 +23,14 @@ struct Rules {
   Millis min_ttl = 1ms;
   Millis max_ttl = limits::default_max_ttl;
   std::size_t max_holds = limits::default_max_holds;
+  std::size_t max_bytes = SIZE_MAX / 2;  ///< for holds and waiters
   std::map<std::string, Policy, std::less<>> policies;
 
   /// Reads "NAME KEY=VALUE…". Throws Failure(invalid).
   void add_policy(std::string_view text);
+
+  /// A line for each policy.
+  std::vector<std::string> describe_policies() const;
 
   const Policy& policy(std::string_view name) const;
   Millis max_ttl_of(std::string_view name) const;

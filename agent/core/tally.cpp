@@ -2,16 +2,6 @@
 
 namespace nodelock::core {
 
-void add_gauges(Stats& stats, const View& view) {
-  for (const Hold& hold : view.lock.holds) {
-    if (hold.deadline <= view.moment.now) continue;
-    ++stats.holds;
-    stats.oldest_hold = std::max(stats.oldest_hold, to_millis(view.moment.now - hold.acquired));
-  }
-  stats.waiters += std::ssize(view.lock.waiters);
-  if (view.lock.halt) ++stats.halted;
-}
-
 void count(Stats& stats, EventKind kind) {
   if (kind == EventKind::acquired) ++stats.grants;
   if (kind == EventKind::released) ++stats.releases;

@@ -5,8 +5,6 @@
 
 namespace nodelock::core {
 
-/// Adds what `view` shows to the gauges of `stats`.
-void add_gauges(Stats& stats, const View& view);
 /// Adds an event to the counters of `stats`.
 void count(Stats& stats, EventKind kind);
 void count_commit(Stats& stats, Micros took);

@@ -1,6 +1,7 @@
 #include "agent/core/view.h"
 
 #include "protocol/base/duration.h"
+#include "protocol/base/limits.h"
 #include "protocol/base/phrases.h"
 #include "protocol/base/text.h"
 
@@ -17,14 +18,21 @@ void show_terms(Info& info, const Terms& terms) {
   if (terms.party.node) info.node = terms.party.node->name;
 }
 
-std::vector<HoldInfo> first_holds(const View& view, std::size_t most) {
-  std::vector<HoldInfo> shown;
-  shown.reserve(std::min(most, view.lock.holds.size()));
-  for (const Hold& hold : view.lock.holds) {
-    if (shown.size() == most) break;
-    shown.push_back(view.info(hold));
+/// At most `most` of `items`, and no more than fit on a page.
+auto first_of(const View& view, const auto& items, std::size_t most) {
+  std::vector<decltype(view.info(items.front()))> shown;
+  std::size_t bytes = 0;
+  for (auto item = items.begin();
+       item != items.end() && shown.size() < most && bytes < limits::page_bytes; ++item) {
+    shown.push_back(view.info(*item));
+    bytes += view.name.size() + item->terms.owner.size() + item->terms.reason.size();
   }
   return shown;
+}
+
+std::optional<std::int64_t> left_out(const auto& items, const auto& shown) {
+  return items.size() > shown.size() ? std::optional(std::ssize(items) - std::ssize(shown))
+                                     : std::nullopt;
 }
 
 std::string when(Micros ago, WallTime at) {
@@ -46,7 +54,7 @@ HoldInfo View::info(const Hold& hold) const {
   show_terms(info, hold.terms);
   if (hold.terms.max_hold > 0ms) info.max_hold = hold.terms.max_hold;
   if (hold.terms.process.pid != 0) info.pid = hold.terms.process.pid;
-  if (hold.terms.this_boot) info.this_boot = true;
+  if (hold.terms.boot != BootBinding::none) info.this_boot = true;
   return info;
 }
 
@@ -55,26 +63,38 @@ HaltInfo View::info(const Halt& halt) const {
           .token = halt.token,
           .owner = halt.owner,
           .cause = halt.cause,
-          .at = moment.wall(halt.at)};
+          .at = moment.wall(halt.at),
+          .node = halt.node};
 }
 
-LockStatus View::status() const { return {name, first_holds(*this, lock.holds.size()), waiters()}; }
+WaiterInfo View::info(const Waiter& waiter) const {
+  WaiterInfo info{.waited = std::max(to_millis(moment.now - waiter.since), 0ms)};
+  show_terms(info, waiter.terms);
+  return info;
+}
 
-std::vector<WaiterInfo> View::waiters() const {
-  std::vector<WaiterInfo> shown;
-  for (const Waiter& waiter : lock.waiters) {
-    WaiterInfo& info = shown.emplace_back();
-    show_terms(info, waiter.terms);
-    info.waited = std::max(to_millis(moment.now - waiter.since), 0ms);
-  }
-  return shown;
+LockStatus View::status() const {
+  LockStatus status{name, first_of(*this, lock.holds, limits::page_items),
+                    first_of(*this, lock.waiters(), limits::page_items)};
+  status.more_holds = left_out(lock.holds, status.holds);
+  status.more_waiters = left_out(lock.waiters(), status.waiters);
+  return status;
+}
+
+LockStatus View::status_of(const Hold& hold) const {
+  LockStatus status{
+      name, {info(hold)}, first_of(*this, lock.waiters(), limits::waiters_beside_a_hold)};
+  status.more_waiters = left_out(lock.waiters(), status.waiters);
+  return status;
 }
 
 Error View::busy(std::size_t ahead) const {
-  auto holds = first_holds(*this, 16);
+  auto holds = first_of(*this, lock.holds, 16);
   std::string message = holds.empty() ? format("{} is being handed over", name)
                                       : describe_holders(holds, lock.holds.size());
-  if (ahead > 0) message += format("; {} waiting ahead", ahead);
+  if (ahead > 0)
+    message += format("; {}{} waiting ahead", ahead > most_counted ? "more than " : "",
+                      std::min(ahead, most_counted));
   return {
       .code = Code::busy, .message = std::move(message), .name = name, .holds = std::move(holds)};
 }
@@ -82,17 +102,20 @@ Error View::busy(std::size_t ahead) const {
 Error View::halted() const {
   const HaltInfo halt = info(*lock.halt);
   const Micros ago = moment.now - lock.halt->at;
-  return {.code = Code::halted,
-          .message = format("{} is halted: hold {} of {} {} {}; when it is safe to go on, run: {}",
-                            name, halt.token, printable(halt.owner), past_tense(halt.cause),
-                            when(ago, halt.at), resume_command(name, fleet)),
-          .name = name,
-          .cause = halt.cause,
-          .token = halt.token,
-          .owner = halt.owner,
-          .at = halt.at,
-          .ago = to_millis(ago),
-          .holds = first_holds(*this, lock.holds.size())};
+  return {
+      .code = Code::halted,
+      .message = format("{} is halted: hold {} of {}{} {} {}; when it is safe to go on, run: {}",
+                        name, halt.token, printable(halt.owner),
+                        halt.node ? " on the node " + printable(*halt.node) : "",
+                        past_tense(halt.cause), when(ago, halt.at), resume_command(name, fleet)),
+      .name = name,
+      .cause = halt.cause,
+      .token = halt.token,
+      .owner = halt.owner,
+      .at = halt.at,
+      .ago = to_millis(ago),
+      .holds = first_of(*this, lock.holds, limits::page_items),
+      .node = halt.node};
 }
 
 Error View::releasing(const Hold& hold) const {
@@ -127,11 +150,13 @@ Error View::not_held(const Selector& which, const Change* ending) const {
       error.message += format(": {}", printable(event.reason));
     }
   } else {
-    const std::string hold = which.token   ? format("hold {}", *which.token)
-                             : which.owner ? format("a hold of {}", printable(*which.owner))
-                                           : format("{} is free: a hold", name);
-    error.message = format("{} on {} is unknown: it never existed, or has left the history", hold,
-                           which.any() ? "it" : name);
+    const std::string hold = which.token
+                                 ? format("hold {}", *which.token)
+                                 : format("a hold of {}", printable(which.owner.value_or("")));
+    error.message =
+        which.any()
+            ? format("{} is free; no earlier hold is on record", name)
+            : format("{} on {} is unknown: it never existed, or has left the history", hold, name);
   }
   if (lock.halt) error.message += "; the lock is halted";
   return error;

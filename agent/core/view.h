@@ -20,10 +20,14 @@ struct View {
   Moment moment;
   bool fleet = false;
 
+  static constexpr std::size_t most_counted = 100;  ///< of the waiters ahead of a caller
+
   HoldInfo info(const Hold& hold) const;
   HaltInfo info(const Halt& halt) const;
+  WaiterInfo info(const Waiter& waiter) const;
+  // These show at most a page of holds and a page of waiters.
   LockStatus status() const;
-  std::vector<WaiterInfo> waiters() const;
+  LockStatus status_of(const Hold& hold) const;
 
   /// `ahead` waiters come before the caller.
   Error busy(std::size_t ahead) const;

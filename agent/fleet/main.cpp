@@ -34,15 +34,9 @@ core::Node this_machine() {
   return {sd_id128_to_string(id, text.data()), host_name()};
 }
 
-std::string contents_of(const std::string& path) {
-  const auto text = read_file(path, limits::config_bytes);
-  if (!text) throw Failure(Code::invalid, format("cannot read {}: {}", path, errno_text(errno)));
-  return *text;
-}
-
-Options::Setter readable(std::string& target) {
-  return [&target](const std::string& path) {
-    contents_of(path);
+Options::Setter checked(std::string& target, const std::function<void(const std::string&)>& check) {
+  return [&target, check](const std::string& path) {
+    check(path);
     target = path;
   };
 }
@@ -57,47 +51,48 @@ Options::Setter plain_text(const std::function<void(const std::string&)>& set) {
   };
 }
 
-void add_urls(EtcdSettings& etcd, const std::string& list) {
-  for (std::string_view url : split(list, ", ")) {
-    if ((!url.starts_with("http://") && !url.starts_with("https://")) || url.ends_with("://") ||
-        url.find('@') != std::string_view::npos) {
-      throw Failure(Code::invalid,
-                    "each endpoint is http://HOST:PORT or https://HOST:PORT, without a password");
-    }
-    while (url.ends_with('/')) url.remove_suffix(1);
-    if (std::find(etcd.urls.begin(), etcd.urls.end(), url) == etcd.urls.end())
-      etcd.urls.emplace_back(url);
+void add_urls(std::vector<std::string>& urls, const std::string& list) {
+  for (const std::string_view text : split(list, ", ")) {
+    std::string url = checked_url(text);
+    if (std::find(urls.begin(), urls.end(), url) == urls.end()) urls.push_back(std::move(url));
   }
 }
 
-void read_credentials(EtcdSettings& etcd, const std::string& path) {
-  const std::string text = contents_of(path);
-  const auto lines = split(text, "\r\n");
-  const std::size_t colon = lines.size() == 1 ? lines[0].find(':') : 0;
-  if (colon == 0 || colon == std::string_view::npos || !is_utf8(text)) {
-    throw Failure(Code::invalid, format("{} must hold one line, USER:PASSWORD", path));
+void check_together(const Options& options, const std::vector<std::string>& urls,
+                    const Access& access) {
+  if (urls.empty())
+    throw Failure(Code::invalid,
+                  "say where etcd is, with --etcd URL or 'etcd = URL' in the config file");
+  try {
+    check_key_pair(access);
+  } catch (const Failure& failure) {
+    throw options.refusal({"etcd-key", "etcd-cert"}, failure.what());
   }
-  etcd.user = lines[0].substr(0, colon);
-  etcd.password = lines[0].substr(colon + 1);
+  for (const std::string& url : urls) {
+    if (!access.has_tls_files() || !url.starts_with("http://")) continue;
+    log(Priority::warning, format("warning: {} is reached without TLS, so the CA and the "
+                                  "certificate are not used for it; write https://",
+                                  url));
+  }
 }
 
 void run(std::vector<std::string> arguments) {
   agent::Settings settings;
   settings.rules.min_ttl = limits::fleet_min_ttl;
   FleetSettings fleet;
-  EtcdSettings& etcd = fleet.etcd;
+  Access access;
 
   Options options("nodelock-fleetd",
                   "Serves locks that a fleet of nodes shares, and keeps them in etcd.", footer);
   options.repeated("--etcd", "URL,...", "etcd's members",
-                   [&](const std::string& list) { add_urls(etcd, list); });
+                   [&](const std::string& list) { add_urls(fleet.urls, list); });
   options.value("--etcd-ca", "FILE", "The CA that signed their certificates",
-                readable(etcd.tls.ca));
+                checked(access.ca, check_certificates));
   options.value("--etcd-cert", "FILE", "This node's client certificate",
-                readable(etcd.tls.certificate));
-  options.value("--etcd-key", "FILE", "Its private key", readable(etcd.tls.key));
+                checked(access.certificate, check_certificates));
+  options.text("--etcd-key", "FILE", access.key, "Its private key");
   options.value("--etcd-credentials", "FILE", "Holds USER:PASSWORD",
-                [&](const std::string& path) { read_credentials(etcd, path); });
+                checked(access.credentials, read_credentials));
   options.value("--node", "ID", "This node's id and name (from the machine id and host name)",
                 plain_text([&](const std::string& id) { fleet.node = {id, id}; }));
   options.value("--prefix", "KEY", "Where the keys go in etcd (/nodelock/)",
@@ -110,15 +105,14 @@ void run(std::vector<std::string> arguments) {
   options.end_config_keys();
   options.parse(std::move(arguments));
   settings.finish(options, "/etc/nodelock/fleet.conf");
-  if (etcd.urls.empty())
-    throw Failure(Code::invalid,
-                  "say where etcd is, with --etcd URL or 'etcd = URL' in the config file");
+  check_together(options, fleet.urls, access);
   if (fleet.node.id.empty()) fleet.node = this_machine();
+  fleet.node.agent = (random_number() >> 2U) | 1U;
   fleet.first_token = settings.first_token;
 
   agent::Loop loop;
-  const agent::Listener listener(settings.socket.value_or(fleet_socket), settings.socket_mode);
-  FleetBackend backend(loop, settings.rules, fleet, log);
+  agent::Listener listener(settings.socket.value_or(fleet_socket), settings.socket_mode);
+  FleetBackend backend(loop, settings.rules, fleet, access);
   agent::serve(loop, listener, backend, settings);
 }
 

@@ -1,7 +1,5 @@
 #include "agent/local/bindings.h"
 
-#include <algorithm>
-
 #include "protocol/base/failure.h"
 #include "protocol/base/limits.h"
 #include "protocol/base/text.h"
@@ -9,15 +7,7 @@
 namespace nodelock::local {
 namespace {
 
-std::set<core::Process> processes_of(const core::Lock& lock) {
-  std::set<core::Process> processes;
-  const auto add = [&](const auto& item) {
-    if (item.terms.process.pid != 0) processes.insert(item.terms.process);
-  };
-  std::for_each(lock.holds.begin(), lock.holds.end(), add);
-  std::for_each(lock.waiters.begin(), lock.waiters.end(), add);
-  return processes;
-}
+constexpr Micros poll_period = 1s;
 
 }  // namespace
 
@@ -28,41 +18,70 @@ core::Process Bindings::bind(const core::Caller& caller, std::int32_t pid,
     throw Failure(Code::limit,
                   format("holds are bound to {} processes, which is the limit", bound_.size()));
   }
-  if (!restore(process, name))
+  if (!bound_.contains(process) && !host_.watch(process))
     throw Failure(Code::invalid, format("no process {} is running", process.pid));
-  doubtful_.emplace_back(name, process);  // the request may yet be refused
+  bound_[process].insert(name);
+  requested_.emplace_back(name, process);  // the request may yet be refused
   return process;
 }
 
 bool Bindings::restore(core::Process process, const std::string& name) {
-  if (!bound_.contains(process) && !host_.watch(process)) return false;
+  if (!bound_.contains(process)) {
+    if (!host_.is_running(process)) return false;
+    unwatched_.insert(process);
+  }
   bound_[process].insert(name);
   return true;
 }
 
-const std::set<std::string>& Bindings::locks_of(core::Process process) const {
-  static const std::set<std::string> none;
-  const auto found = bound_.find(process);
-  return found == bound_.end() ? none : found->second;
+void Bindings::look_for_exits(BootTime now) {
+  for (const core::Process process : host_.take_exited()) {
+    if (bound_.contains(process)) exited_.insert(process);
+  }
+  if (unwatched_.empty() || now < poll_at_) return;
+  poll_at_ = now + poll_period;
+  std::erase_if(unwatched_, [&](core::Process process) {
+    // Being unable to watch a process is not that process's end.
+    const bool has_room = bound_.size() - unwatched_.size() < max_processes_;
+    try {
+      if (has_room ? host_.watch(process) : host_.is_running(process)) return has_room;
+    } catch (const Failure&) {
+      return false;
+    }
+    exited_.insert(process);
+    return true;
+  });
 }
 
-void Bindings::prune(Table& table) {
-  if (bound_.empty()) return;
-  for (const Table::Edit& edit : table.edits()) {
-    for (const auto process : processes_of(edit.before))
-      doubtful_.emplace_back(edit.entry->first, process);
-  }
-  std::map<std::string, std::set<core::Process>> needed;
-  for (const auto& [name, process] : std::exchange(doubtful_, {})) {
-    const auto [processes, is_new] = needed.try_emplace(name);
-    if (const auto entry = table.all().find(name); is_new && entry != table.all().end()) {
-      processes->second = processes_of(entry->second.lock);
+std::optional<BootTime> Bindings::poll_at() const {
+  return unwatched_.empty() ? std::nullopt : std::optional(poll_at_);
+}
+
+std::vector<Bindings::Binding> Bindings::after_exits(std::size_t most) const {
+  std::vector<Binding> found;
+  for (const core::Process process : exited_) {
+    for (const std::string& name : bound_.at(process)) {
+      if (found.size() == most) return found;
+      found.emplace_back(name, process);
     }
+  }
+  return found;
+}
+
+void Bindings::prune(Table& table, std::vector<Binding> candidates) {
+  candidates.insert(candidates.end(), requested_.begin(), requested_.end());
+  requested_.clear();
+  for (const auto& [name, process] : candidates) {
+    const auto entry = table.all().find(name);
     const auto bound = bound_.find(process);
-    if (bound == bound_.end() || processes->second.contains(process)) continue;
+    if (bound == bound_.end() ||
+        (entry != table.all().end() && entry->second.lock.is_bound_to(process)))
+      continue;
     bound->second.erase(name);
     if (!bound->second.empty()) continue;
     host_.unwatch(process);
+    exited_.erase(process);
+    unwatched_.erase(process);
     bound_.erase(bound);
   }
 }

@@ -13,21 +13,34 @@ namespace nodelock::local {
 
 class Bindings {
  public:
+  using Binding = std::pair<std::string, core::Process>;
+
   Bindings(Host& host, std::size_t max_processes) : host_(host), max_processes_(max_processes) {}
 
   /// For an acquire that names `pid`. Throws Failure.
   core::Process bind(const core::Caller& caller, std::int32_t pid, const std::string& name);
   /// For a stored hold. False if the process has ended.
   bool restore(core::Process process, const std::string& name);
-  const std::set<std::string>& locks_of(core::Process process) const;
-  /// At the end of a turn, before the table accepts it: lets go of what no record needs any more.
-  void prune(Table& table);
+
+  /// Learns which processes have ended.
+  void look_for_exits(BootTime now);
+  bool has_exits() const { return !exited_.empty(); }
+  /// Up to `most` locks that are still bound to a process that has ended.
+  std::vector<Binding> after_exits(std::size_t most) const;
+  /// When look_for_exits() has to be called, even if nothing wakes the agent.
+  std::optional<BootTime> poll_at() const;
+  /// At the end of a turn: lets go of those of `candidates` that the table does not need any more.
+  void prune(Table& table, std::vector<Binding> candidates);
 
  private:
   Host& host_;
   std::size_t max_processes_;
   std::map<core::Process, std::set<std::string>> bound_;
-  std::vector<std::pair<std::string, core::Process>> doubtful_;
+  std::set<core::Process> exited_;
+  /// Those for which there was no descriptor. They are looked up in turn instead.
+  std::set<core::Process> unwatched_;
+  BootTime poll_at_;
+  std::vector<Binding> requested_;
 };
 
 }  // namespace nodelock::local

@@ -2,85 +2,84 @@
 #include <algorithm>
 
 #include "agent/core/lister.h"
-#include "agent/core/tally.h"
 #include "agent/local/local_backend.h"
 #include "protocol/os/system.h"
 
 namespace nodelock::local {
 namespace {
 
-/// How many holds and waiters `result` shows.
-std::size_t items_in(const Result& result) {
-  return std::visit(
-      Overloaded{[](const LockStatus& s) { return s.holds.size() + s.waiters.size(); },
-                 [](const HoldPage& page) { return page.holds.size(); },
-                 [](const Error& error) { return error.holds ? error.holds->size() : 0; },
-                 [](const auto&) { return std::size_t{0}; }},
-      result);
-}
+/// A page of the history takes about as long as this much other work.
+constexpr std::size_t history_work = 1024;
+constexpr std::size_t process_lookup_work = 8;
 
 }  // namespace
 
-/// Returns how much work it was, in units of one simple request.
-std::size_t LocalBackend::decide(Queued& queued) {
-  auto& [ticket, caller, body] = queued.submission;
-  const std::size_t answers = outcome_.answers.size();
-  const std::size_t changes = outcome_.changes.size();
+/// Returns false if the request has to come again, as Decision::decide() does.
+bool LocalBackend::decide(Queued& queued) {
+  agent::Submission& submission = queued.submission;
   const auto answer = [&](Result result) {
-    outcome_.answers.push_back({ticket, std::move(result)});
+    context_.work += core::work_for(result);
+    outcome_.answers.push_back({submission.ticket, std::move(result)});
+    return true;
+  };
+  const auto answer_after_commit = [&](std::function<Result()> result) {
+    after_commit_.emplace_back(outcome_.answers.size(), std::move(result));
+    return answer(Error{});
   };
 
-  const auto* acquire = std::get_if<Acquire>(std::get_if<Request>(&body));
-  if (acquire != nullptr && acquire->pid && !queued.process) {
+  if (const auto* acquire = std::get_if<Acquire>(queued.request());
+      acquire != nullptr && acquire->pid && !queued.process) {
+    context_.work += process_lookup_work;
     try {
-      queued.process =
-          bindings_.bind(caller, static_cast<std::int32_t>(*acquire->pid), acquire->name);
+      queued.process = bindings_.bind(submission.caller, static_cast<std::int32_t>(*acquire->pid),
+                                      acquire->name);
     } catch (const Failure& failure) {
-      body = failure.error();
+      submission.body = failure.error();
     }
   }
-
-  const auto answer_after_commit = [&](std::function<Result()> result) {
-    after_commit_.emplace_back(answers, std::move(result));
-    answer(Error{});
-  };
-  if (const auto* request = std::get_if<Request>(&body)) {
-    std::visit(
-        Overloaded{
-            [&](const AboutOneLock auto& r) { decide_on_lock(queued, r.name, *request); },
-            [&](const List& r) { answer(list(r)); }, [&](const Watch& r) { answer(Named{r.name}); },
-            [&](const Ping&) { answer(Pong{std::string(version)}); },
-            [&](const History& r) { answer_after_commit([this, &r] { return ledger_.page(r); }); },
-            [&](const GetStats&) { answer_after_commit([this] { return stats(); }); }},
-        *request);
-  } else {
-    answer(std::get<Error>(body));
-  }
-  const std::size_t shown =
-      outcome_.answers.size() > answers ? items_in(outcome_.answers.back().result) : 0;
-  return 1 + shown + outcome_.changes.size() - changes;
+  if (queued.request() == nullptr) return answer(std::get<Error>(submission.body));
+  return std::visit(
+      Overloaded{
+          [&](const AboutOneLock auto& r) { return decide_on_lock(queued, r.name); },
+          [&](const AboutNotes auto&) {
+            return answer(Error{
+                .code = Code::invalid,
+                .message = "only nodelock-fleetd keeps notes, and this is a node's own agent"});
+          },
+          [&](const List& r) { return answer(list(r)); },
+          [&](const Watch& r) { return answer(Named{r.name}); },
+          [&](const Ping&) { return answer(Pong{std::string(version)}); },
+          [&](const History& r) {
+            context_.work += history_work;
+            return answer_after_commit([this, r] { return ledger_.page(r); });
+          },
+          [&](const GetStats&) { return answer_after_commit([this] { return stats(); }); }},
+      *queued.request());
 }
 
-void LocalBackend::decide_on_lock(const Queued& queued, const std::string& name,
-                                  const Request& request) {
-  const auto& [ticket, caller, body] = queued.submission;
-  if (std::holds_alternative<Status>(request)) {
-    // Unless something is due, a status changes nothing, and needs no copy to undo.
+bool LocalBackend::decide_on_lock(Queued& queued, const std::string& name) {
+  const core::Ticket ticket = queued.submission.ticket;
+  const core::Caller& caller = queued.submission.caller;
+  if (std::holds_alternative<Status>(*queued.request())) {
+    // Unless something is due, a status changes nothing, and the table need not know of it.
     const auto entry = table_.all().find(name);
     core::Lock absent;
     core::Lock& lock = entry == table_.all().end() ? absent : entry->second.lock;
-    if (lock.due() > now()) {
-      core::Decision(name, lock, context_, outcome_).decide(ticket, caller, request);
-      return;
-    }
+    if (lock.due() > now())
+      return core::Decision(name, lock, context_, outcome_)
+          .decide(ticket, caller, *queued.request());
   }
   const auto answers = std::ssize(outcome_.answers);
-  edit(table_.find_or_add(name))
-      .decide(ticket, caller, request, queued.process.value_or(core::Process{}));
+  if (!edit(table_.find_or_add(name))
+           .decide(ticket, caller, *queued.request(), queued.process.value_or(core::Process{}))) {
+    queued.process.reset();  // its binding does not outlast this turn
+    return false;
+  }
   if (std::none_of(outcome_.answers.begin() + answers, outcome_.answers.end(),
                    [&](const core::Answer& answer) { return answer.ticket == ticket; })) {
     parked_.push_back(ticket);
   }
+  return true;
 }
 
 HoldPage LocalBackend::list(const List& request) {
@@ -88,8 +87,13 @@ HoldPage LocalBackend::list(const List& request) {
   Table::Map& locks = table_.all();
   for (auto entry = locks.lower_bound(lister.first_name());
        entry != locks.end() && lister.wants(entry->first); ++entry) {
-    if (entry->second.lock.due() <= now()) edit(entry).settle();
-    if (!lister.add({entry->first, entry->second.lock, context_.moment})) break;
+    const core::Lock& lock = entry->second.lock;
+    if (lock.due() <= now()) edit(entry).settle();
+    if (lock.unsettled) {
+      lister.come_back_to(entry->first);
+      break;
+    }
+    if (!lister.add({entry->first, lock, context_.moment}, lock.waiters().size())) break;
   }
   return lister.take();
 }
@@ -97,8 +101,11 @@ HoldPage LocalBackend::list(const List& request) {
 Stats LocalBackend::stats() {
   Stats stats = counters_;
   stats.storage_errors = ledger_.failures();
-  for (const auto& [name, entry] : table_.all())
-    core::add_gauges(stats, {name, entry.lock, context_.moment});
+  stats.holds = static_cast<std::int64_t>(context_.usage.holds);
+  stats.waiters = static_cast<std::int64_t>(context_.usage.waiters);
+  stats.halted = static_cast<std::int64_t>(context_.usage.halts);
+  if (const auto oldest = stats.holds > 0 ? ledger_.oldest_grant() : std::nullopt)
+    stats.oldest_hold = to_millis(now() - *oldest);
   return stats;
 }
 

@@ -39,7 +39,7 @@ const core::Lock* Ledger::find(const std::string& name) const {
 
 Batch::HoldRow Ledger::hold_row(const std::string& name, Token token) const {
   const core::Lock* lock = find(name);
-  return {&name, token, lock != nullptr ? lock->find(token) : nullptr};
+  return {&name, token, lock != nullptr ? lock->holds.find(token) : nullptr};
 }
 
 Batch::HaltRow Ledger::halt_row(const std::string& name) const {
@@ -60,6 +60,10 @@ bool Ledger::commit(std::span<const core::Change> changes, const Head& head) {
     }
   }
   try {
+    if (store_.is_lost()) {
+      rebuild(head);
+      batch = {.changes = changes, .head = head};
+    }
     store_.commit(batch);
     return true;
   } catch (const Failure& failure) {
@@ -67,6 +71,14 @@ bool Ledger::commit(std::span<const core::Change> changes, const Head& head) {
     fail(failure);
     return false;
   }
+}
+
+void Ledger::rebuild(const Head& head) {
+  log_(Priority::warning,
+       "the database or its WAL was removed; writing every hold again from memory");
+  store_.rebuild(head, [&](const LockVisitor& visit) {
+    for (const auto& [name, entry] : table_.all()) visit(name, entry.lock);
+  });
 }
 
 void Ledger::mark_stale(std::span<const core::Change> changes) {
@@ -95,6 +107,7 @@ void Ledger::fail(const Failure& failure) {
 
 void Ledger::repair(const Head& head) {
   try {
+    if (store_.is_lost()) rebuild(head);
     store_.prepare();
     write_backlog(head);
   } catch (const Failure& failure) {
@@ -140,9 +153,18 @@ void Ledger::write_backlog(const Head& head) {
 
 std::optional<core::Change> Ledger::ending(const std::string& name, const Selector& which,
                                            std::int64_t uid) {
-  if (auto change = core::last_ending(backlog_, name, which, uid)) return change;
+  const auto latest = std::span(backlog_).last(std::min(backlog_.size(), rows_per_repair));
+  if (auto change = core::last_ending(latest, name, which, uid)) return change;
   try {
     return store_.history().ending(name, which, uid);
+  } catch (const Failure&) {
+    return std::nullopt;
+  }
+}
+
+std::optional<core::Instant> Ledger::oldest_grant() {
+  try {
+    return store_.oldest_grant();
   } catch (const Failure&) {
     return std::nullopt;
   }

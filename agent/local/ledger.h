@@ -41,12 +41,14 @@ class Ledger {
   /// Never throws: what cannot be read is unknown.
   std::optional<core::Change> ending(const std::string& name, const Selector& which,
                                      std::int64_t uid);
+  std::optional<core::Instant> oldest_grant();
   Result page(const History& request);
 
  private:
   const core::Lock* find(const std::string& name) const;
   Batch::HoldRow hold_row(const std::string& name, Token token) const;
   Batch::HaltRow halt_row(const std::string& name) const;
+  void rebuild(const Head& head);
   void mark_stale(std::span<const core::Change> changes);
   void write_backlog(const Head& head);
   void fail(const Failure& failure);

@@ -4,6 +4,7 @@
 #include <sys/timerfd.h>
 
 #include <cerrno>
+#include <csignal>
 
 #include "protocol/base/failure.h"
 #include "protocol/base/text.h"
@@ -60,6 +61,13 @@ core::Process LinuxHost::find_process(const core::Caller& caller, std::int32_t p
   return {pid, info->start_ticks};
 }
 
+bool LinuxHost::is_running(core::Process process) {
+  if (const auto info = process_info(process.pid))
+    return !info->ended && info->start_ticks == process.start_ticks;
+  // There may have been no descriptor to read /proc with.
+  return kill(process.pid, 0) == 0 || errno != ESRCH;
+}
+
 bool LinuxHost::watch(core::Process process) {
   // By system call, because glibc 2.36's <sys/pidfd.h> lacks C linkage.
   Fd pidfd(static_cast<int>(syscall(SYS_pidfd_open, process.pid, 0)));
@@ -68,8 +76,7 @@ bool LinuxHost::watch(core::Process process) {
                   format("cannot watch process {}: {}", process.pid, errno_text(errno)));
   }
   // Checked after opening: the pid may have passed to another process.
-  const auto info = process_info(process.pid);
-  if (!pidfd || !info || info->ended || info->start_ticks != process.start_ticks) return false;
+  if (!pidfd || !is_running(process)) return false;
   auto poller =
       std::make_unique<agent::Poller>(loop_, pidfd.get(), UV_READABLE, [this, process](int) {
         exited_.push_back(process);

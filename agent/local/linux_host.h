@@ -16,6 +16,7 @@ class LinuxHost final : public Host {
   ClockReading read_clocks() override;
   std::string boot_id() override;
   core::Process find_process(const core::Caller& caller, std::int32_t pid) override;
+  bool is_running(core::Process process) override;
   bool watch(core::Process process) override;
   void unwatch(core::Process process) override { watched_.erase(process); }
   std::vector<core::Process> take_exited() override { return std::exchange(exited_, {}); }

@@ -2,7 +2,6 @@
 #include "agent/local/local_backend.h"
 
 #include <algorithm>
-#include <unordered_set>
 
 #include "agent/core/tally.h"
 #include "protocol/base/duration.h"
@@ -11,17 +10,14 @@
 namespace nodelock::local {
 namespace {
 
-// A turn is bounded, so that no request waits long and every commit fits the WAL's reserve.
-constexpr std::size_t sweeps_per_turn = 256;
-constexpr std::size_t work_per_turn = 1024;
+// A turn is bounded, so that no request waits long and every commit fits the WAL's reserve. These
+// are the budgets of its three parts, in the core's units of work.
+constexpr std::size_t sweep_budget = 384;
+constexpr std::size_t admins_budget = 1536;
+constexpr std::size_t users_budget = 384;
 
 constexpr Micros anchor_period = 1min;
 constexpr Micros repair_period = 1s;
-
-bool asks_for_change(const agent::Submission& submission) {
-  const auto* request = std::get_if<Request>(&submission.body);
-  return request != nullptr && scope_of(*request) == Scope::change_lock;
-}
 
 }  // namespace
 
@@ -41,14 +37,13 @@ Head LocalBackend::head() const { return {time_.anchor(), context_.usage.next_to
 
 void LocalBackend::submit(agent::Submission&& submission) {
   const auto* request = std::get_if<Request>(&submission.body);
-  if (request != nullptr && scope_of(*request) == Scope::scan) {
-    heavy_.emplace_back(std::move(submission));
-  } else {
-    inbox_.emplace_back(std::move(submission));
-  }
+  change_wanted_ =
+      change_wanted_ || (request != nullptr && scope_of(*request) == Scope::change_lock);
+  inbox_.add(std::move(submission));
 }
 
 void LocalBackend::withdraw(core::Ticket ticket, const std::string& name) {
+  inbox_.withdraw(ticket);
   withdrawn_.emplace_back(ticket, name);
 }
 
@@ -56,110 +51,131 @@ std::optional<BootTime> LocalBackend::wake_at() const {
   core::Instant at = table_.next_due();
   if (context_.usage.holds > 0) at = std::min(at, last_write_ + anchor_period);
   if (ledger_.fault()) at = std::min(at, last_write_ + repair_period);
-  if (!inbox_.empty() || !heavy_.empty() || !withdrawn_.empty()) at = now();
-  return at == core::never ? std::nullopt : std::optional(time_.boot_time(at));
+  if (!inbox_.empty() || !withdrawn_.empty() || bindings_.has_exits()) at = now();
+  if (at == core::never) return std::nullopt;
+  return std::min(time_.boot_time(at), bindings_.poll_at().value_or(BootTime::max()));
 }
 
 void LocalBackend::turn(agent::Sink& sink) {
   const bool stepped = read_clocks();
-  exited_ = host_.take_exited();
-  admit();
+  bindings_.look_for_exits(time_.boot_time(now()));
   repair_if_due();
 
   const core::Usage usage = context_.usage;
   const std::int64_t seq = next_seq_;
-  decide_all();
+  begin_deciding();
+  sweep();
+  inbox_.begin_turn([&](const std::string& name) {
+    const auto entry = table_.all().find(name);
+    return entry == table_.all().end() || !entry->second.lock.unsettled;
+  });
+  decide_inbox(true, admins_budget);
+  decide_inbox(false, users_budget);
+  number_changes();
+
   const bool anchor_due = stepped || (usage.holds > 0 && now() >= last_write_ + anchor_period);
-  if (!ledger_.fault() && (anchor_due || !outcome_.changes.empty()) && !commit()) {
-    // Take it all back and decide again, now refusing every change. The tokens stay spent.
-    table_.undo();
-    context_.usage = {context_.usage.next_token, usage.holds, usage.waiters};
-    next_seq_ = seq;
-    const auto waiters = refuse_doubtful();
-    decide_all();
-    for (const core::Ticket ticket : waiters)
-      outcome_.answers.push_back({ticket, *context_.frozen});
-  }
+  if (!ledger_.fault() && (anchor_due || !outcome_.changes.empty()) && !commit())
+    decide_again(usage, seq);
   if (ledger_.fault()) ledger_.defer(outcome_.changes);
-  bindings_.prune(table_);
+  bindings_.prune(table_, std::exchange(outcome_.unbound, {}));
   table_.accept();
   deliver(sink);
 }
 
-/// A failed commit may come back after a crash. So whoever it changed something for gets `storage`,
-/// and never the firm `busy` or `not_held` that deciding again might give. Returns the waiters
-/// among them, which leave their queues.
-std::vector<core::Ticket> LocalBackend::refuse_doubtful() {
-  std::map<core::Ticket, std::string> doubtful;
-  for (const auto& [ticket, result] : outcome_.answers) {
-    if (const auto* hold = std::get_if<HoldInfo>(&result)) doubtful.emplace(ticket, hold->name);
-  }
-  for (std::size_t i = 0; i < decided_; ++i) {
-    auto& [ticket, caller, body] = inbox_[i].submission;
-    const bool resumes = std::get_if<Resume>(std::get_if<Request>(&body)) != nullptr;
-    if (doubtful.erase(ticket) > 0 || resumes) body = *ledger_.fault();
-  }
-  std::vector<core::Ticket> waiters;
-  for (const auto& [ticket, name] : doubtful) {
-    withdraw(ticket, name);
-    waiters.push_back(ticket);
-  }
-  return waiters;
-}
-
-/// Drops the requests of those who have gone, and lets one heavy request in.
-void LocalBackend::admit() {
-  if (!withdrawn_.empty()) {
-    std::unordered_set<core::Ticket> tickets;
-    for (const auto& [ticket, name] : withdrawn_) tickets.insert(ticket);
-    const auto gone = [&](const Queued& queued) {
-      return tickets.contains(queued.submission.ticket);
-    };
-    std::erase_if(inbox_, gone);
-    std::erase_if(heavy_, gone);
-  }
-  if (heavy_.empty()) return;
-  inbox_.push_back(std::move(heavy_.front()));
-  heavy_.pop_front();
-}
-
 void LocalBackend::repair_if_due() {
-  if (!ledger_.fault()) return;
-  if (now() < last_write_ + repair_period &&
-      std::none_of(inbox_.begin(), inbox_.end(),
-                   [](const Queued& q) { return asks_for_change(q.submission); })) {
-    return;
-  }
+  const bool wanted = std::exchange(change_wanted_, false);
+  if (!ledger_.fault() || (!wanted && now() < last_write_ + repair_period)) return;
   ledger_.repair(head());
   read_clocks();  // a sick disk may have taken long
   last_write_ = now();
 }
 
-void LocalBackend::decide_all() {
+void LocalBackend::begin_deciding() {
   outcome_.answers.clear();
   outcome_.changes.clear();
+  outcome_.undo.clear();
   parked_.clear();
   after_commit_.clear();
   context_.frozen = ledger_.fault();
-  context_.cramped = !ledger_.fault() && !inbox_.empty() && ledger_.store().cramped();
+  context_.low_space = !ledger_.fault() && ledger_.store().low_space();
+  context_.work = 0;
+}
 
-  // Those who have gone leave before anything is handed over.
+/// What happens without a request: withdrawals, the ends of processes, and deadlines.
+void LocalBackend::sweep() {
+  // Those who have gone leave before anything is handed over. The server bounds their number.
   Table::Map& locks = table_.all();
+  std::vector<Table::Map::iterator> due = table_.due_by(now(), sweep_budget);
+  std::vector<Table::Map::iterator> changed;
   for (const auto& [ticket, name] : withdrawn_) {
-    if (const auto entry = locks.find(name); entry != locks.end()) edit(entry).withdraw(ticket);
+    const auto entry = locks.find(name);
+    if (entry == locks.end()) continue;
+    edit(entry).withdraw(ticket);
+    changed.push_back(entry);
   }
-  for (const core::Process process : exited_) {
-    for (const std::string& name : bindings_.locks_of(process))
-      edit(table_.find_or_add(name)).process_exited(process);
+  context_.budget = context_.work + sweep_budget / 2;
+  for (const auto& [name, process] : bindings_.after_exits(sweep_budget)) {
+    if (context_.work >= context_.budget) break;
+    changed.push_back(table_.find_or_add(name));
+    edit(changed.back()).process_exited(process);
+    outcome_.unbound.emplace_back(name, process);
   }
-  for (const auto entry : table_.due_by(now(), sweeps_per_turn)) table_.edit(entry);
-  for (const Table::Edit& edited : table_.edits()) edit(edited.entry).settle();
+  for (const auto* entries : {&changed, &due}) {
+    context_.budget = context_.work + sweep_budget;
+    for (const auto entry : *entries) {
+      if (context_.work < context_.budget) edit(entry).settle();
+    }
+  }
+}
 
-  std::size_t work = 0;
-  for (decided_ = 0; decided_ < inbox_.size() && work < work_per_turn; ++decided_) {
-    work += decide(inbox_[decided_]);
+void LocalBackend::decide_inbox(bool admin, std::size_t budget) {
+  context_.budget = context_.work + budget;
+  while (auto queued = context_.work < context_.budget ? inbox_.next(admin) : std::nullopt) {
+    if (decide(*queued)) {
+      decided_.push_back(std::move(*queued));
+    } else {
+      inbox_.hold_back(std::move(*queued));
+    }
   }
+}
+
+/// After a failed commit: takes the turn back, and decides it again, now refusing every change.
+/// The tokens stay spent.
+void LocalBackend::decide_again(const core::Usage& usage, std::int64_t seq) {
+  std::for_each(outcome_.undo.rbegin(), outcome_.undo.rend(), [](const auto& step) { step(); });
+  const Token next_token = context_.usage.next_token;
+  context_.usage = usage;
+  context_.usage.next_token = next_token;
+  next_seq_ = seq;
+
+  const auto waiters = refuse_uncertain();
+  begin_deciding();
+  sweep();
+  context_.budget = SIZE_MAX;
+  for (Queued& queued : decided_) decide(queued);
+  for (const core::Ticket ticket : waiters) outcome_.answers.push_back({ticket, *context_.frozen});
   number_changes();
+}
+
+/// A failed commit may come back after a crash. So whoever it changed something for gets `storage`,
+/// and never the firm `busy` or `not_held` that deciding again might give. Returns the waiters
+/// among them, which leave their queues.
+std::vector<core::Ticket> LocalBackend::refuse_uncertain() {
+  std::map<core::Ticket, std::string> uncertain;
+  for (const auto& [ticket, result] : outcome_.answers) {
+    if (const auto* hold = std::get_if<HoldInfo>(&result)) uncertain.emplace(ticket, hold->name);
+  }
+  for (Queued& queued : decided_) {
+    const bool resumes = std::get_if<Resume>(queued.request()) != nullptr;
+    if (uncertain.erase(queued.submission.ticket) > 0 || resumes)
+      queued.submission.body = *ledger_.fault();
+  }
+  std::vector<core::Ticket> waiters;
+  for (const auto& [ticket, name] : uncertain) {
+    withdraw(ticket, name);
+    waiters.push_back(ticket);
+  }
+  return waiters;
 }
 
 void LocalBackend::number_changes() {
@@ -184,7 +200,7 @@ void LocalBackend::deliver(agent::Sink& sink) {
   // Answers first: a watch that began in this turn then misses none of its events.
   for (core::Answer& answer : outcome_.answers) sink.answer(answer.ticket, answer.result);
   for (const core::Change& change : outcome_.changes) sink.publish(change.event);
-  inbox_.erase(inbox_.begin(), inbox_.begin() + static_cast<std::ptrdiff_t>(decided_));
+  decided_.clear();
   withdrawn_.clear();
 }
 

@@ -2,12 +2,12 @@
 // answers.
 #pragma once
 
-#include <deque>
 #include <string>
 #include <vector>
 
 #include "agent/core/decision.h"
 #include "agent/local/bindings.h"
+#include "agent/local/inbox.h"
 #include "agent/local/ledger.h"
 #include "agent/local/timekeeper.h"
 #include "agent/server/backend.h"
@@ -17,7 +17,6 @@ namespace nodelock::local {
 
 struct LocalSettings {
   StoreSettings store;
-  Token first_token = 1;
   std::size_t max_processes = limits::bound_processes;
 };
 
@@ -36,28 +35,23 @@ class LocalBackend final : public agent::Backend {
   void shut_down();
 
  private:
-  struct Queued {
-    explicit Queued(agent::Submission&& from) : submission(std::move(from)) {}
-
-    agent::Submission submission;
-    std::optional<core::Process> process;  ///< looked up once, though it may be decided twice
-  };
-
   // recovery.cpp
   void recover();
 
   // dispatch.cpp
-  std::size_t decide(Queued& queued);
-  void decide_on_lock(const Queued& queued, const std::string& name, const Request& request);
+  bool decide(Queued& queued);
+  bool decide_on_lock(Queued& queued, const std::string& name);
   HoldPage list(const List& request);
   Stats stats();
 
   // local_backend.cpp
   bool read_clocks();
-  void admit();
-  std::vector<core::Ticket> refuse_doubtful();
   void repair_if_due();
-  void decide_all();
+  void begin_deciding();
+  void sweep();
+  void decide_inbox(bool admin, std::size_t budget);
+  void decide_again(const core::Usage& usage, std::int64_t seq);
+  std::vector<core::Ticket> refuse_uncertain();
   void number_changes();
   bool commit();
   void deliver(agent::Sink& sink);
@@ -80,13 +74,12 @@ class LocalBackend final : public agent::Backend {
   Stats counters_;
 
   // The input of a turn.
-  std::vector<Queued> inbox_;
-  std::deque<Queued> heavy_;  ///< let in one a turn, so that they never keep a renewal waiting
+  Inbox inbox_;
   std::vector<std::pair<core::Ticket, std::string>> withdrawn_;
-  std::vector<core::Process> exited_;
+  bool change_wanted_ = false;  ///< a request for one has come since the last turn
 
   // Its result.
-  std::size_t decided_ = 0;
+  std::vector<Queued> decided_;
   core::Outcome outcome_;
   std::vector<core::Ticket> parked_;
   /// Answers that show the state after the commit: their place in the outcome, and their source.

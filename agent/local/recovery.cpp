@@ -28,7 +28,7 @@ LocalBackend::LocalBackend(const core::Rules& rules, const LocalSettings& settin
                  return change ? change : ledger_.ending(name, which, party.uid);
                }} {
   const Head stored = ledger_.store().stored_head().value_or(Head{});
-  context_.usage.next_token = std::max(stored.next_token, settings.first_token);
+  context_.usage.next_token = std::max(stored.next_token, settings.store.first_token);
   next_seq_ = std::max(stored.next_seq, ledger_.store().history().last_seq() + 1);
   counters_.commits_within.resize(commit_bounds.size());
   recover();
@@ -42,26 +42,31 @@ void LocalBackend::recover() {
   for (const auto entry : ledger_.take_loaded()) {
     core::Lock& lock = entry->second.lock;
     context_.usage.holds += lock.holds.size();
+    context_.usage.halts += lock.halt ? 1 : 0;
+    for (const core::Hold& hold : lock.holds)
+      context_.usage.bytes += core::bytes_of(entry->first, hold);
     core::Decision decision(entry->first, lock, context_, outcome_);
     if (rebooted) decision.rebooted(time_.booted());
-    std::vector<core::Process> ended;
+    std::set<core::Process> ended;
     for (const core::Hold& hold : lock.holds) {
       const core::Process process = hold.terms.process;
-      if (process.pid != 0 && !bindings_.restore(process, entry->first)) ended.push_back(process);
+      if (process.pid != 0 && !bindings_.restore(process, entry->first)) ended.insert(process);
     }
     for (const core::Process process : ended) decision.process_exited(process);
     cut += decision.enforce_limits();
     table_.reindex(entry);
+
+    number_changes();
+    ledger_.defer(outcome_.changes);
+    for (const core::Change& change : outcome_.changes) event_log_.note(change.event, now());
+    outcome_ = {};
   }
+  bindings_.look_for_exits(time_.boot_time(now()));
   if (rebooted) log_(Priority::info, "the node has rebooted since the agent last ran");
   if (cut > 0)
     log_(Priority::warning,
          format("cut {} hold{} to a lowered max-ttl or max-hold", cut, cut == 1 ? "" : "s"));
 
-  number_changes();
-  ledger_.defer(outcome_.changes);
-  for (const core::Change& change : std::exchange(outcome_.changes, {}))
-    event_log_.note(change.event, now());
   ledger_.repair(head());
   last_write_ = now();
   if (!ledger_.fault() && !ledger_.store().has_reserve()) {

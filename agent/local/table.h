@@ -1,4 +1,4 @@
-// The locks in memory, by name and by when they are next due. The edits of a turn can be undone.
+// The locks in memory, by name and by when they are next due.
 #pragma once
 
 #include <map>
@@ -17,30 +17,24 @@ class Table {
     core::Instant due = core::never;
     std::uint64_t serial = 0;  ///< orders equal deadlines by age, which is how their rows lie too
     bool edited = false;
+    bool urgent = false;  ///< an admin waits for it
   };
   using Map = std::map<std::string, Entry, std::less<>>;
 
-  struct Edit {
-    Map::iterator entry;
-    core::Lock before;
-  };
-
-  /// Changes made through this are not undone, and need reindex().
+  /// Changes made through this need reindex().
   Map& all() { return locks_; }
   Map::iterator find_or_add(std::string_view name);
   /// Brings the timers up to date for one lock, and removes it if it is idle.
   void reindex(Map::iterator entry);
 
-  /// The record, to be changed in this turn.
+  /// The record, to be changed in this turn. It stays where it is until accept().
   core::Lock& edit(Map::iterator entry);
-  const std::vector<Edit>& edits() const { return edits_; }
-  /// Puts the edited records back as they were. The turn goes on.
-  void undo();
   /// Ends the turn.
   void accept();
 
   /// As of the last accept().
-  core::Instant next_due() const { return timers_.empty() ? core::never : timers_.begin()->first; }
+  core::Instant next_due() const;
+  /// Those that an admin waits for come first.
   std::vector<Map::iterator> due_by(core::Instant now, std::size_t most) const;
 
  private:
@@ -54,8 +48,9 @@ class Table {
 
   Map locks_;
   std::uint64_t last_serial_ = 0;
+  std::set<Timer, Earlier> urgent_timers_;
   std::set<Timer, Earlier> timers_;
-  std::vector<Edit> edits_;
+  std::vector<Map::iterator> edits_;
 };
 
 }  // namespace nodelock::local

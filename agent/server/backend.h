@@ -16,6 +16,7 @@ struct Submission {
   core::Caller caller;
   /// A valid request, or the refusal of a bad one, which has to keep its place in the order.
   std::variant<Error, Request> body;
+  std::uint64_t connection = 0;  ///< the requests of one connection are decided in order
 };
 
 /// Where a backend's answers go.

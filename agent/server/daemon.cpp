@@ -15,6 +15,8 @@
 namespace nodelock::agent {
 namespace {
 
+constexpr Micros socket_check_period = 20s;
+
 sigset_t stop_signals() {
   sigset_t signals;
   sigemptyset(&signals);
@@ -43,8 +45,7 @@ void Settings::declare(Options& options) {
 
   options.duration("--default-ttl", default_ttl_, "The TTL when a client names none (1h)",
                    rules.min_ttl);
-  options.duration("--max-ttl", rules.max_ttl, "The longest TTL; it reaches stored holds too (30d)",
-                   rules.min_ttl);
+  options.duration("--max-ttl", rules.max_ttl, "The longest TTL (30d)", rules.min_ttl);
   options.number("--max-connections", max_connections, "The most clients at once (4096)", 1);
   options.number("--first-token", first_token, "Grant no token below this", 1, INT64_MAX / 2);
   options.repeated("--policy", "TEXT",
@@ -72,13 +73,22 @@ std::size_t descriptor_share() {
   return (std::max(files.rlim_max, for_the_rest + 2) - for_the_rest) / 2;
 }
 
-void serve(Loop& loop, const Listener& listener, Backend& backend, const Settings& settings) {
+void serve(Loop& loop, Listener& listener, Backend& backend, const Settings& settings) {
   const std::size_t connections = std::min(settings.max_connections, descriptor_share());
   if (connections < settings.max_connections) {
     log(Priority::warning,
         format("the limit on open files allows only {} connections", connections));
   }
-  Server server(loop, listener.fd(), backend, connections);
+  for (const std::string& line : settings.rules.describe_policies()) log(Priority::info, line);
+  Server server(loop, backend, {connections, settings.buffered_bytes});
+  server.listen_on(listener.fd());
+
+  bool socket_lost = false;
+  Alarm socket_check(loop, [&] {
+    socket_lost = listener.is_lost();
+    socket_check.set(boot_now() + socket_check_period);
+  });
+  socket_check.set(boot_now() + socket_check_period);
 
   bool stopping = false;
   const sigset_t signals = stop_signals();
@@ -95,7 +105,15 @@ void serve(Loop& loop, const Listener& listener, Backend& backend, const Setting
 
   log(Priority::info, format("ready on {}", listener.place()));
   sd_notify(0, "READY=1");
-  while (!stopping) server.turn();
+  while (!stopping) {
+    server.turn();
+    if (!std::exchange(socket_lost, false)) continue;
+    server.stop_listening();
+    listener.listen_again();
+    server.listen_on(listener.fd());
+    log(Priority::warning,
+        format("the socket {} had been removed, and was made again", listener.path()));
+  }
   sd_notify(0, "STOPPING=1");
 }
 

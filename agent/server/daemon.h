@@ -19,6 +19,7 @@ struct Settings {
 
   mode_t socket_mode = 0660;
   std::size_t max_connections = limits::default_max_connections;
+  std::size_t buffered_bytes = limits::buffered_bytes;
   Token first_token = 1;
   core::Rules rules;
 
@@ -35,7 +36,7 @@ struct Settings {
 std::size_t descriptor_share();
 
 /// Serves until SIGTERM or SIGINT.
-void serve(Loop& loop, const Listener& listener, Backend& backend, const Settings& settings);
+void serve(Loop& loop, Listener& listener, Backend& backend, const Settings& settings);
 
 /// Runs `body` with the program's arguments, and turns what it throws into a log line and an exit
 /// code.

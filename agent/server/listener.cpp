@@ -5,6 +5,7 @@
 #include <systemd/sd-daemon.h>
 
 #include <cerrno>
+#include <cstring>
 
 #include "protocol/base/failure.h"
 #include "protocol/base/text.h"
@@ -15,17 +16,42 @@ namespace {
 
 Fd new_socket() { return Fd(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)); }
 
+/// 0 if there is no such file.
+ino_t inode_at(const std::string& path) {
+  struct stat file{};
+  return lstat(path.c_str(), &file) == 0 ? file.st_ino : 0;
+}
+
 }  // namespace
 
-Listener::Listener(const std::string& path, mode_t mode) {
+Listener::Listener(const std::string& path, mode_t mode) : mode_(mode) {
   if (const int passed = sd_listen_fds(1); passed > 0) {
     if (passed != 1 || sd_is_socket_unix(SD_LISTEN_FDS_START, SOCK_STREAM, 1, nullptr, 0) <= 0) {
       throw Failure(Code::config, "systemd must pass exactly one listening Unix stream socket");
     }
     socket_ = Fd(SD_LISTEN_FDS_START);
+    sockaddr_un bound{};
+    socklen_t size = sizeof bound;
+    getsockname(fd(), reinterpret_cast<sockaddr*>(&bound), &size);
+    passed_path_ = std::string(bound.sun_path, strnlen(bound.sun_path, sizeof bound.sun_path));
+    inode_ = inode_at(passed_path_);
     return;
   }
+  listen_at(path);
+}
 
+bool Listener::is_lost() const { return inode_ != 0 && inode_at(path()) != inode_; }
+
+void Listener::listen_again() {
+  if (path_.empty()) {
+    throw Failure(Code::storage,
+                  format("the socket {} was removed; restart its socket unit", passed_path_));
+  }
+  instance_lock_.reset();  // its file may be gone too
+  listen_at(path_);
+}
+
+void Listener::listen_at(const std::string& path) {
   const sockaddr_un address = socket_address(path);
   const auto* generic = reinterpret_cast<const sockaddr*>(&address);
   make_parent_folders(path);
@@ -42,16 +68,17 @@ Listener::Listener(const std::string& path, mode_t mode) {
 
   socket_ = new_socket();
   // Nobody can connect before listen(), so the mode is right in time.
-  if (bind(fd(), generic, sizeof address) != 0 || chmod(path.c_str(), mode) != 0 ||
+  if (bind(fd(), generic, sizeof address) != 0 || chmod(path.c_str(), mode_) != 0 ||
       listen(fd(), SOMAXCONN) != 0) {
     throw Failure(errno == EACCES ? Code::denied : Code::storage,
                   format("cannot listen on {}: {}", path, errno_text(errno)));
   }
   path_ = path;
+  inode_ = inode_at(path);
 }
 
 Listener::~Listener() {
-  if (!path_.empty()) unlink(path_.c_str());
+  if (!path_.empty() && !is_lost()) unlink(path_.c_str());
 }
 
 }  // namespace nodelock::agent

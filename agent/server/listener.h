@@ -18,12 +18,23 @@ class Listener {
   Listener(const Listener&) = delete;
   Listener& operator=(const Listener&) = delete;
 
+  /// Whether someone has removed or replaced the socket's file, as a cleaner of /tmp does.
+  bool is_lost() const;
+  /// Makes the socket anew. Throws Failure.
+  void listen_again();
+
   int fd() const { return socket_.get(); }
+  const std::string& path() const { return path_.empty() ? passed_path_ : path_; }
   /// For the log.
   std::string place() const { return path_.empty() ? "the socket from systemd" : path_; }
 
  private:
+  void listen_at(const std::string& path);
+
+  mode_t mode_;
   std::string path_;
+  std::string passed_path_;
+  ino_t inode_ = 0;
   Fd instance_lock_;
   Fd socket_;
 };

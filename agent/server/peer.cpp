@@ -31,11 +31,14 @@ Peer::Peer(Loop& loop, Fd socket, std::function<void()> on_activity)
     : socket_(std::move(socket)),
       poller_(loop, socket_.get(), reading | hang_up,
               [this, on_activity = std::move(on_activity)](int events) {
-                on_ready(events);
+                // It has not had its turn since the last time. Until it has, the socket would
+                // wake the loop again and again.
+                if (std::exchange(signalled_, signalled_ | events) != 0) poller_.watch(0);
                 on_activity();
               }) {}
 
-void Peer::on_ready(int events) {
+std::size_t Peer::attend() {
+  const int events = std::exchange(signalled_, 0);
   if ((events & (Poller::failed | hang_up | UV_DISCONNECT)) != 0) {
     // Only POLLHUP tells a client that has gone from one that has merely finished writing.
     pollfd state{socket_.get(), POLLPRI, 0};
@@ -43,10 +46,10 @@ void Peer::on_ready(int events) {
     left_unread_ = (state.revents & POLLERR) != 0;
     gone_ = gone_ || state.revents != 0;
   }
-  if (!gone_ && starved_ && (events & UV_READABLE) != 0) read_input();
+  return !gone_ && starved_ && !input_ended_ && (events & UV_READABLE) != 0 ? read_input() : 0;
 }
 
-void Peer::read_input() {
+std::size_t Peer::read_input() {
   std::array<char, 8 * limits::kib> chunk;
   const ssize_t size = recv(socket_.get(), chunk.data(), chunk.size(), 0);
   if (size > 0) {
@@ -58,6 +61,7 @@ void Peer::read_input() {
     gone_ = true;
   }
   starved_ = input_.empty();
+  return input_.size();
 }
 
 std::optional<Call> Peer::next_call() {
@@ -75,7 +79,7 @@ std::optional<Call> Peer::next_call() {
     call = Call{.id = leading_id(unread), .body = failure.error()};
     end_input();
   }
-  if (call && !call->id) end_input();
+  if (call && !call->id && !call->is_notification) end_input();
   starved_ = !call || consumed_ == input_.size();
   if (starved_) discard(input_, consumed_);
   return call;
@@ -88,11 +92,20 @@ void Peer::end_input() {
   discard(input_, consumed_);
 }
 
+void Peer::cut_off(const Error& why) {
+  send_reply(std::nullopt, why);
+  flush(false);
+  gone_ = true;
+  end_input();
+  sent_ = output_.size();
+  discard(output_, sent_);
+}
+
 void Peer::send_reply(std::optional<MessageId> id, const Result& result,
                       std::optional<Grant> grant) {
-  encode_reply(output_, id, result);
+  if (!gone_) encode_reply(output_, id, result);
   if (!grant) return;
-  grant->ends_at = sent_in_all_ + unsent();
+  grant->ends_at = gone_ ? UINT64_MAX : sent_in_all_ + unsent();
   grants_.push_back(std::move(*grant));
 }
 

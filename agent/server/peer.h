@@ -29,6 +29,8 @@ class Peer {
   /// `on_activity` runs when there may be something to read, write or clean up.
   Peer(Loop& loop, Fd socket, std::function<void()> on_activity);
 
+  /// Deals with what the socket has signalled. If it has read, returns how much input there is.
+  std::size_t attend();
   /// The next whole request. After one that cannot be framed there are no more.
   std::optional<Call> next_call();
 
@@ -41,6 +43,8 @@ class Peer {
   /// Stops reading, for good.
   void end_input();
   void mark_gone() { gone_ = true; }
+  /// Sends `why` if the socket takes it, and drops the buffers.
+  void cut_off(const Error& why);
 
   bool gone() const { return gone_; }
   /// No further request will come, and none is left to take.
@@ -54,8 +58,7 @@ class Peer {
   std::vector<Grant> undelivered();
 
  private:
-  void on_ready(int events);
-  void read_input();
+  std::size_t read_input();
 
   Fd socket_;
   std::string input_;
@@ -64,6 +67,7 @@ class Peer {
   std::size_t sent_ = 0;
   std::uint64_t sent_in_all_ = 0;
   std::vector<Grant> grants_;
+  int signalled_ = 0;
   bool starved_ = true;
   bool input_ended_ = false;
   bool gone_ = false;

@@ -8,10 +8,10 @@
 
 #include "cli/reboot/state_fields.h"
 #include "protocol/base/failure.h"
+#include "protocol/base/json_fields.h"
 #include "protocol/base/limits.h"
 #include "protocol/base/text.h"
 #include "protocol/os/system.h"
-#include "protocol/program/json_fields.h"
 
 namespace nodelock::reboot {
 

@@ -67,6 +67,9 @@ void check(const Acquire& r) {
           "a number of slots goes with the mode 'slots', and with no other");
   require(!r.slots || (*r.slots > 0 && *r.slots <= limits::slots), "slots is 1 to 1000000");
   require(!r.pid || (*r.pid >= 0 && *r.pid <= INT_MAX), "the pid is out of range");
+  check_token(r.within);
+  require(!r.within || r.wanted_mode() == Mode::shared, "only a shared hold can be within another");
+  require(!r.cooldown || *r.cooldown > 0ms, "the cooldown must be above 0");
 }
 
 void check(const Renew& r) {
@@ -78,6 +81,7 @@ void check(const Release& r) {
   check(r.which, true);
   check_text("reason", r.reason, limits::reason_bytes);
   require(r.after >= 0ms, "the delay cannot be negative");
+  require(r.halt != true || r.after == 0ms, "a release that halts the lock cannot be delayed");
 }
 
 void check(const Status& r) { check(r.which, false); }
@@ -85,6 +89,7 @@ void check(const Status& r) { check(r.which, false); }
 void check(const Wait& r) {
   check_wait(r.wait);
   check_token(r.token);
+  require(r.or_shortened != true || r.token, "or_shortened goes with a token");
 }
 
 void check(const Resume& r) {
@@ -107,6 +112,38 @@ void check(const History& r) {
 
 void check(const Watch& r) {
   if (r.name) check_name(*r.name);
+}
+
+void check_topic(std::string_view topic) {
+  require(is_among(topic, "nodes orders attempts"), "the topic is nodes, orders or attempts");
+}
+
+void check_note_key(std::string_view what, std::string_view text) {
+  check_text(what, text, limits::note_id_bytes);
+  require(!has_control(text), "a note's id and part cannot have a control character");
+}
+
+void check(const Post& r) {
+  check_topic(r.topic);
+  require(r.id != "", "the id is empty");
+  check_note_key("id", r.id.value_or(""));
+  check_note_key("part", r.part);
+  check_text("text", r.text, limits::note_bytes);
+  check_ttl(r.ttl);
+  require(r.ttl.has_value() != r.silent_after.has_value(), "give either ttl_ms or silent_after_ms");
+  require(!r.silent_after || (*r.silent_after >= 1s && *r.silent_after <= 30 * 24h),
+          "silent_after_ms is from 1 s to 30 days");
+}
+
+void check(const Unpost& r) {
+  check_topic(r.topic);
+  require(!r.id.empty(), "the id is missing or empty");
+  check_note_key("id", r.id);
+}
+
+void check(const ReadNotes& r) {
+  check_topic(r.topic);
+  check_text("cursor", r.cursor.text, 2 * limits::note_id_bytes + 1);
 }
 
 }  // namespace

@@ -136,6 +136,7 @@ struct HaltInfo {
   std::string owner;
   EventKind cause = EventKind::unknown;
   WallTime at;
+  std::optional<std::string> node;
 };
 
 struct Error {
@@ -162,6 +163,12 @@ struct LockStatus {
   std::string name;
   std::vector<HoldInfo> holds;
   std::vector<WaiterInfo> waiters;
+  // How many were left out, if any were.
+  std::optional<std::int64_t> more_holds;
+  std::optional<std::int64_t> more_waiters;
+
+  std::size_t hold_count() const { return holds.size() + more_holds.value_or(0); }
+  std::size_t waiter_count() const { return waiters.size() + more_waiters.value_or(0); }
 };
 
 struct Named {
@@ -176,6 +183,25 @@ struct Cursor {
 struct HoldPage {
   std::vector<HoldInfo> holds;
   std::vector<HaltInfo> halted;
+  Cursor cursor;
+  std::optional<std::vector<std::string>> damaged;  ///< a message for each lock that was left out
+};
+
+/// A text on the fleet's board. The agent adds all the other fields.
+struct Note {
+  std::string id;
+  std::string part;
+  std::string text;
+  std::string node;
+  std::int64_t uid = 0;
+  Millis age{};
+  std::optional<Millis> remaining;
+  std::optional<bool> silent;   ///< for a note that has to be posted again and again
+  std::optional<bool> changed;  ///< from post
+};
+
+struct NotePage {
+  std::vector<Note> notes;
   Cursor cursor;
 };
 
@@ -203,7 +229,8 @@ struct Stats {
 
 constexpr std::array<Micros, 7> commit_bounds{250us, 1ms, 4ms, 16ms, 64ms, 250ms, 1s};
 
-using Result = std::variant<Error, Pong, HoldInfo, LockStatus, Named, HoldPage, EventPage, Stats>;
+using Result = std::variant<Error, Pong, HoldInfo, LockStatus, Named, HoldPage, EventPage, Stats,
+                            Note, NotePage>;
 
 // Requests
 //
@@ -215,12 +242,15 @@ enum class Scope : std::uint8_t {
   change_lock,  ///< likewise, and it asks for something to be stored
   scan,         ///< it looks at many locks or events
   agent,        ///< the agent answers it without looking at a lock
+  board,        ///< it is about the notes that a fleet shares
 };
 
 template <class R>
 concept AboutOneLock = R::scope == Scope::read_lock || R::scope == Scope::change_lock;
 template <class R>
 concept AboutNoLock = !AboutOneLock<R>;
+template <class R>
+concept AboutNotes = R::scope == Scope::board;
 
 /// Which hold is meant: by token, by the caller's owner, or (for status and wait) any.
 struct Selector {
@@ -251,6 +281,9 @@ struct Acquire {
   std::optional<std::int64_t> pid;
   bool this_boot = false;
   OnExpiry on_expiry = OnExpiry::free;
+  std::optional<bool> this_boot_until_release;
+  std::optional<Token> within;     ///< the caller's shared hold, beside which this one is granted
+  std::optional<Millis> cooldown;  ///< refuse unless the hold could be kept for this long
 
   Mode wanted_mode() const { return mode.value_or(slots ? Mode::slots : Mode::exclusive); }
 };
@@ -273,6 +306,7 @@ struct Release {
   bool force = false;
   Millis after{0};
   std::string reason;
+  std::optional<bool> halt;
 };
 
 struct Status {
@@ -289,7 +323,8 @@ struct Wait {
   using Answer = Named;
   std::string name;
   Millis wait = wait_forever;
-  std::optional<Token> token;  ///< wait only until this hold cannot be renewed any more
+  std::optional<Token> token;        ///< wait only until this hold cannot be renewed any more
+  std::optional<bool> or_shortened;  ///< or until a renewal has made its deadline earlier
 };
 
 struct Resume {
@@ -332,8 +367,38 @@ struct GetStats {
   using Answer = Stats;
 };
 
+struct Post {
+  static constexpr std::string_view method = "post";
+  static constexpr Scope scope = Scope::board;
+  using Answer = Note;
+  std::string topic;
+  std::optional<std::string> id;  ///< by default, that of the agent's node
+  std::string part;
+  std::string text;
+  std::optional<Millis> ttl;
+  std::optional<Millis> silent_after;
+  bool unless_longer = false;  ///< keep a note that has more time left
+};
+
+/// Removes every part of one id.
+struct Unpost {
+  static constexpr std::string_view method = "unpost";
+  static constexpr Scope scope = Scope::board;
+  using Answer = Named;
+  std::string topic;
+  std::string id;
+};
+
+struct ReadNotes {
+  static constexpr std::string_view method = "notes";
+  static constexpr Scope scope = Scope::board;
+  using Answer = NotePage;
+  std::string topic;
+  Cursor cursor;
+};
+
 using Request = std::variant<Ping, Acquire, Renew, Release, Status, Wait, Resume, List, History,
-                             Watch, GetStats>;
+                             Watch, GetStats, Post, Unpost, ReadNotes>;
 
 Scope scope_of(const Request& request);
 

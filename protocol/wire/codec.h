@@ -16,6 +16,7 @@ using MessageId = std::uint32_t;
 struct Call {
   std::optional<MessageId> id;        ///< empty if the frame is too broken to have one
   std::variant<Error, Request> body;  ///< a valid request, or why there is none
+  bool is_notification = false;       ///< it gets no answer, and has no effect
 };
 
 /// What a client can receive.

@@ -184,6 +184,7 @@ Call decode_call(std::string_view frame) {
   Call call;
   try {
     const auto parts = items(unpack(zone, frame));
+    if (parts.size() == 3 && equals(parts[0], 2)) return {.is_notification = true};
     if (parts.size() >= 2 && equals(parts[0], 0)) call.id = id_of(parts[1]);
     if (!call.id || parts.size() != 4) {
       throw Failure(Code::protocol, "a request is [0, id, method, [{parameters}]]");

@@ -56,6 +56,7 @@ void fields(Is<HaltInfo> auto& m, auto&& field) {
   field("owner", m.owner);
   field("cause", m.cause);
   field("at_unix_ms", m.at);
+  field("node", m.node);
 }
 
 void fields(Is<Error> auto& m, auto&& field) {
@@ -82,6 +83,8 @@ void fields(Is<LockStatus> auto& m, auto&& field) {
   field("name", m.name);
   field("holds", m.holds);
   field("waiters", m.waiters);
+  field("more_holds", m.more_holds);
+  field("more_waiters", m.more_waiters);
 }
 
 void fields(Is<Named> auto& m, auto&& field) { field("name", m.name); }
@@ -89,6 +92,24 @@ void fields(Is<Named> auto& m, auto&& field) { field("name", m.name); }
 void fields(Is<HoldPage> auto& m, auto&& field) {
   field("holds", m.holds);
   field("halted", m.halted);
+  field("cursor", m.cursor);
+  field("damaged", m.damaged);
+}
+
+void fields(Is<Note> auto& m, auto&& field) {
+  field("id", m.id);
+  field("part", m.part);
+  field("text", m.text);
+  field("node", m.node);
+  field("uid", m.uid);
+  field("age_ms", m.age);
+  field("remaining_ms", m.remaining);
+  field("silent", m.silent);
+  field("changed", m.changed);
+}
+
+void fields(Is<NotePage> auto& m, auto&& field) {
+  field("notes", m.notes);
   field("cursor", m.cursor);
 }
 
@@ -134,6 +155,9 @@ void fields(Is<Acquire> auto& m, auto&& field) {
   field("pid", m.pid);
   field("this_boot", m.this_boot);
   field("on_expiry", m.on_expiry);
+  field("this_boot_until_release", m.this_boot_until_release);
+  field("within", m.within);
+  field("cooldown_ms", m.cooldown);
 }
 
 void fields(Is<Renew> auto& m, auto&& field) {
@@ -148,6 +172,7 @@ void fields(Is<Release> auto& m, auto&& field) {
   field("force", m.force);
   field("after_ms", m.after);
   field("reason", m.reason);
+  field("halt", m.halt);
 }
 
 void fields(Is<Status> auto& m, auto&& field) {
@@ -159,6 +184,7 @@ void fields(Is<Wait> auto& m, auto&& field) {
   field("name", m.name);
   field("wait_ms", m.wait);
   field("token", m.token);
+  field("or_shortened", m.or_shortened);
 }
 
 void fields(Is<Resume> auto& m, auto&& field) {
@@ -180,5 +206,25 @@ void fields(Is<History> auto& m, auto&& field) {
 }
 
 void fields(Is<Watch> auto& m, auto&& field) { field("name", m.name); }
+
+void fields(Is<Post> auto& m, auto&& field) {
+  field("topic", m.topic);
+  field("id", m.id);
+  field("part", m.part);
+  field("text", m.text);
+  field("ttl_ms", m.ttl);
+  field("silent_after_ms", m.silent_after);
+  field("unless_longer", m.unless_longer);
+}
+
+void fields(Is<Unpost> auto& m, auto&& field) {
+  field("topic", m.topic);
+  field("id", m.id);
+}
+
+void fields(Is<ReadNotes> auto& m, auto&& field) {
+  field("topic", m.topic);
+  field("cursor", m.cursor);
+}
 
 }  // namespace nodelock

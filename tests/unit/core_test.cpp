@@ -103,21 +103,50 @@ TEST_CASE_FIXTURE(Story, "a resume must name the halt that is there") {
 }
 
 TEST_CASE_FIXTURE(Story, "in a fleet a hold ends only when that is certain") {
-  context.doubt = 2s;
+  context.uncertainty = 2s;
   ask(acquire("a"));
   CHECK(after(11s).empty());
   CHECK(after(1s) == "expired 1");
 }
 
-TEST_CASE_FIXTURE(Story, "another agent's waiter has a while to claim its turn") {
-  context.agent = 1;
+TEST_CASE_FIXTURE(Story,
+                  "an agent's limits stop a renewal from extending a hold, but do not cut it") {
   ask(acquire("a"));
-  ask(acquire("vanishes", wait_forever));
-  context.agent = 2;
-  ask(acquire("b", wait_forever));
-  CHECK(after(10s) == "expired 1");
-  CHECK(ask(acquire("c")) == "#4 busy");
-  CHECK(after(claim_period) == "acquired 2; #3 10000ms");
+  rules.max_ttl = 2s;
+  after(1s);
+  CHECK(ask(Renew{name, {.token = 1}}) == "renewed 1; #2 9000ms");
+  after(8s);
+  CHECK(ask(Renew{name, {.token = 1}}) == "renewed 1; #3 2000ms");
+}
+
+TEST_CASE_FIXTURE(Story, "when the budget runs out, only renewals and releases go on") {
+  for (const char* owner : {"a", "b", "c", "d"}) ask(acquire(owner, 0ms, Mode::shared));
+  ask(Renew{name, {.token = 1}, 1h});
+  context.moment.now += 10s;
+  context.budget = 0;
+  CHECK(ask(Renew{name, {.token = 4}}) == "expired 2; expired 4; #6 not_held");
+  CHECK(ask(Status{name}) == "expired 3");
+  CHECK(ask(Status{name}) == "#8 ok");
+}
+
+TEST_CASE_FIXTURE(Story, "a shared hold within another passes the queue, but not its max-hold") {
+  Acquire outer = acquire("outer", 0ms, Mode::shared);
+  outer.max_hold = 12s;
+  ask(outer);
+  ask(acquire("reboot", wait_forever));
+  after(5s);
+  Acquire inner = acquire("inner", 0ms, Mode::shared);
+  CHECK(ask(inner) == "#3 busy");
+  inner.within = 1;
+  CHECK(ask(inner) == "acquired 2; #4 7000ms");
+}
+
+TEST_CASE_FIXTURE(Story, "only those who ask for it are told of a shortened hold") {
+  ask(acquire("a"));
+  ask(Wait{.name = name, .token = 1});
+  ask(Wait{.name = name, .token = 1, .or_shortened = true});
+  CHECK(ask(Renew{name, {.token = 1}, 1h}) == "renewed 1; #4 3600000ms");
+  CHECK(ask(Renew{name, {.token = 1}, 1s}) == "renewed 1; #5 1000ms; #3 ok");
 }
 
 TEST_CASE_FIXTURE(Story, "a policy reaches a stored hold") {
@@ -134,8 +163,12 @@ TEST_CASE("policies") {
   CHECK(rules.max_ttl_of("my lock") == 1min);
   CHECK(rules.policy("my lock").admin_excludes);
   CHECK(rules.max_ttl_of("my") == limits::default_max_ttl);
+  rules.add_policy("'a max' exclusive=admin");
+  CHECK(rules.policy("a max").admin_excludes);
   for (const char* bad :
-       {"", "x", "max-hold=1h", "x max-hold=0", "x max-hold=1h y", "x exclusive=me"}) {
+       {"x max-hold 1h exclusive=admin", "x maxhold 1h exclusive=admin", "x: exclusive=admin",
+        "'x exclusive=admin", "x max-hold = 1h", "x exclusive admin max-ttl=1h", "", "x",
+        "max-hold=1h", "x max-hold=0", "x max-hold=1h y", "x exclusive=me"}) {
     CHECK_THROWS_AS(rules.add_policy(bad), Failure);
   }
 }

@@ -1,2 +1,2 @@
-pkg_check_modules(web REQUIRED IMPORTED_TARGET GLOBAL libcurl>=7.85 libcrypto)
-nodelock_layer(etcd USES server LIBRARIES PkgConfig::web)
+pkg_check_modules(web REQUIRED IMPORTED_TARGET GLOBAL libcurl>=7.87 libssl libcrypto)
+nodelock_layer(etcd USES server fleet_core LIBRARIES PkgConfig::web)

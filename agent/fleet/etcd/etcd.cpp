@@ -1,118 +1,137 @@
 #include "agent/fleet/etcd/etcd.h"
 
+#include "agent/fleet/etcd/gateway.h"
 #include "agent/fleet/etcd/http.h"
+#include "protocol/base/failure.h"
 #include "protocol/base/text.h"
 #include "protocol/os/system.h"
 
 namespace nodelock::fleet {
 namespace {
 
-/// Short, so that a request can still reach another member when one is frozen.
-constexpr Millis call_timeout = 1500ms;
-constexpr std::size_t most_calls = 16;
-constexpr Micros login_pause = 250ms;
-constexpr Micros log_pause = 10s;
-
-std::vector<std::string> headers_for(const gateway::Query& query, const std::string& token) {
-  std::vector<std::string> headers;
-  // Without a leader, fail at once; a watch would otherwise just go silent.
-  if (query.path != std::string_view(gateway::list_members().path))
-    headers.emplace_back("Grpc-Metadata-hasleader: true");
-  if (!token.empty()) headers.push_back("Authorization: " + token);
-  return headers;
+std::unique_ptr<Transfer> post(Http& http, const std::string& url, gateway::Message message,
+                               const std::vector<std::string>& headers, Millis timeout) {
+  return std::make_unique<Transfer>(http, format("{}/v3/{}", url, message.path),
+                                    std::move(message.body), headers, timeout);
 }
+
+// Without a leader, fail at once. A watch would otherwise just go silent.
+constexpr const char* needs_leader = "Grpc-Metadata-hasleader: true";
 
 }  // namespace
 
-Call::Call(Etcd& etcd, const std::string& url, const gateway::Query& query, bool stream)
-    : etcd_(etcd),
-      url_(url),
-      token_(etcd.token_),
-      stream_(stream),
-      transfer_(std::make_unique<Transfer>(*etcd.http_, format("{}/v3/{}", url, query.path),
-                                           query.body, headers_for(query, token_),
-                                           stream ? 0ms : call_timeout)) {
-  if (!stream_) ++etcd_.calls_;
-}
-
-Call::~Call() {
-  if (!stream_) --etcd_.calls_;
-}
-
-BootTime Call::started() const { return transfer_->started(); }
-BootTime Call::ended() const { return transfer_->ended(); }
-std::optional<WallTime> Call::date() const { return transfer_->date(); }
-
-gateway::Answer Call::judge(gateway::Answer answer) {
-  if (!answer.error) return answer;
-  const bool stale_token = answer.error->find("auth token") != std::string::npos ||
-                           answer.error->find("auth store") != std::string::npos;
-  if (stale_token) {
-    if (token_ == etcd_.token_) etcd_.token_.clear();
-  } else {
-    etcd_.failed(url_, *answer.error);
-  }
-  return answer;
-}
-
-std::optional<gateway::Answer> Call::take() {
-  if (!transfer_->done()) return std::nullopt;
-  const auto failure = transfer_->failure();
-  return judge(failure ? gateway::Answer{.error = failure} : gateway::parse(transfer_->body));
-}
-
-std::optional<gateway::Answer> Call::take_line() {
-  // A member that has failed another call may be frozen, and then its stream is silent.
-  if (url_ != etcd_.url()) return gateway::Answer{.error = "the endpoint has changed"};
-  if (const std::size_t end = transfer_->body.find('\n'); end != std::string::npos) {
-    auto answer = gateway::parse(std::string_view(transfer_->body).substr(0, end));
-    transfer_->body.erase(0, end + 1);
-    return judge(std::move(answer));
-  }
-  if (!transfer_->done()) return std::nullopt;
-  return judge({.error = transfer_->failure().value_or(
-                    gateway::parse(transfer_->body).error.value_or("a watch ended"))});
-}
-
-Etcd::Etcd(agent::Loop& loop, EtcdSettings settings, Logger log)
-    : settings_(std::move(settings)),
-      log_(std::move(log)),
-      http_(std::make_unique<Http>(loop, settings_.tls)) {}
+Etcd::Etcd(agent::Loop& loop, const Access& access)
+    : credentials_path_(access.credentials), http_(std::make_unique<Http>(loop, access)) {}
 
 Etcd::~Etcd() = default;
 
-void Etcd::failed(const std::string& endpoint, const std::string& why) {
-  if (endpoint != url()) return;
-  ++failures_;
-  trouble_ = printable(format("{}: {}", endpoint, why));
-  current_ = (current_ + 1) % settings_.urls.size();
-  if (boot_now() < quiet_until_) return;
-  quiet_until_ = boot_now() + log_pause;
-  log_(Priority::warning, format("etcd at {}", trouble_));
+void Etcd::send(Outgoing call) {
+  const CallId id = call.id;
+  start(open_[id] = {std::move(call)});
 }
 
-void Etcd::poll() {
-  if (const auto answer = login_ ? login_->take() : std::nullopt) {
-    token_ = answer->token;
-    login_.reset();
-    login_at_ = boot_now() + login_pause;
+void Etcd::break_off(CallId id) { open_.erase(id); }
+
+void Etcd::start(Open& open) {
+  const kv::Query& query = open.call.query;
+  std::vector<std::string> headers;
+  if (!std::holds_alternative<kv::ListMembers>(query)) headers.emplace_back(needs_leader);
+  if (!token_.empty()) headers.push_back("Authorization: " + token_);
+  open.token = token_;
+  open.transfer = post(*http_, open.call.url, gateway::encode(query), headers,
+                       std::holds_alternative<kv::Watch>(query) ? 0ms : call_timeout);
+}
+
+std::vector<std::pair<CallId, kv::Reply>> Etcd::take_replies() {
+  if (login_ && login_->done()) finish_login();
+  for (auto next = open_.begin(); next != open_.end();)
+    next = collect(next->second) ? open_.erase(next) : std::next(next);
+  return std::exchange(replies_, {});
+}
+
+bool Etcd::collect(Open& open) {
+  if (std::holds_alternative<kv::Watch>(open.call.query)) {
+    for (std::size_t end = 0;
+         open.transfer && (end = open.transfer->body.find('\n')) != std::string::npos;) {
+      const std::string line = open.transfer->body.substr(0, end);
+      open.transfer->body.erase(0, end + 1);
+      if (take_answer(open, line)) return true;
+    }
   }
-  if (!logged_in() && !login_ && boot_now() >= login_at_)
-    login_ = call(gateway::authenticate(settings_.user, settings_.password));
+  if (!open.transfer || !open.transfer->done()) return false;
+  const auto failure = open.transfer->failure();
+  if (!failure && !open.transfer->body.empty())
+    return take_answer(open, std::string(open.transfer->body));
+  replies_.push_back(
+      {open.call.id, {kv::Fault{.message = failure.value_or("it has closed the connection")}}});
+  return true;
 }
 
-std::optional<BootTime> Etcd::wake_at() const {
-  return logged_in() || login_ ? std::nullopt : std::optional(login_at_);
+/// Returns whether the call is over.
+bool Etcd::take_answer(Open& open, std::string_view body) {
+  const bool is_watch = std::holds_alternative<kv::Watch>(open.call.query);
+  gateway::Answer answer = gateway::parse(body);
+  kv::Reply& reply = answer.reply;
+  // Some versions of etcd deny a watch, where they would ask any other call to log in.
+  const bool denied = reply.fault && reply.fault->code == Code::denied &&
+                      !credentials_path_.empty() && (is_watch || open.token.empty());
+  if (answer.login == gateway::Login::needed && credentials_path_.empty()) {
+    reply.fault = {kv::Fault::Kind::refused, "etcd has its authentication on; set etcd-credentials",
+                   Code::denied};
+  } else if ((answer.login != gateway::Login::fine || denied) &&
+             !std::exchange(open.retried, true)) {
+    if (open.token != token_) {
+      start(open);
+      return false;
+    }
+    token_.clear();
+    reply.fault = log_in(open.call.url);
+    open.transfer.reset();
+    if (!reply.fault) return false;
+  }
+  if (!is_watch && !reply.fault) reply.date = open.transfer->date();
+  const bool over = !is_watch || reply.fault;
+  replies_.emplace_back(open.call.id, std::move(reply));
+  return over;
 }
 
-bool Etcd::ready() const { return logged_in() && calls_ < most_calls; }
-
-std::unique_ptr<Call> Etcd::call_at(const std::string& endpoint, const gateway::Query& query) {
-  return std::make_unique<Call>(*this, endpoint, query, false);
+std::optional<kv::Fault> Etcd::log_in(const std::string& url) {
+  if (login_) return std::nullopt;
+  try {
+    const Credentials credentials = read_credentials(credentials_path_);
+    if (std::exchange(tried_, credentials) != credentials) login_back_off_.succeeded();
+  } catch (const Failure& failure) {
+    return kv::Fault{kv::Fault::Kind::not_now, failure.what()};
+  }
+  if (boot_now() < login_back_off_.next_try()) return login_fault_;
+  login_ = post(*http_, url, gateway::authenticate(tried_.user, tried_.password), {needs_leader},
+                call_timeout);
+  return std::nullopt;
 }
 
-std::unique_ptr<Call> Etcd::stream(const gateway::Query& query) {
-  return std::make_unique<Call>(*this, url(), query, true);
+void Etcd::finish_login() {
+  const auto failure = login_->failure();
+  const gateway::Answer answer =
+      failure ? gateway::Answer{{kv::Fault{.message = *failure}}} : gateway::parse(login_->body);
+  login_.reset();
+  token_ = answer.token;
+  const auto& fault =
+      answer.login == gateway::Login::not_enabled ? std::nullopt : answer.reply.fault;
+  if (!fault) login_back_off_.succeeded();
+  if (fault && fault->kind != kv::Fault::Kind::unknown) {
+    login_fault_ = *fault;
+    // Twice, so that a wrong password soon costs nothing.
+    login_back_off_.failed(boot_now());
+    login_back_off_.failed(boot_now());
+  }
+  std::erase_if(open_, [&](const auto& entry) {
+    if (entry.second.transfer || !fault) return false;
+    replies_.push_back({entry.first, {fault}});
+    return true;
+  });
+  for (auto& [id, open] : open_) {
+    if (!open.transfer) start(open);
+  }
 }
 
 }  // namespace nodelock::fleet

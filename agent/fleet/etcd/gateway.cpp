@@ -31,20 +31,82 @@ std::string from_base64(const std::string& coded) {
   return plain;
 }
 
-Json span_of(const Range& range) {
-  return {{"key", to_base64(range.key)}, {"range_end", to_base64(range.end)}};
+Json span_of(const std::string& key, const std::string& end) {
+  return {{"key", to_base64(key)}, {"range_end", to_base64(end)}};
 }
 
-Json reads(const std::vector<Range>& ranges) {
+Json request_for(const kv::Range& range) {
+  Json request = span_of(range.key, range.end);
+  request["limit"] = range.limit;
+  request["keys_only"] = range.keys_only;
+  request["revision"] = std::to_string(range.revision);
+  if (range.descending) request["sort_order"] = "DESCEND";
+  return request;
+}
+
+Json reads(const std::vector<kv::Range>& ranges) {
   Json operations = Json::array();
-  for (const Range& range : ranges) {
-    Json request = span_of(range);
-    request["limit"] = range.limit;
-    request["keys_only"] = range.keys_only;
-    operations.push_back({{"request_range", std::move(request)}});
-  }
+  for (const kv::Range& range : ranges)
+    operations.push_back({{"request_range", request_for(range)}});
   return operations;
 }
+
+Json comparison(const kv::Unchanged& c) {
+  return {{"key", to_base64(c.key)},
+          {"target", "MOD"},
+          {"result", "EQUAL"},
+          {"mod_revision", std::to_string(c.revision)}};
+}
+
+Json comparison(const kv::Below& c) {
+  return {{"key", to_base64(c.key)},
+          {"target", "VALUE"},
+          {"result", "LESS"},
+          {"value", to_base64(c.bound)}};
+}
+
+Json comparison(const kv::Empty& c) {
+  Json json = span_of(c.key, c.end);
+  json.update({{"target", "CREATE"}, {"result", "EQUAL"}, {"create_revision", "0"}});
+  return json;
+}
+
+Json operation(const kv::Put& put) {
+  return {{"request_put",
+           {{"key", to_base64(put.key)},
+            {"value", to_base64(put.value)},
+            {"lease", std::to_string(put.lease)}}}};
+}
+
+Json operation(const kv::Delete& removal) {
+  return {{"request_delete_range", span_of(removal.key, removal.end)}};
+}
+
+/// One range goes without a transaction, which etcd would refuse when it is over its quota.
+Message message_for(const kv::Read& read) {
+  if (read.ranges.size() == 1) return {"kv/range", request_for(read.ranges.front()).dump()};
+  return {"kv/txn", Json{{"success", reads(read.ranges)}}.dump()};
+}
+
+Message message_for(const kv::Swap& swap) {
+  Json txn{{"failure", reads(swap.otherwise)}};
+  for (const auto& each : swap.conditions)
+    txn["compare"].push_back(std::visit([](const auto& c) { return comparison(c); }, each));
+  for (const auto& each : swap.changes)
+    txn["success"].push_back(std::visit([](const auto& c) { return operation(c); }, each));
+  return {"kv/txn", txn.dump()};
+}
+
+Message message_for(const kv::Watch& watch) {
+  return {"watch", Json{{"create_request", span_of(watch.key, "")}}.dump()};
+}
+Message message_for(const kv::GrantLease& grant) {
+  return {"lease/grant", Json{{"TTL", grant.seconds}}.dump()};
+}
+Message message_for(const kv::RenewLease& renewal) {
+  return {"lease/keepalive", Json{{"ID", std::to_string(renewal.lease)}}.dump()};
+}
+Message message_for(const kv::ListMembers&) { return {"cluster/member/list", "{}"}; }
 
 // 64-bit numbers come as strings, and whatever is zero, false or empty is left out.
 std::int64_t number_in(const Json& object, const char* key) {
@@ -56,97 +118,98 @@ const Json& list_in(const Json& object, const char* key) {
   return object.contains(key) ? object.at(key) : none;
 }
 
-Entry entry_of(const Json& pair) {
+kv::Entry entry_of(const Json& pair) {
   return {from_base64(pair.at("key")), from_base64(pair.value("value", "")),
-          number_in(pair, "mod_revision")};
+          number_in(pair, "mod_revision"), number_in(pair, "lease")};
+}
+
+kv::Found found_in(const Json& range) {
+  kv::Found found{.count = number_in(range, "count")};
+  for (const Json& pair : list_in(range, "kvs")) found.entries.push_back(entry_of(pair));
+  return found;
+}
+
+/// By the text, since one gRPC code covers errors of different kinds, and a cancelled watch has
+/// none.
+Answer failure(const std::string& message) {
+  using Kind = kv::Fault::Kind;
+  const auto has = [&](std::string_view words) { return message.find(words) != std::string::npos; };
+  const auto fault = [&](Kind kind, Code code, std::string_view advice) {
+    const std::string text = kind == Kind::refused
+                                 ? format("etcd refuses this ({}){}", printable(message), advice)
+                                 : message;
+    return Answer{{kv::Fault{kind, text, code, has("space exceeded"), has("lease not found")}}};
+  };
+  if (has("auth token") || has("auth store") || has("user name is empty") ||
+      has("authentication is not enabled")) {
+    return {fault(Kind::not_now, Code::unavailable, "").reply,
+            has("not enabled") ? Login::not_enabled : Login::needed};
+  }
+  if (has("space exceeded")) {
+    return fault(Kind::refused, Code::storage,
+                 ": its NOSPACE alarm is raised; compact and defragment it, then run 'etcdctl "
+                 "alarm disarm'");
+  }
+  if (has("corrupt cluster"))
+    return fault(Kind::refused, Code::storage, ": its CORRUPT alarm is raised");
+  if (has("permission denied"))
+    return fault(Kind::refused, Code::denied,
+                 "; this agent's role must be able to read and write its prefix");
+  if (has("too large") || has("larger than max") || has("too many operations"))
+    return fault(Kind::refused, Code::limit, "");
+  if (has("duplicate key") || has("key is not provided"))
+    return fault(Kind::refused, Code::internal, "");
+  const bool not_now = has("lease not found") || has("too many requests") ||
+                       has("authentication failed") || has("compacted");
+  return fault(not_now ? Kind::not_now : Kind::unknown, Code::unavailable, "");
 }
 
 Answer answer_of(const Json& whole) {
   const Json& json = whole.contains("result") ? whole.at("result") : whole;
-  if (!json.contains("header")) {
-    // A stream wraps its error, and etcd 3.6 has no "error" beside "code" and "message".
-    const Json& error = json.contains("message") ? json : json.at("error");
-    return {.error = error.at("message"),
-            .error_code = error.value("code", error.value("grpc_code", 0))};
-  }
-  if (json.value("canceled", false)) {
-    const std::string reason = json.value("cancel_reason", "compaction");
-    return {.error = format("a watch was cancelled: {}", reason)};
-  }
-  Answer answer{.member_id = json.at("header").value("member_id", ""),
-                .revision = number_in(json.at("header"), "revision"),
-                .succeeded = json.value("succeeded", false),
-                .lease = number_in(json, "TTL") > 0 ? number_in(json, "ID") : 0,
-                .token = json.value("token", "")};
+  // A stream wraps its error, and etcd 3.6 has no "error" beside "code" and "message".
+  if (!json.contains("header"))
+    return failure((json.contains("message") ? json : json.at("error")).at("message"));
+  if (json.value("canceled", false))
+    return failure(format("a watch was cancelled: {}", json.value("cancel_reason", "compacted")));
+
+  const Json& header = json.at("header");
+  kv::Reply reply{.cluster_id = header.value("cluster_id", ""),
+                  .member_id = header.value("member_id", ""),
+                  .revision = number_in(header, "revision"),
+                  .succeeded = json.value("succeeded", false),
+                  .lease = number_in(json, "TTL") > 0 ? number_in(json, "ID") : 0};
+  if (!json.contains("responses")) reply.ranges.push_back(found_in(json));
   for (const Json& response : list_in(json, "responses")) {
-    if (!response.contains("response_range")) continue;
-    auto& entries = answer.ranges.emplace_back();
-    for (const Json& pair : list_in(response.at("response_range"), "kvs"))
-      entries.push_back(entry_of(pair));
+    if (response.contains("response_range"))
+      reply.ranges.push_back(found_in(response.at("response_range")));
   }
   for (const Json& event : list_in(json, "events")) {
-    answer.events.push_back(entry_of(event.at("kv")));
-    answer.events.back().deleted = event.value("type", "") == "DELETE";
+    reply.events.push_back(entry_of(event.at("kv")));
+    reply.events.back().deleted = event.value("type", "") == "DELETE";
   }
   for (const Json& member : list_in(json, "members")) {
     if (!member.value("isLearner", false))
-      answer.voters.push_back({member.at("ID"), list_in(member, "clientURLs")});
+      reply.voters.push_back({member.at("ID"), list_in(member, "clientURLs")});
   }
-  return answer;
+  return {.reply = std::move(reply), .token = json.value("token", "")};
 }
 
 }  // namespace
 
-// Keys here are UTF-8, which has no such byte.
-Range under(const std::string& prefix) { return {prefix, prefix + '\xff'}; }
-
-Query read(const std::vector<Range>& ranges) {
-  return {"kv/txn", Json{{"success", reads(ranges)}}.dump()};
+Message encode(const kv::Query& query) {
+  return std::visit([](const auto& each) { return message_for(each); }, query);
 }
 
-Query compare_and_swap(const std::vector<Unchanged>& conditions, const std::vector<Put>& changes,
-                       const std::vector<Range>& otherwise) {
-  Json txn{{"failure", reads(otherwise)}};
-  for (const auto& [key, revision] : conditions) {
-    txn["compare"].push_back({{"key", to_base64(key)},
-                              {"target", "MOD"},
-                              {"result", "EQUAL"},
-                              {"mod_revision", std::to_string(revision)}});
-  }
-  for (const auto& [key, value, lease] : changes) {
-    Json request{{"key", to_base64(key)}};
-    if (value) request["value"] = to_base64(*value);
-    if (lease != 0) request["lease"] = std::to_string(lease);
-    txn["success"].push_back(
-        {{value ? "request_put" : "request_delete_range", std::move(request)}});
-  }
-  return {"kv/txn", txn.dump()};
-}
-
-Query watch(const Range& range, Revision after, bool only_deletions) {
-  Json request = span_of(range);
-  request["start_revision"] = std::to_string(after + 1);
-  if (only_deletions) request["filters"] = Json::array({"NOPUT"});
-  return {"watch", Json{{"create_request", std::move(request)}}.dump()};
-}
-
-Query grant_lease(std::int64_t seconds) { return {"lease/grant", Json{{"TTL", seconds}}.dump()}; }
-Query renew_lease(std::int64_t lease) {
-  return {"lease/keepalive", Json{{"ID", std::to_string(lease)}}.dump()};
-}
-
-Query authenticate(const std::string& user, const std::string& password) {
+Message authenticate(const std::string& user, const std::string& password) {
   return {"auth/authenticate", Json{{"name", user}, {"password", password}}.dump()};
 }
-
-Query list_members() { return {"cluster/member/list", "{}"}; }
 
 Answer parse(std::string_view body) {
   try {
     return answer_of(Json::parse(body));
   } catch (const std::exception&) {
-    return {.error =
-                format("not an answer of etcd's JSON gateway: '{}'", trim(body.substr(0, 120)))};
+    return {{kv::Fault{.message = format("not an answer of etcd's JSON gateway: '{}'",
+                                         trim(body.substr(0, 120)))}}};
   }
 }
 

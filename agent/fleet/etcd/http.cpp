@@ -15,9 +15,9 @@ std::size_t append(char* bytes, std::size_t, std::size_t size, void* body) {
 
 }  // namespace
 
-Http::Http(agent::Loop& loop, Tls tls)
+Http::Http(agent::Loop& loop, Access access)
     : loop_(loop),
-      tls_(std::move(tls)),
+      access_(std::move(access)),
       alarm_(loop, [this] { act(CURL_SOCKET_TIMEOUT, 0); }),
       multi_(curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK ? curl_multi_init() : nullptr) {
   invariant(multi_ != nullptr, "libcurl starts");
@@ -67,7 +67,6 @@ void Http::act(curl_socket_t socket, int events) {
     Transfer* transfer = nullptr;
     curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &transfer);
     transfer->result_ = message->data.result;
-    transfer->ended_ = boot_now();
   }
 }
 
@@ -77,8 +76,7 @@ Transfer::Transfer(Http& http, const std::string& url, std::string request,
       request_(std::move(request)),
       error_(CURL_ERROR_SIZE, '\0'),
       headers_(curl_slist_append(nullptr, "Expect:"), curl_slist_free_all),
-      easy_(curl_easy_init(), curl_easy_cleanup),
-      started_(boot_now()) {
+      easy_(curl_easy_init(), curl_easy_cleanup) {
   curl_slist_append(headers_.get(), "Content-Type: application/json");
   for (const std::string& header : headers) curl_slist_append(headers_.get(), header.c_str());
   const auto set = [&](CURLoption option, auto value) {
@@ -98,13 +96,16 @@ Transfer::Transfer(Http& http, const std::string& url, std::string request,
   set(CURLOPT_ERRORBUFFER, error_.data());
   set(CURLOPT_PRIVATE, this);
   set(CURLOPT_NOSIGNAL, 1L);
+  set(CURLOPT_QUICK_EXIT, 1L);  // or ending a transfer would wait for a slow lookup of its host
+  set(CURLOPT_CA_CACHE_TIMEOUT, 0L);  // a new CA in its file counts from the next connection on
   set(CURLOPT_TCP_KEEPALIVE, 1L);
   set(CURLOPT_CONNECTTIMEOUT_MS, connect_timeout_ms);
   set(CURLOPT_TIMEOUT_MS, static_cast<long>(timeout.count()));
-  set_file(CURLOPT_CAINFO, http.tls_.ca);
-  if (!http.tls_.ca.empty()) set(CURLOPT_CAPATH, nullptr);  // that CA alone, not the system's too
-  set_file(CURLOPT_SSLCERT, http.tls_.certificate);
-  set_file(CURLOPT_SSLKEY, http.tls_.key);
+  set_file(CURLOPT_CAINFO, http.access_.ca);
+  if (!http.access_.ca.empty())
+    set(CURLOPT_CAPATH, nullptr);  // that CA alone, not the system's too
+  set_file(CURLOPT_SSLCERT, http.access_.certificate);
+  set_file(CURLOPT_SSLKEY, http.access_.key);
   curl_multi_add_handle(http.multi_, easy_.get());
 }
 
@@ -112,7 +113,8 @@ Transfer::~Transfer() { curl_multi_remove_handle(http_.multi_, easy_.get()); }
 
 std::optional<std::string> Transfer::failure() const {
   if (result_ == CURLE_OK) return std::nullopt;
-  return error_.front() != '\0' ? error_.substr(0, error_.find('\0')) : curl_easy_strerror(result_);
+  return error_.front() != '\0' ? error_.substr(0, error_.find('\0'))
+                                : curl_easy_strerror(*result_);
 }
 
 std::optional<WallTime> Transfer::date() const {

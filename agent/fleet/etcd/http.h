@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "agent/fleet/etcd/tls.h"
+#include "agent/fleet/etcd/access.h"
 #include "agent/server/loop.h"
 
 namespace nodelock::fleet {
@@ -17,7 +17,7 @@ namespace nodelock::fleet {
 /// Must outlive its transfers.
 class Http {
  public:
-  Http(agent::Loop& loop, Tls tls);
+  Http(agent::Loop& loop, Access access);
   ~Http();
   Http(const Http&) = delete;
   Http& operator=(const Http&) = delete;
@@ -30,7 +30,7 @@ class Http {
   void act(curl_socket_t socket, int events);
 
   agent::Loop& loop_;
-  Tls tls_;
+  Access access_;
   std::map<curl_socket_t, agent::Poller> pollers_;
   agent::Alarm alarm_;
   CURLM* multi_;
@@ -46,10 +46,8 @@ class Transfer {
   Transfer(const Transfer&) = delete;
   Transfer& operator=(const Transfer&) = delete;
 
-  bool done() const { return ended_.has_value(); }
-  BootTime started() const { return started_; }
+  bool done() const { return result_.has_value(); }
   // Once it is done:
-  BootTime ended() const { return ended_.value_or(started_); }
   /// Why there is no HTTP answer, if there is none.
   std::optional<std::string> failure() const;
   /// The server's clock, to the second.
@@ -65,9 +63,7 @@ class Transfer {
   std::string error_;
   std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> headers_;
   std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> easy_;
-  BootTime started_;
-  std::optional<BootTime> ended_;
-  CURLcode result_ = CURLE_OK;
+  std::optional<CURLcode> result_;
 };
 
 }  // namespace nodelock::fleet

@@ -5,11 +5,14 @@
 #include "agent/local/store/history_rows.h"
 #include "protocol/base/limits.h"
 #include "protocol/base/text.h"
+#include "protocol/os/system.h"
 
 namespace nodelock::local {
 namespace {
 
-constexpr std::size_t buckets = 8192;
+constexpr unsigned bucket_bits = 15;
+/// A chain is far shorter, unless someone has found keys that collide. Those then become unknown.
+constexpr int longest_walk = 128;
 constexpr std::size_t row_overhead_bytes = 48;
 /// Deleting rows one commit at a time would write the oldest page again and again.
 constexpr std::size_t least_purge = 256;
@@ -26,7 +29,26 @@ std::uint32_t hash(std::string_view owner, std::int64_t uid) {
 }  // namespace
 
 HistoryLog::HistoryLog(Database& database, std::size_t max_events)
-    : database_(database), max_events_(max_events), last_ending_(buckets) {}
+    : database_(database),
+      max_events_(max_events),
+      last_ending_(1U << bucket_bits),
+      salt_(random_number() | 1U) {}
+
+std::uint64_t HistoryLog::Entry::key(Way way) const {
+  if (way == by_token) return token;
+  return std::uint64_t{name_hash} << 32U | (way == by_owner ? owner_hash : 0);
+}
+
+std::uint64_t& HistoryLog::last_ending(Way way, std::uint64_t key) {
+  // The ways share the table, but never a bucket.
+  const std::uint64_t mixed = (key ^ key >> 29U) * salt_;
+  return last_ending_[(mixed >> 32U) % (last_ending_.size() / ways) * ways + way];
+}
+
+void HistoryLog::clear() {
+  entries_.clear();
+  forgotten_ = bytes_ = 0;
+}
 
 void HistoryLog::load() {
   read_changes(database_, 0, INT64_MAX, [&](const core::Change& change) { add(change.event); });
@@ -35,16 +57,24 @@ void HistoryLog::load() {
 void HistoryLog::add(const Event& event) {
   const std::size_t bytes =
       row_overhead_bytes + event.name.size() + event.owner.size() + event.reason.size();
-  Entry& entry = entries_.emplace_back(Entry{event.seq, event.token, hash(event.name),
-                                             hash(event.owner, event.uid), 0,
+  Entry& entry = entries_.emplace_back(Entry{event.seq,
+                                             event.token,
+                                             hash(event.name),
+                                             hash(event.owner, event.uid),
+                                             {},
                                              static_cast<std::uint16_t>(bytes)});
   ++added_;
   bytes_ += entry.bytes;
   last_seq_ = event.seq;
-  if (core::ends_hold(event.kind)) {
-    const std::uint64_t back =
-        added_ - std::exchange(last_ending_[entry.name_hash % buckets], added_);
-    if (back < entries_.size()) entry.back = static_cast<std::uint32_t>(back);
+  for (const Way way : {by_token, by_owner, by_name}) {
+    if (!core::ends_hold(event.kind)) break;
+    std::uint64_t back = added_ - std::exchange(last_ending(way, entry.key(way)), added_);
+    if (back >= entries_.size()) continue;
+    // Only the last ending with a key is ever wanted, so a busy lock adds nothing to its chain.
+    const Entry& previous = entries_[entries_.size() - 1 - back];
+    if (previous.key(way) == entry.key(way))
+      back = previous.back[way] == 0 ? 0 : back + previous.back[way];
+    entry.back[way] = static_cast<std::uint32_t>(back < entries_.size() ? back : 0);
   }
   while (entries_.size() - forgotten_ > max_events_ || bytes_ > limits::history_bytes)
     forget_oldest();
@@ -78,18 +108,18 @@ std::optional<core::Change> HistoryLog::read(const Entry& entry) {
 
 std::optional<core::Change> HistoryLog::ending(const std::string& name, const Selector& which,
                                                std::int64_t uid) {
-  const std::uint32_t name_hash = hash(name);
-  const std::uint32_t owner_hash = hash(which.owner.value_or(""), uid);
-  std::uint64_t age = added_ - last_ending_[name_hash % buckets];
-  while (age < entries_.size() - forgotten_) {
+  const Way way = which.token ? by_token : which.owner ? by_owner : by_name;
+  const std::uint64_t key =
+      Entry{0, which.token.value_or(0), hash(name), hash(which.owner.value_or(""), uid)}.key(way);
+  std::uint64_t age = added_ - last_ending(way, key);
+  for (int step = 0; step < longest_walk && age < entries_.size() - forgotten_; ++step) {
     const Entry& entry = entries_[entries_.size() - 1 - age];
-    if (entry.name_hash == name_hash && (which.any() || which.token == entry.token ||
-                                         (which.owner && entry.owner_hash == owner_hash))) {
-      if (auto change = read(entry); change && core::is_ending_of(change->event, name, which, uid))
-        return change;
+    if (entry.key(way) == key) {
+      const auto change = read(entry);
+      return change && core::is_ending_of(change->event, name, which, uid) ? change : std::nullopt;
     }
-    if (entry.back == 0) break;
-    age += entry.back;
+    if (entry.back[way] == 0) break;
+    age += entry.back[way];
   }
   return std::nullopt;
 }

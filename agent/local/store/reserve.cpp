@@ -13,10 +13,19 @@ namespace {
 
 constexpr std::int64_t growth_bytes = 1 << 20;
 
+bool is_at(const Fd& file, const std::string& path) {
+  // Only the inode: asking for a file's times makes its next write update them on the disk.
+  struct statx opened{};
+  struct statx named{};
+  return statx(file.get(), "", AT_EMPTY_PATH, STATX_INO, &opened) == 0 &&
+         statx(AT_FDCWD, path.c_str(), 0, STATX_INO, &named) == 0 &&
+         opened.stx_ino == named.stx_ino;
+}
+
 }  // namespace
 
 Reserve::Reserve(const std::string& path, std::int64_t bytes)
-    : wal_path_(path + "-wal"), bytes_(bytes) {
+    : path_(path), wal_path_(path + "-wal"), bytes_(bytes) {
   if (access(path.c_str(), F_OK) != 0 && errno == ENOENT) unlink(wal_path_.c_str());
   file_ = Fd(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
   if (!file_) {
@@ -33,11 +42,15 @@ std::int64_t Reserve::size() const {
 
 bool Reserve::emptied() const { return size() == 0 && access(wal_path_.c_str(), F_OK) == 0; }
 
+bool Reserve::cut_short() const { return size() < 512; }
+
+bool Reserve::is_lost() const { return !is_at(file_, path_) || (wal_ && !is_at(wal_, wal_path_)); }
+
 void Reserve::claim(Database& database) {
   const std::int64_t for_wal = std::min(wal_reserve_bytes, bytes_ / 2);
-  const Fd wal(open(wal_path_.c_str(), O_RDWR | O_CLOEXEC));
+  wal_ = Fd(open(wal_path_.c_str(), O_RDWR | O_CLOEXEC));
   complete_ =
-      bytes_ == 0 || (posix_fallocate(wal.get(), 0, for_wal) == 0 &&
+      bytes_ == 0 || (posix_fallocate(wal_.get(), 0, for_wal) == 0 &&
                       posix_fallocate(file_.get(), 0, std::max(bytes_ - for_wal, size())) == 0);
   confine(database, size());
 }

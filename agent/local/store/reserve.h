@@ -20,6 +20,10 @@ class Reserve {
 
   /// Whether the file has lost all its content. SQLite would take that for a new database.
   bool emptied() const;
+  /// Whether the file is too short for a database. SQLite would take one byte for a new database.
+  bool cut_short() const;
+  /// Whether the files that were claimed are no longer at their paths.
+  bool is_lost() const;
   /// Allocates what is missing, as far as the disk allows, and keeps `database` within it.
   void claim(Database& database);
   /// Whether the last claim got all that was asked for.
@@ -34,9 +38,11 @@ class Reserve {
   std::int64_t size() const;
   void confine(Database& database, std::int64_t bytes);
 
+  std::string path_;
   std::string wal_path_;
   std::int64_t bytes_;
   Fd file_;
+  Fd wal_;
   std::int64_t allocated_ = 0;
   bool complete_ = false;
 };

@@ -2,6 +2,8 @@
 
 #include <sqlite3.h>
 
+#include <algorithm>
+
 #include "protocol/base/text.h"
 
 namespace nodelock::local {
@@ -90,7 +92,8 @@ void write_head(Database& database, const Head& head) {
 void read_locks(Database& database, const LockSource& lock_named) {
   for (Query row = database.query("SELECT * FROM holds ORDER BY token"); row.next();) {
     const Token token = row.number();
-    core::Hold& hold = lock_named(row.text()).holds.emplace_back();
+    core::Lock& lock = lock_named(row.text());
+    core::Hold hold;
     core::Terms& terms = hold.terms;
     hold.token = token;
     terms.owner = row.text();
@@ -101,11 +104,12 @@ void read_locks(Database& database, const LockSource& lock_named) {
     terms.ttl = Millis{row.number()};
     terms.max_hold = Millis{row.number()};
     terms.on_expiry = parse<OnExpiry>(row.text());
-    terms.this_boot = row.number() != 0;
+    terms.boot = static_cast<core::BootBinding>(std::clamp<std::int64_t>(row.number(), 0, 2));
     terms.process = {static_cast<std::int32_t>(row.number()), row.number()};
     hold.acquired = read_time<core::Instant>(row);
     hold.deadline = read_time<core::Instant>(row);
     if (const auto ending = row.text(); !ending.empty()) hold.ending = parse<EventKind>(ending);
+    lock.holds.add(std::move(hold));
   }
   for (Query row = database.query("SELECT * FROM halts"); row.next();) {
     core::Lock& lock = lock_named(row.text());
@@ -113,6 +117,12 @@ void read_locks(Database& database, const LockSource& lock_named) {
                                                         parse<EventKind>(row.text()),
                                                         read_time<core::Instant>(row)});
   }
+}
+
+/// Tokens rise with the time of the grant.
+std::optional<core::Instant> read_oldest_grant(Database& database) {
+  Query row = database.query("SELECT acquired_us FROM holds ORDER BY token LIMIT 1");
+  return row.next() ? std::optional(read_time<core::Instant>(row)) : std::nullopt;
 }
 
 void write_hold(Database& database, const std::string& name, Token token, const core::Hold* hold) {
@@ -123,9 +133,10 @@ void write_hold(Database& database, const std::string& name, Token token, const 
   const core::Terms& terms = hold->terms;
   database.run("REPLACE INTO holds VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", token,
                name, terms.owner, terms.party.uid, terms.reason, name_of(terms.mode), terms.slots,
-               terms.ttl.count(), terms.max_hold.count(), name_of(terms.on_expiry), terms.this_boot,
-               terms.process.pid, terms.process.start_ticks, micros(hold->acquired),
-               micros(hold->deadline), hold->ending ? name_of(*hold->ending) : "");
+               terms.ttl.count(), terms.max_hold.count(), name_of(terms.on_expiry),
+               static_cast<std::int64_t>(terms.boot), terms.process.pid, terms.process.start_ticks,
+               micros(hold->acquired), micros(hold->deadline),
+               hold->ending ? name_of(*hold->ending) : "");
 }
 
 void write_halt(Database& database, const std::string& name, const core::Halt* halt) {

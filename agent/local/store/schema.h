@@ -32,6 +32,7 @@ void write_head(Database& database, const Head& head);
 /// Where the stored locks go as they are read: the record for a name.
 using LockSource = std::function<core::Lock&(std::string_view name)>;
 void read_locks(Database& database, const LockSource& lock_named);
+std::optional<core::Instant> read_oldest_grant(Database& database);
 /// A null `hold` or `halt` deletes the row.
 void write_hold(Database& database, const std::string& name, Token token, const core::Hold* hold);
 void write_halt(Database& database, const std::string& name, const core::Halt* halt);

@@ -1,6 +1,9 @@
 #include "agent/local/store/store.h"
 
+#include <fcntl.h>
 #include <sqlite3.h>
+
+#include <cerrno>
 
 #include "agent/local/store/history_rows.h"
 #include "protocol/base/text.h"
@@ -31,15 +34,27 @@ StoreSettings with_real_path(StoreSettings settings) {
 Store::Store(StoreSettings settings, const LockSource& lock_named)
     : settings_(with_real_path(std::move(settings))),
       instance_lock_(lock_instance(settings_.path)),
-      reserve_(settings_.path, settings_.reserve_mb << 20),
+      token_note_(settings_.path),
       history_(database_, settings_.max_history) {
   const std::string& path = settings_.path;
+  const Head note = token_note_.read();
+  const Token noted = note.next_token;
+  // An admin who gives a first token above all that were granted knows what was lost.
+  const bool overruled = settings_.first_token > 1 && settings_.first_token >= noted;
   const std::string start_afresh = format(
-      "move it and {}-wal away, and start with --first-token above every token granted so far; "
+      "move it and {}-wal away, and start with --first-token above every token granted so far{}; "
       "all holds are then forgotten",
-      path);
+      path, noted > 1 ? format(" (the last was {})", noted - 1) : "");
+  const bool missing = access(path.c_str(), F_OK) != 0;
+  if (missing && noted > 1 && !overruled) {
+    throw Failure(Code::storage, format("the database {} is missing, though tokens up to {} were "
+                                        "granted from it. To start afresh, "
+                                        "without its holds, give --first-token {} or remove {}",
+                                        path, noted - 1, noted, token_note_.path()));
+  }
+  reserve_.emplace(path, settings_.reserve_mb << 20);
   try {
-    load(lock_named);
+    load(lock_named, missing || overruled ? Head{} : note);
   } catch (const SqlFailure& failure) {
     if (failure.status() == SQLITE_BUSY) {
       throw Failure(Code::conflict, format("another program is using the database {}", path));
@@ -60,20 +75,62 @@ Store::Store(StoreSettings settings, const LockSource& lock_named)
   }
 }
 
-void Store::load(const LockSource& lock_named) {
-  if (reserve_.emptied()) throw SqlFailure(SQLITE_CORRUPT, "the file is empty");
+void Store::load(const LockSource& lock_named, const Head& noted) {
+  if (reserve_->emptied()) throw SqlFailure(SQLITE_CORRUPT, "the file is empty");
+  if (reserve_->cut_short() && noted.next_token > 1)
+    throw SqlFailure(SQLITE_CORRUPT, "the file is cut short");
   database_.open(settings_.path, settings_.vfs);
-  if (check_schema(database_)) {
-    database_.script(format("PRAGMA page_size = {}", page_bytes));
-    configure();
-    create_schema(database_);
+  const bool blank = check_schema(database_);
+  if (!blank) head_ = read_head(database_);
+  if (const Head head = head_.value_or(Head{});
+      head.next_token < noted.next_token || head.next_seq < noted.next_seq) {
+    throw SqlFailure(SQLITE_CORRUPT, "it has lost its last changes, probably with its WAL");
   }
-  head_ = read_head(database_);
+  if (blank) create_tables();
   read_locks(database_, [&](std::string_view name) -> core::Lock& {
     if (!head_) throw SqlFailure(SQLITE_CORRUPT, "it has holds but no anchor");
     return lock_named(name);
   });
   history_.load();
+}
+
+void Store::create_tables() {
+  database_.script(format("PRAGMA page_size = {}", page_bytes));
+  configure();
+  create_schema(database_);
+}
+
+// The new database is complete before it gets its name, so a crash leaves no part of one.
+void Store::rebuild(const Head& head, const std::function<void(const LockVisitor&)>& each_lock) {
+  const std::string& path = settings_.path;
+  const std::string draft = path + "-new";
+  instance_lock_.reset();  // its file, and the folder, may be gone too
+  instance_lock_ = lock_instance(path);
+  unlink(draft.c_str());
+  Fd(open(draft.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600)).reset();
+  Database fresh;
+  fresh.open(draft, settings_.vfs);
+  fresh.script(format("PRAGMA page_size = {}; PRAGMA journal_mode = off", page_bytes));
+  fresh.set_pragma("synchronous", settings_.synchronous);
+  create_schema(fresh);
+  fresh.run("BEGIN");
+  each_lock([&](const std::string& name, const core::Lock& lock) {
+    if (lock.halt) write_halt(fresh, name, lock.halt.get());
+    for (const core::Hold& hold : lock.holds) write_hold(fresh, name, hold.token, &hold);
+  });
+  write_head(fresh, head);
+  fresh.run("COMMIT");
+  fresh.close();
+
+  database_.close();
+  history_.clear();
+  unlink((path + "-wal").c_str());
+  const Fd folder(open(path.substr(0, path.rfind('/') + 1).c_str(), O_RDONLY | O_CLOEXEC));
+  if (rename(draft.c_str(), path.c_str()) != 0 || fsync(folder.get()) != 0) {
+    throw Failure(Code::storage, format("cannot replace {}: {}", path, errno_text(errno)));
+  }
+  reserve_.emplace(path, settings_.reserve_mb << 20);
+  prepare();
 }
 
 void Store::configure() {
@@ -88,18 +145,19 @@ void Store::prepare() {
   // After a failed sync, a connection's idea of the file cannot be trusted.
   if (std::exchange(used_, true)) database_.open(settings_.path, settings_.vfs);
   configure();
-  reserve_.claim(database_);
+  reserve_->claim(database_);
   database_.rewrite_wal();
   database_.checkpoint();
-  reserve_.claim(database_);
+  reserve_->claim(database_);
   delete_changes(database_, history_.last_seq() + 1, INT64_MAX);
   database_.gather_wal_writes();
+  token_note_.open();
+  room_ = 0;
 }
 
 void Store::commit(const Batch& batch) {
   while (!try_commit(batch, true, false)) {
-    if (reserve_.grow(database_)) continue;
-    was_full_ = true;
+    if (reserve_->grow(database_)) continue;
     if (history_.give_way() && try_commit({}, false, true)) continue;
     if (try_commit(batch, false, false)) return;
     throw Failure(Code::storage, "the disk is full, and the reserve is used up");
@@ -123,6 +181,10 @@ bool Store::try_commit(const Batch& batch, bool with_history, bool purge_now) {
     if (failure.status() == SQLITE_FULL && !committing) return false;
     throw;
   }
+  if (batch.head) token_note_.write(*batch.head);
+  // Each row may split a page. The reserve's growth is noticed at the next look.
+  room_ = std::max<std::int64_t>(
+      room_ - 2 * page_bytes * (2 + std::ssize(batch.holds) + std::ssize(batch.changes)), 0);
   history_.purged(purged);
   for (const core::Change& change : batch.changes) {
     if (with_history && belongs_in_history(change.event)) history_.add(change.event);
@@ -130,26 +192,26 @@ bool Store::try_commit(const Batch& batch, bool with_history, bool purge_now) {
   return true;
 }
 
-bool Store::cramped() {
-  if (!was_full_ || history_.bytes() >= admin_room_bytes) return false;
+bool Store::low_space() {
+  // History gives way when the disk is full, so it counts as room.
+  if (room_ + static_cast<std::int64_t>(history_.bytes()) >= admin_room_bytes) return false;
   try {
     const auto pages = [&](const char* pragma) {
       return parse_number(database_.script(pragma)).value_or(0);
     };
-    const std::int64_t unused = pages("PRAGMA freelist_count") + pages("PRAGMA max_page_count") -
-                                pages("PRAGMA page_count");
-    if (unused * page_bytes >= admin_room_bytes) return false;
-    was_full_ = !reserve_.grow(database_);
+    room_ = page_bytes * (pages("PRAGMA freelist_count") + pages("PRAGMA max_page_count") -
+                          pages("PRAGMA page_count"));
+    return room_ + static_cast<std::int64_t>(history_.bytes()) < admin_room_bytes &&
+           !reserve_->grow(database_);
   } catch (const Failure&) {
     return true;
   }
-  return was_full_;
 }
 
 void Store::close() {
   database_.checkpoint();
   database_.close();
-  reserve_.blank_wal();
+  reserve_->blank_wal();
 }
 
 }  // namespace nodelock::local

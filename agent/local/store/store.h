@@ -10,6 +10,7 @@
 #include "agent/local/store/history.h"
 #include "agent/local/store/reserve.h"
 #include "agent/local/store/schema.h"
+#include "agent/local/store/token_note.h"
 #include "protocol/base/limits.h"
 
 namespace nodelock::local {
@@ -17,6 +18,7 @@ namespace nodelock::local {
 struct StoreSettings {
   std::string path;
   std::int64_t reserve_mb = limits::default_reserve_mb;
+  Token first_token = 1;
   std::size_t max_history = limits::default_max_history;
   // Tests put a faulty disk underneath, and show that a weaker sync would lose data.
   const char* vfs = nullptr;
@@ -40,6 +42,8 @@ struct Batch {
   std::optional<Head> head;
 };
 
+using LockVisitor = std::function<void(const std::string& name, const core::Lock& lock)>;
+
 class Store {
  public:
   /// Opens the database, or creates it, and reads it all. Throws Failure, and leaves the file as
@@ -56,25 +60,33 @@ class Store {
   /// When the disk is full, history gives way.
   void commit(const Batch& batch);
   /// Whether so little room is left that it should be kept for admins.
-  bool cramped();
-  bool has_reserve() const { return reserve_.complete(); }
+  bool low_space();
+  /// Whether the database or its WAL has been removed or replaced, so that commits would be lost.
+  bool is_lost() const { return reserve_->is_lost(); }
+  /// Replaces the files with a database that has the locks which `each_lock` shows, and no history.
+  /// Throws Failure.
+  void rebuild(const Head& head, const std::function<void(const LockVisitor&)>& each_lock);
+  std::optional<core::Instant> oldest_grant() { return read_oldest_grant(database_); }
+  bool has_reserve() const { return reserve_->complete(); }
   /// Leaves everything in the database file. Throws Failure.
   void close();
 
  private:
-  void load(const LockSource& lock_named);
+  void load(const LockSource& lock_named, const Head& noted);
+  void create_tables();
   void configure();
   /// False if there is no room; nothing was written then.
   bool try_commit(const Batch& batch, bool with_history, bool purge_now);
 
   StoreSettings settings_;
   Fd instance_lock_;
-  Reserve reserve_;
+  TokenNote token_note_;
+  std::optional<Reserve> reserve_;
   Database database_;
   HistoryLog history_;
   std::optional<Head> head_;
   bool used_ = false;
-  bool was_full_ = false;
+  std::int64_t room_ = 0;  ///< no more than is unused in the file
 };
 
 }  // namespace nodelock::local

@@ -27,8 +27,11 @@ class Machine final : public local::Host {
   core::Process find_process(const core::Caller&, std::int32_t pid) override {
     return {pid, starts_[pid]};
   }
+  bool is_running(core::Process process) override {
+    return process.start_ticks == starts_[process.pid];
+  }
   bool watch(core::Process process) override {
-    if (process.start_ticks != starts_[process.pid]) return false;
+    if (!is_running(process)) return false;
     watched_.insert(process);
     return true;
   }

@@ -1,14 +1,16 @@
-#include "agent/fleet/record.h"
+#include "agent/fleet/core/record.h"
 
 #include "protocol/base/failure.h"
+#include "protocol/base/json_fields.h"
+#include "protocol/base/limits.h"
 #include "protocol/base/text.h"
-#include "protocol/program/json_fields.h"
 
 namespace nodelock::core {
 
 void fields(Is<Node> auto& m, auto&& field) {
   field("id", m.id);
   field("name", m.name);
+  field("agent", m.agent);
 }
 
 void fields(Is<Terms> auto& m, auto&& field) {
@@ -30,6 +32,7 @@ void fields(Is<Hold> auto& m, auto&& field) {
   field("deadline_us", m.deadline);
   field("unconfirmed", m.unconfirmed);
   field("ending", m.ending);
+  field("shortened", m.shortened);
 }
 
 void fields(Is<Waiter> auto& m, auto&& field) {
@@ -38,8 +41,6 @@ void fields(Is<Waiter> auto& m, auto&& field) {
   field("admin", m.admin);
   field("since_us", m.since);
   field("give_up_us", m.give_up);
-  field("agent", m.agent);
-  field("claim_by_us", m.claim_by);
 }
 
 void fields(Is<Halt> auto& m, auto&& field) {
@@ -47,12 +48,7 @@ void fields(Is<Halt> auto& m, auto&& field) {
   field("owner", m.owner);
   field("cause", m.cause);
   field("at_us", m.at);
-}
-
-void fields(Is<Lock> auto& m, auto&& field) {
-  field("holds", m.holds);
-  field("waiters", m.waiters);
-  field("halt", m.halt);
+  field("node", m.node);
 }
 
 }  // namespace nodelock::core
@@ -75,26 +71,72 @@ void fields(Is<Mark> auto& m, auto&& field) {
   field("agent", m.agent);
   field("write", m.write);
   field("at_us", m.at);
+  field("brief", m.brief);
+}
+
+void fields(Is<OldWaiter> auto& m, auto&& field) {
+  fields(m.waiter, field);
+  field("agent", m.agent);
+  field("claim_by_us", m.claim_by);
 }
 
 void fields(Is<Record> auto& m, auto&& field) {
-  fields(m.lock, field);
+  field("holds", m.holds);
+  field("waiters", m.old_waiters);
+  field("halt", m.halt);
   field("endings", m.endings);
   field("marks", m.marks);
 }
 
+namespace {
+
 constexpr int record_format = 1;
 
+/// What the rules rely on. Throws std::exception.
+void check(const Record& record) {
+  const auto is_sane = [](core::Instant at) {
+    return std::chrono::abs(at.time_since_epoch() / 2) < 1'000'000 * 24h;
+  };
+  Token last = 0;
+  for (const core::Hold& hold : record.holds) {
+    const bool has_sane_spans =
+        std::max(hold.terms.ttl, hold.terms.max_hold) <= limits::duration && hold.terms.ttl > 0ms;
+    if (hold.token <= std::exchange(last, hold.token) || hold.token > INT64_MAX / 4 * 3 ||
+        !is_sane(hold.acquired) || !is_sane(hold.deadline) || !has_sane_spans) {
+      throw std::invalid_argument("a hold has a token or a time that cannot be right");
+    }
+  }
+}
+
+}  // namespace
+
+core::Lock Record::lock() const {
+  core::Lock lock;
+  for (const core::Hold& hold : holds) lock.holds.add(hold);
+  if (halt) lock.halt = std::make_shared<core::Halt>(*halt);
+  return lock;
+}
+
 std::string encode(const Record& record) { return stored_text(record, record_format); }
-std::string encode(const core::Lock& lock) { return stored_text(lock, record_format); }
+std::string encode(const core::Waiter& waiter) { return stored_text(waiter, record_format); }
 
 Record decode_record(const std::string& key, const std::string& text) {
   try {
-    return text.empty() ? Record{} : parse_stored<Record>(text, record_format);
+    Record record = text.empty() ? Record{} : parse_stored<Record>(text, record_format);
+    check(record);
+    return record;
   } catch (const std::exception& error) {
     throw Failure(Code::storage,
                   printable(format("cannot use the key {} in etcd, which was left untouched: {}",
                                    key, error.what())));
+  }
+}
+
+std::optional<core::Waiter> decode_waiter(const std::string& text) {
+  try {
+    return parse_stored<core::Waiter>(text, record_format);
+  } catch (const std::exception&) {
+    return std::nullopt;
   }
 }
 

@@ -1,0 +1,182 @@
+#include "agent/fleet/core/board.h"
+
+#include <set>
+
+#include "protocol/base/json_fields.h"
+
+namespace nodelock::fleet {
+
+void fields(Is<StoredNote> auto& m, auto&& field) {
+  field("text", m.text);
+  field("node", m.node);
+  field("uid", m.uid);
+  field("at_us", m.at);
+  field("deadline_us", m.deadline);
+  field("silent_after_ms", m.silent_after);
+}
+
+namespace {
+
+constexpr int note_format = 1;
+constexpr std::size_t notes_per_page = 500;
+constexpr std::size_t most_cleaned = 32;
+/// A note that has fallen silent gets a deadline, this long after someone first noticed.
+constexpr Micros keep_silent = 30 * 24h;
+
+/// Nothing if there is no note, or its deadline has certainly passed. A note that cannot be read
+/// has no text, so that a damaged pause is not taken for none.
+std::optional<StoredNote> live_note(const kv::Entry& entry, FleetTime time) {
+  if (entry.revision == 0) return std::nullopt;
+  try {
+    const auto note = parse_stored<StoredNote>(entry.value, note_format);
+    return note.deadline && *note.deadline <= time.now - time.uncertainty ? std::nullopt
+                                                                          : std::optional(note);
+  } catch (const std::exception&) {
+    return StoredNote{.at = time.now};
+  }
+}
+
+Note shown(std::string_view suffix, const StoredNote& note, core::Instant now) {
+  const std::size_t end = std::min(suffix.find('\0'), suffix.size());
+  Note result{printable(suffix.substr(0, end)),
+              printable(suffix.substr(std::min(end + 1, suffix.size()))),
+              note.text,
+              note.node,
+              note.uid,
+              std::max(to_millis(now - note.at), 0ms)};
+  if (note.deadline) result.remaining = std::max(to_millis(*note.deadline - now), 1ms);
+  return result;
+}
+
+}  // namespace
+
+Posting::Posting(Shared& shared, core::Ticket ticket, std::int64_t uid, Post request)
+    : Errand(shared, ticket),
+      request_(std::move(request)),
+      uid_(uid),
+      suffix_(request_.id.value_or(shared.self.node->id) + '\0' + request_.part) {
+  read();
+}
+
+void Posting::read() {
+  const Keys& keys = shared_.keys;
+  ask(kv::Read{{{keys.notes(request_.topic) + suffix_},
+                {keys.signs_of_life(request_.topic) + suffix_}}},
+      Timing::with_time, [this](const kv::Reply& reply, FleetTime time) { compare(reply, time); });
+}
+
+void Posting::compare(const kv::Reply& reply, FleetTime time) {
+  const auto old = live_note(reply.ranges[0].first(), time);
+  revision_ = reply.ranges[0].first().revision;
+  // A repeated write that had succeeded the first time finds its own note.
+  const bool is_own = old && was_new_ && old->at == note_.at && old->text == note_.text;
+  if (!is_own)
+    note_ = {request_.text, shared_.self.node->name, uid_, time.now, {}, request_.silent_after};
+  if (request_.ttl && !is_own) note_.deadline = time.now + *request_.ttl;
+
+  const bool stands =
+      old && (request_.ttl ? request_.unless_longer && old->deadline > note_.deadline
+                           : old->text == note_.text && old->node == note_.node &&
+                                 old->silent_after == note_.silent_after && !old->deadline);
+  is_new_ = !stands && !is_own;
+  if (!is_new_) note_ = *old;
+  now_ = time.now;
+  if (request_.ttl) return write(0);
+
+  const kv::LeaseId lease =
+      old && old->silent_after == request_.silent_after ? reply.ranges[1].first().lease : 0;
+  if (lease == 0) return grant_lease();
+  ask(kv::RenewLease{lease}, Timing::without_time, [this](const kv::Reply& renewed, FleetTime) {
+    renewed.lease != 0 ? write(0) : grant_lease();
+  });
+}
+
+void Posting::grant_lease() {
+  ask(kv::GrantLease{*request_.silent_after / 1s}, Timing::without_time,
+      [this](const kv::Reply& granted, FleetTime) { write(granted.lease); });
+}
+
+void Posting::write(kv::LeaseId new_lease) {
+  const std::string key = shared_.keys.notes(request_.topic) + suffix_;
+  kv::Swap swap{{kv::Unchanged{key, revision_}}};
+  if (is_new_) swap.changes.emplace_back(kv::Put{key, stored_text(note_, note_format)});
+  if (new_lease != 0)
+    swap.changes.emplace_back(
+        kv::Put{shared_.keys.signs_of_life(request_.topic) + suffix_, "", new_lease});
+  was_new_ = was_new_ || is_new_;
+  Note answer = shown(suffix_, note_, now_);
+  answer.changed = was_new_;
+  if (swap.changes.empty()) return finish(answer);
+  ask(swap, Timing::without_time, [this, answer](const kv::Reply& reply, FleetTime) {
+    reply.succeeded ? finish(answer) : read();
+  });
+}
+
+/// The answer has the id as its name if there was something to remove.
+Unposting::Unposting(Shared& shared, core::Ticket ticket, const Unpost& request)
+    : Errand(shared, ticket) {
+  const kv::Range notes = kv::under(shared.keys.notes(request.topic) + request.id + '\0');
+  const kv::Range signs = kv::under(shared.keys.signs_of_life(request.topic) + request.id + '\0');
+  ask(kv::Read{{notes}}, Timing::with_time_if_found,
+      [=, this](const kv::Reply& reply, FleetTime time) {
+        Named answer;
+        for (const kv::Entry& entry : reply.ranges[0].entries) {
+          if (live_note(entry, time)) answer.name = request.id;
+        }
+        if (reply.ranges[0].count == 0) return finish(answer);
+        ask(kv::Swap{.changes = {kv::Delete{notes.key, notes.end},
+                                 kv::Delete{signs.key, signs.end}}},
+            Timing::without_time, [this, answer](const kv::Reply&, FleetTime) { finish(answer); });
+      });
+}
+
+NoteScan::NoteScan(Shared& shared, core::Ticket ticket, const ReadNotes& request)
+    : Errand(shared, ticket), topic_(request.topic) {
+  const auto from_cursor = [&](const std::string& prefix, bool keys_only) {
+    return kv::Range{prefix + request.cursor.text, kv::under(prefix).end, notes_per_page + 1,
+                     keys_only};
+  };
+  ask(kv::Read{{from_cursor(shared.keys.notes(topic_), false),
+                from_cursor(shared.keys.signs_of_life(topic_), true)}},
+      Timing::with_time_if_found,
+      [this](const kv::Reply& reply, FleetTime time) { take_page(reply, time); });
+}
+
+/// Whoever reads the notes also clears away the old ones.
+void NoteScan::take_page(const kv::Reply& reply, FleetTime time) {
+  std::set<std::string> alive;
+  for (const kv::Entry& sign : reply.ranges[1].entries)
+    alive.insert(sign.key.substr(shared_.keys.signs_of_life(topic_).size()));
+
+  NotePage page;
+  kv::Swap clean_up;
+  const auto clean = [&](const kv::Entry& entry, kv::Change change) {
+    if (clean_up.changes.size() == most_cleaned) return;
+    clean_up.conditions.emplace_back(kv::Unchanged{entry.key, entry.revision});
+    clean_up.changes.push_back(std::move(change));
+  };
+  std::size_t seen = 0;
+  for (const kv::Entry& entry : reply.ranges[0].entries) {
+    const std::string suffix = entry.key.substr(shared_.keys.notes(topic_).size());
+    if (++seen > notes_per_page) {
+      page.cursor.text = suffix;
+      break;
+    }
+    auto note = live_note(entry, time);
+    if (!note) {
+      clean(entry, kv::Delete{entry.key});
+      continue;
+    }
+    Note& added = page.notes.emplace_back(shown(suffix, *note, time.now));
+    if (note->silent_after) added.silent = !alive.contains(suffix);
+    if (added.silent == true && !note->deadline) {
+      note->deadline = time.now + keep_silent;
+      clean(entry, kv::Put{entry.key, stored_text(*note, note_format)});
+    }
+  }
+  if (!clean_up.changes.empty() && !shared_.clean_up)
+    shared_.clean_up = shared_.link.start(clean_up, [](const kv::Reply&) {});
+  finish(std::move(page));
+}
+
+}  // namespace nodelock::fleet

@@ -1,0 +1,286 @@
+#include "agent/fleet/core/draft.h"
+
+#include <algorithm>
+
+#include "protocol/base/text.h"
+
+namespace nodelock::fleet {
+namespace {
+
+constexpr std::size_t most_endings = 16;
+/// Longer than any request stays unanswered.
+constexpr Micros mark_memory = 15s;
+/// How long an agent of version 0.1 has to take the lock for its waiter, as that version counts it.
+constexpr Micros old_claim_period = 5s;
+
+class Drafter {
+ public:
+  explicit Drafter(const DraftInput& input)
+      : in_(input),
+        draft_{.record = input.snapshot.record},
+        lock_(input.snapshot.record.lock()),
+        context_{.rules = input.self.rules,
+                 .recall = [this](const std::string&, const Selector& which,
+                                  const core::Party& party) { return recall(which, party); },
+                 .moment = {input.time.now},
+                 .uncertainty = input.time.uncertainty,
+                 .usage = {.next_token = input.next_token,
+                           .holds = lock_.holds.size(),
+                           .halts = lock_.halt ? 1U : 0U},
+                 .fleet = true},
+        decision_(input.name, lock_, context_, outcome_),
+        bytes_(input.snapshot.bytes) {
+    for (const core::Hold& hold : lock_.holds)
+      context_.usage.bytes += core::bytes_of(input.name, hold);
+  }
+
+  Draft make() && {
+    for (const core::Ticket ticket : in_.withdrawn) decision_.withdraw(ticket);
+    decision_.settle();
+    age_old_waiters();
+    // Those that may wait come last, so that they see what the others have changed.
+    for (const bool may_wait : {false, true}) {
+      for (const Asked* asked : in_.requests) {
+        if ((wait_of(asked->request) != nullptr) == may_wait) decide(*asked);
+      }
+    }
+    judge_queue();
+    finish_record();
+    return std::move(draft_);
+  }
+
+ private:
+  void age_old_waiters();
+  void decide(const Asked& asked);
+  std::optional<std::size_t> ahead_of(const Asked& asked) const;
+  std::optional<Error> check_holder(const Asked& asked);
+  std::optional<Error> check_size(const Asked& asked, const Result& result);
+  void add_waiters(LockStatus& status, const Status& request) const;
+  void judge_queue();
+  std::optional<core::Change> recall(const Selector& which, const core::Party& party);
+  void remember_endings();
+  void finish_record();
+
+  const DraftInput& in_;
+  Draft draft_;
+  core::Lock lock_;
+  core::Context context_;
+  core::Outcome outcome_;
+  core::Decision decision_;
+  std::size_t bytes_;
+  std::size_t remembered_ = 0;
+};
+
+/// They are served first, by their own agents. Here they are only dropped when their time is up.
+void Drafter::age_old_waiters() {
+  const auto& agents = in_.snapshot.old_agents;
+  auto& waiters = draft_.record.old_waiters;
+  const std::size_t dropped = std::erase_if(waiters, [&](const OldWaiter& old) {
+    return (agents && !agents->contains(old.agent)) ||
+           std::min(old.claim_by, old.waiter.give_up) <= in_.time.now - in_.time.uncertainty;
+  });
+  draft_.changed = dropped > 0;
+  if (waiters.empty()) return;
+  OldWaiter& first = waiters.front();
+  if (first.claim_by == core::never && (lock_.halt || decision_.fits(first.waiter.terms))) {
+    first.claim_by = in_.time.now + old_claim_period;
+    draft_.changed = true;
+  }
+}
+
+/// Nothing for a waiter to which nothing can happen now.
+std::optional<std::size_t> Drafter::ahead_of(const Asked& asked) const {
+  const Snapshot& snapshot = in_.snapshot;
+  const std::size_t old = draft_.record.old_waiters.size();
+  if (asked.key.empty())
+    return old + draft_.newcomers.size() + (snapshot.queue ? snapshot.queue->count : 0);
+  if (snapshot.place && snapshot.place->key == asked.key) return old + snapshot.place->ahead;
+
+  const auto& owner = std::get<Acquire>(asked.request).owner;
+  const bool holds =
+      lock_.holds.find_by<core::ByOwner>(core::ByOwner::of(owner, asked.caller.party)) != nullptr;
+  if (!holds && !lock_.halt && in_.now < asked.gives_up()) return std::nullopt;
+  return old + 1 + (snapshot.place ? snapshot.place->ahead : 0);
+}
+
+/// The rules get each request as one that does not wait. The waiting is done here, in the queue.
+void Drafter::decide(const Asked& asked) {
+  const auto ahead = ahead_of(asked);
+  if (!ahead) return;
+  if (auto refusal = check_holder(asked)) return draft_.answers.push_back({asked.ticket, *refusal});
+
+  Request request = asked.request;
+  if (Millis* wait = wait_of(request)) *wait = 0ms;
+  const Token next_token = context_.usage.next_token;
+  const std::size_t changes = outcome_.changes.size();
+  outcome_.undo.clear();
+  context_.waiting_elsewhere = *ahead;
+  decision_.decide(asked.ticket, asked.caller, request);
+  Result result = std::move(outcome_.answers.back().result);
+
+  if (auto refusal = outcome_.changes.size() > changes ? check_size(asked, result) : std::nullopt) {
+    std::for_each(outcome_.undo.rbegin(), outcome_.undo.rend(), [](const auto& step) { step(); });
+    outcome_.changes.resize(changes);
+    context_.usage.next_token = next_token;
+    result = *refusal;
+  }
+  if (context_.usage.next_token != next_token && *ahead == 0) {
+    (asked.key.empty() ? draft_.grants_to_newcomer : draft_.grants_to_head) = true;
+  }
+  if (auto* status = std::get_if<LockStatus>(&result))
+    add_waiters(*status, std::get<Status>(request));
+
+  const auto* error = std::get_if<Error>(&result);
+  if (error == nullptr || error->code != Code::busy || in_.now >= asked.gives_up()) {
+    draft_.answers.push_back({asked.ticket, std::move(result)});
+  } else if (const auto* acquire = std::get_if<Acquire>(&request);
+             acquire != nullptr && asked.key.empty()) {
+    draft_.newcomers.emplace_back(
+        asked.ticket,
+        core::Waiter{.terms = decision_.terms_of(asked.caller, *acquire), .since = in_.time.now});
+  }
+}
+
+/// A request may pass for the holder of a hold that an earlier run of this agent took. It must not
+/// if that was another agent, with the same node id, which still runs.
+std::optional<Error> Drafter::check_holder(const Asked& asked) {
+  const auto owner = std::visit(
+      [](const auto& r) -> std::optional<std::string> {
+        if constexpr (requires { r.which; }) return r.which.owner;
+        if constexpr (requires { r.owner; }) return r.owner;
+        return std::nullopt;
+      },
+      asked.request);
+  const core::Hold* hold =
+      owner ? lock_.holds.find_by<core::ByOwner>(core::ByOwner::of(*owner, asked.caller.party))
+            : nullptr;
+  if (hold == nullptr || hold->terms.party.node->agent == in_.self.node->agent) return std::nullopt;
+
+  const Twin twin = in_.twin(asked);
+  if (twin == Twin::unknown) draft_.needs_twin_check = asked.ticket;
+  if (twin == Twin::alive) {
+    return Error{
+        .code = Code::conflict,
+        .message = format(
+            "hold {} of {} on {} was taken through another running agent that has this node's id, "
+            "as a cloned machine does; give each nodelock-fleetd its own id with --node",
+            hold->token, printable(*owner), in_.name),
+        .name = in_.name};
+  }
+  if (scope_of(asked.request) == Scope::change_lock) {
+    // An agent that was only frozen then finds that the hold is no longer its own.
+    core::Hold adopted = lock_.holds.take(hold->token).value();
+    adopted.terms.party.node = in_.self.node;
+    lock_.holds.add(std::move(adopted));
+    draft_.changed = true;
+  }
+  return std::nullopt;
+}
+
+/// etcd would refuse a record that is too large, whoever wrote it next.
+std::optional<Error> Drafter::check_size(const Asked& asked, const Result& result) {
+  const auto* info = std::get_if<HoldInfo>(&result);
+  const auto* release = std::get_if<Release>(&asked.request);
+  const bool grows =
+      info != nullptr && (info->created == true ||
+                          (info->releasing && release != nullptr && !release->reason.empty()));
+  if (!grows) return std::nullopt;
+  const std::size_t bytes = encode(Record{.holds = {*lock_.holds.find(info->token)}}).size();
+  if (bytes_ + bytes <= limits::share(limits::fleet_record_bytes, asked.caller.admin)) {
+    bytes_ += bytes;
+    return std::nullopt;
+  }
+  return Error{
+      .code = Code::limit,
+      .message =
+          format("the holds of {} fill one key of etcd, so they can take no more room", in_.name)};
+}
+
+void Drafter::add_waiters(LockStatus& status, const Status& request) const {
+  const std::size_t most = request.which.any() ? limits::page_items : limits::waiters_beside_a_hold;
+  const auto add = [&](const std::optional<core::Waiter>& waiter) {
+    if (waiter && status.waiters.size() < most)
+      status.waiters.push_back(decision_.view().info(*waiter));
+  };
+  for (const OldWaiter& old : draft_.record.old_waiters) add(old.waiter);
+  const kv::Found queue = in_.snapshot.queue.value_or(kv::Found{});
+  for (const kv::Entry& entry : queue.entries) add(decode_waiter(entry.value));
+  const auto left_out =
+      std::ssize(draft_.record.old_waiters) + queue.count - std::ssize(status.waiters);
+  if (left_out > 0) status.more_waiters = left_out;
+}
+
+void Drafter::judge_queue() {
+  if (!draft_.record.old_waiters.empty()) return;
+  draft_.has_room = lock_.halt || lock_.holds.empty() || decision_.fits(lock_.holds.front().terms);
+  const auto& queue = in_.snapshot.queue;
+  if (!draft_.has_room || !queue || queue->first().value.empty()) return;
+  const auto head = decode_waiter(queue->first().value);
+  draft_.head_has_turn = lock_.halt || !head || decision_.fits(head->terms);
+}
+
+std::optional<core::Change> Drafter::recall(const Selector& which, const core::Party& party) {
+  remember_endings();
+  const auto& endings = draft_.record.endings;
+  for (auto ending = endings.rbegin(); ending != endings.rend(); ++ending) {
+    core::Change change = ending->change;
+    change.event.name = in_.name;
+    change.event.at = WallTime{change.at.time_since_epoch()};
+    if (core::is_ending_of(change.event, in_.name, which, party.uid) &&
+        (!which.owner || ending->node == party.node->id))
+      return change;
+  }
+  return std::nullopt;
+}
+
+/// Adds the endings that the record does not have yet.
+void Drafter::remember_endings() {
+  const auto& before = in_.snapshot.record.holds;
+  for (; remembered_ < outcome_.changes.size(); ++remembered_) {
+    const core::Change& change = outcome_.changes[remembered_];
+    if (!core::ends_hold(change.event.kind)) continue;
+    const auto hold = std::partition_point(before.begin(), before.end(), [&](const core::Hold& h) {
+      return h.token < change.event.token;
+    });
+    const auto& node = hold != before.end() ? hold->terms.party.node : in_.self.node;
+    Ending& ending = draft_.record.endings.emplace_back(Ending{change, node ? node->id : ""});
+    if (change.event.kind != EventKind::revoked) ending.change.event.reason.clear();
+  }
+}
+
+void Drafter::finish_record() {
+  remember_endings();
+  Record& record = draft_.record;
+  const core::Instant now = in_.time.now;
+  auto& endings = record.endings;
+  if (endings.size() > most_endings) endings.erase(endings.begin(), endings.end() - most_endings);
+  std::erase_if(endings,
+                [&](const Ending& ending) { return ending.change.at < now - in_.self.keep_ended; });
+  std::erase_if(record.marks, [&](const Mark& mark) { return mark.at < now - mark_memory; });
+
+  const auto same_grant = [](const core::Hold& a, const core::Hold& b) {
+    return a.unconfirmed == b.unconfirmed;
+  };
+  const bool confirmed = !std::equal(lock_.holds.begin(), lock_.holds.end(), record.holds.begin(),
+                                     record.holds.end(), same_grant);
+  record.holds.assign(lock_.holds.begin(), lock_.holds.end());
+  record.halt = lock_.halt ? std::optional(*lock_.halt) : std::nullopt;
+  draft_.changed = draft_.changed || confirmed || !outcome_.changes.empty() ||
+                   (in_.snapshot.record_revision != 0 && record.empty());
+  draft_.changes = std::move(outcome_.changes);
+  draft_.next_token = context_.usage.next_token;
+  lock_.unsettled = false;
+  draft_.due = lock_.due(in_.time.uncertainty);
+}
+
+}  // namespace
+
+BootTime Asked::gives_up() const {
+  const Millis* wait = wait_of(request);
+  if (wait == nullptr) return arrived;
+  return *wait == wait_forever ? BootTime::max() : arrived + *wait;
+}
+
+Draft make_draft(const DraftInput& input) { return Drafter(input).make(); }
+
+}  // namespace nodelock::fleet

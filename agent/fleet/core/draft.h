@@ -1,0 +1,93 @@
+// The next version of one lock's record and queue: the shared rules, run on what was last read.
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "agent/core/decision.h"
+#include "agent/fleet/core/fleet_clock.h"
+#include "agent/fleet/core/record.h"
+
+namespace nodelock::fleet {
+
+/// A record keeps this many brief marks, so that its size does not follow the number of writers.
+constexpr std::size_t most_brief_marks = 6;
+
+/// What is the same for all of an agent's locks.
+struct Identity {
+  const core::Rules& rules;
+  std::shared_ptr<const core::Node> node;
+  Millis keep_ended{};
+};
+
+/// Where one waiter stands in the queue.
+struct Place {
+  std::string key;
+  kv::Revision revision = 0;  ///< as of which this is known
+  std::int64_t ahead = 0;
+  std::string predecessor;
+};
+
+/// What is known of a lock. The optional parts are read only when they are needed.
+struct Snapshot {
+  Record record;
+  std::size_t bytes = 0;
+  kv::Revision record_revision = 0;  ///< 0 if there is no record
+  kv::Revision revision = 0;         ///< all is as of this; 0 if nothing is known
+
+  std::optional<kv::Found> queue;  ///< its length, and perhaps its first waiters
+  std::optional<Place> place;      ///< of this agent's first waiter
+  std::optional<std::set<std::uint64_t>> old_agents;
+};
+
+/// A request that has not been answered.
+struct Asked {
+  core::Ticket ticket = 0;
+  core::Caller caller;
+  Request request;
+  BootTime arrived;
+  std::string key;  ///< in the queue, if it is there
+
+  /// When it stops waiting for the lock.
+  BootTime gives_up() const;
+};
+
+/// What is known about other agents that have this node's id.
+enum class Twin : std::uint8_t { unknown, none, alive };
+
+struct DraftInput {
+  const std::string& name;
+  const Snapshot& snapshot;
+  const Identity& self;
+  FleetTime time;
+  BootTime now;
+  Token next_token = 1;
+  std::vector<const Asked*> requests;
+  std::set<core::Ticket> withdrawn;
+  std::function<Twin(const Asked&)> twin;
+};
+
+struct Draft {
+  Record record;
+  bool changed = false;  ///< the record must be written before any of the outcome is shown
+  std::vector<core::Answer> answers;
+  std::vector<core::Change> changes;
+  Token next_token = 0;
+
+  bool grants_to_head = false;      ///< so no older waiter may be in the queue
+  bool grants_to_newcomer = false;  ///< so the queue must be empty
+  std::vector<std::pair<core::Ticket, core::Waiter>> newcomers;  ///< that have to queue
+  std::optional<core::Ticket> needs_twin_check;  ///< if a request does, the rest is of no use
+
+  bool has_room = false;       ///< some waiter might be served now
+  bool head_has_turn = false;  ///< the first waiter in the snapshot should be
+  /// When time alone changes the record.
+  core::Instant due = core::never;
+};
+
+/// Applies the time, the withdrawals, and each request.
+Draft make_draft(const DraftInput& input);
+
+}  // namespace nodelock::fleet

@@ -1,0 +1,53 @@
+// What is stored for a lock and for a waiter: format 1. Fields are only ever added to it.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "agent/core/lock.h"
+
+namespace nodelock::fleet {
+
+struct Ending {
+  core::Change change;
+  std::string node;
+};
+
+/// An agent's last write, by which it learns whether one that timed out was applied.
+struct Mark {
+  std::uint64_t agent = 0;
+  std::uint64_t write = 0;
+  core::Instant at;
+  bool brief = false;  ///< it may be dropped early; those of version 0.1 may not
+};
+
+/// Version 0.1 keeps its waiters in the record. Only their own agent grants to them.
+struct OldWaiter {
+  core::Waiter waiter;
+  std::uint64_t agent = 0;
+  core::Instant claim_by = core::never;  ///< set once its turn has come
+};
+
+struct Record {
+  std::vector<core::Hold> holds;
+  std::optional<core::Halt> halt;
+  std::vector<OldWaiter> old_waiters;
+  std::vector<Ending> endings;
+  std::vector<Mark> marks;
+
+  bool empty() const {
+    return holds.empty() && !halt && old_waiters.empty() && endings.empty() && marks.empty();
+  }
+  /// The holds and the halt, as the rules take them.
+  core::Lock lock() const;
+};
+
+std::string encode(const Record& record);
+/// An empty text is an empty record. Throws Failure(storage) if it is damaged or too new.
+Record decode_record(const std::string& key, const std::string& text);
+
+std::string encode(const core::Waiter& waiter);
+/// Nothing if it is damaged.
+std::optional<core::Waiter> decode_waiter(const std::string& text);
+
+}  // namespace nodelock::fleet

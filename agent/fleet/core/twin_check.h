@@ -1,0 +1,61 @@
+// Finds out whether another running agent has this node's id, as the clone of a machine does.
+//
+// Every agent watches its node's challenge key, and deletes it when another agent has written it.
+// So if the key is still there half a second after this agent wrote it, there is no other.
+#pragma once
+
+#include "agent/fleet/core/back_off.h"
+#include "agent/fleet/core/draft.h"
+
+namespace nodelock::fleet {
+
+class TwinCheck {
+ public:
+  /// It makes a first check at once, so that a restart has its answer before anyone asks.
+  TwinCheck(Link& link, const BootTime& now, std::string key, std::uint64_t agent);
+
+  /// For a request that came at `arrived`, about a record that was last written at `revision`.
+  Twin verdict(BootTime arrived, kv::Revision revision) const;
+  /// Why etcd has refused a check that began after `arrived`, if it has.
+  std::optional<Error> refusal(BootTime arrived) const;
+  /// Has a new check made, unless one is under way.
+  void ask() { wanted_ = wanted_ || state_ == State::idle; }
+  /// Returns when to call this again.
+  BootTime step();
+  /// True once, after a check has found a twin.
+  bool take_alarm() { return std::exchange(alarm_, false); }
+
+ private:
+  enum class State : std::uint8_t { idle, writing, waiting, judging };
+
+  struct Finding {
+    BootTime began;
+    kv::Revision revision = 0;
+    Twin twin = Twin::unknown;
+    std::optional<Error> refusal;
+  };
+
+  void on_challenge(const kv::Reply& reply);
+  void on_written(const kv::Reply& reply);
+  void on_judged(const kv::Reply& reply);
+
+  Link& link_;
+  const BootTime& now_;
+  std::string key_;
+  std::string own_value_;
+
+  State state_ = State::idle;
+  bool wanted_ = true;
+  bool alarm_ = false;
+  Finding running_;
+  std::optional<Finding> last_;
+  BootTime judge_at_;
+  BackOff back_off_{1s};
+  Call call_;
+
+  BackOff watch_back_off_{20s};
+  Call watch_;
+  Call protest_;
+};
+
+}  // namespace nodelock::fleet

@@ -1,0 +1,310 @@
+// A session's round with etcd: decide on a snapshot, swap, and find out what came of it.
+#include <algorithm>
+
+#include "agent/core/tally.h"
+#include "agent/fleet/core/session.h"
+
+namespace nodelock::fleet {
+namespace {
+
+constexpr std::size_t most_key_changes = 56;
+/// A mark that is younger has not been dropped for its age, whatever the clocks do.
+constexpr Micros certain_marks = 8s;
+
+}  // namespace
+
+void Session::send() {
+  parts_ = parts_wanted();
+  if (write_)
+    write_->swap.otherwise =
+        write_->swap.conditions.empty() ? std::vector<kv::Range>() : ranges_of(parts_);
+  call_ = shared_.link.start(write_ ? kv::Query(write_->swap) : kv::Read{ranges_of(parts_)},
+                             [this](const kv::Reply& reply) { handle(Replied{reply}); });
+}
+
+void Session::on_reply(const kv::Reply& reply) {
+  if (reply.fault) return on_fault(*reply.fault);
+  const bool swapped = write_ && reply.succeeded;
+  if (!swapped && reply.ranges.size() != ranges_of(parts_).size()) return on_fault({});
+  back_off_.succeeded();
+  stalled_since_.reset();
+  if (swapped) {
+    if (write_->draft.changed) {
+      const kv::Revision revision = write_->draft.record.empty() ? 0 : reply.revision;
+      snapshot_ = {.record = write_->draft.record,
+                   .bytes = write_->bytes,
+                   .record_revision = revision,
+                   .revision = reply.revision,
+                   .place = snapshot_.place};
+    }
+    return conclude(*std::exchange(write_, std::nullopt));
+  }
+  accept_read(reply);
+  state_ = State::deciding;
+  if (write_) on_lost_swap();
+}
+
+void Session::on_lost_swap() {
+  Write write = *std::exchange(write_, std::nullopt);
+  const auto& marks = snapshot_.record.marks;
+  if (std::any_of(marks.begin(), marks.end(), [&](const Mark& mark) {
+        return mark.agent == shared_.self.node->agent && mark.write == write.number;
+      })) {
+    conclude(std::move(write));
+    wants_read_ = wants_read_ || !pending_.empty();
+    return;
+  }
+  if (write.draft.next_token != write.first_token) {
+    token_losses_ += shared_.tokens.has_passed(write.first_token) ? 1 : 0;
+    shared_.tokens.claim_failed(write.first_token, write.draft.next_token);
+  }
+  const auto brief =
+      std::count_if(marks.begin(), marks.end(), [](const Mark& mark) { return mark.brief; });
+  const bool mark_may_be_gone = static_cast<std::size_t>(brief) >= most_brief_marks ||
+                                shared_.now > write.began + certain_marks;
+  if (!write.resent || !mark_may_be_gone) return;
+  // Deciding these again could report a refusal for what the first attempt has done.
+  for (const auto& [ticket, result] : write.draft.answers) {
+    const auto found = pending_.find(ticket);
+    if (found == pending_.end()) continue;
+    const Request& request = found->second.asked.request;
+    if (std::holds_alternative<Release>(request) || std::holds_alternative<Resume>(request))
+      answer(ticket, shared_.unavailable(false));
+  }
+}
+
+void Session::on_fault(const kv::Fault& fault) {
+  if (fault.lease_gone && write_) {
+    shared_.lease.forget(write_->lease);
+    write_.reset();
+    state_ = State::reading;
+  } else if (fault.kind != kv::Fault::Kind::refused) {
+    if (write_) write_->resent = true;
+    back_off_.failed(shared_.now);
+  } else if (write_) {
+    on_refused_write(fault.error());
+  } else {
+    fail_all(fault.error());
+  }
+}
+
+/// The changes get the refusal. The reads are answered as if what time has ended had been written,
+/// which is safe now that no late renewal can be stored either.
+void Session::on_refused_write(const Error& refusal) {
+  Write write = *std::exchange(write_, std::nullopt);
+  shared_.read_only_until = shared_.now + request_timeout;
+  shared_.tokens.claim_failed(write.first_token, write.draft.next_token);
+  std::vector<core::Ticket> refused;
+  for (const auto& [ticket, key] : write.queued) refused.push_back(ticket);
+  for (const auto& [ticket, result] : write.draft.answers) {
+    const auto found = pending_.find(ticket);
+    if (found != pending_.end() && scope_of(found->second.asked.request) == Scope::change_lock)
+      refused.push_back(ticket);
+  }
+  for (const core::Ticket ticket : refused) answer(ticket, refusal);
+  withdrawn_.clear();
+  stale_keys_.clear();
+  suspect_.reset();
+  if (refused.empty()) {
+    conclude({.draft = {.answers = std::move(write.draft.answers)}});
+  } else {
+    state_ = pending_.empty() ? State::idle : State::deciding;
+  }
+}
+
+/// Saves the read where a change is wanted anyway, since the swap itself checks the snapshot. A
+/// request that will only wait for news needs no read either.
+bool Session::try_last_snapshot() {
+  const auto time = snapshot_.revision != 0 ? shared_.clock.read(shared_.now) : std::nullopt;
+  if (!time || first_waiter() != nullptr || !snapshot_.record.old_waiters.empty() ||
+      shared_.tokens.fault())
+    return false;
+  snapshot_.queue.reset();
+  snapshot_.place.reset();
+  Draft trial = draft(*time);
+  const bool all_succeed = std::all_of(
+      trial.answers.begin(), trial.answers.end(),
+      [](const core::Answer& each) { return std::holds_alternative<HoldInfo>(each.result); });
+  if (!all_succeed || trial.needs_twin_check || !trial.newcomers.empty() ||
+      trial.answers.empty() != trial.changes.empty())
+    return false;
+  carry_out(std::move(trial), *time);
+  return true;
+}
+
+bool Session::decide() {
+  const auto time = shared_.clock.read(shared_.now);
+  if (!time) return false;
+  const Parts wanted = parts_wanted();
+  const bool lacks_queue = wanted.waiters && !snapshot_.queue &&
+                           std::any_of(pending_.begin(), pending_.end(), [](const auto& entry) {
+                             return entry.second.asked.key.empty() &&
+                                    entry.second.stage != Stage::arrived &&
+                                    std::holds_alternative<Acquire>(entry.second.asked.request);
+                           });
+  if (lacks_queue) {
+    state_ = State::reading;
+    return true;
+  }
+  const std::size_t open = pending_.size();
+  Draft next = draft(*time);
+  if (lacks_something(next)) return pending_.size() != open;
+  carry_out(std::move(next), *time);
+  return true;
+}
+
+/// Asks for what `draft` lacks. If that cannot be had, it answers those who need it.
+bool Session::lacks_something(const Draft& draft) {
+  if (draft.needs_twin_check) {
+    const core::Ticket ticket = *draft.needs_twin_check;
+    const auto refusal = shared_.twins.refusal(pending_.at(ticket).asked.arrived);
+    refusal ? answer(ticket, *refusal) : shared_.twins.ask();
+    return true;
+  }
+  if (const auto fault = shared_.tokens.fault(); fault && draft.next_token != first_token()) {
+    for (const auto& [ticket, result] : draft.answers) {
+      if (const auto* hold = std::get_if<HoldInfo>(&result);
+          hold != nullptr && hold->created == true)
+        answer(ticket, *fault);
+    }
+    return true;
+  }
+  lacks_lease_ = !draft.newcomers.empty() && shared_.lease.id() == 0;
+  if (const auto& refusal = shared_.lease.refusal(); refusal && lacks_lease_) {
+    for (const auto& [ticket, waiter] : draft.newcomers) answer(ticket, *refusal);
+  }
+  return lacks_lease_;
+}
+
+/// Above the holds too, in case someone has removed the counter.
+Token Session::first_token() const {
+  const auto& holds = snapshot_.record.holds;
+  return std::max(shared_.tokens.pick(token_losses_), holds.empty() ? 0 : holds.back().token + 1);
+}
+
+Draft Session::draft(FleetTime time) const {
+  DraftInput input{name_, snapshot_, shared_.self, time, shared_.now, first_token()};
+  for (const auto& [ticket, pending] : pending_) {
+    if (pending.stage != Stage::arrived) input.requests.push_back(&pending.asked);
+  }
+  input.withdrawn = withdrawn_;
+  input.twin = [this](const Asked& asked) {
+    return shared_.twins.verdict(asked.arrived, snapshot_.record_revision);
+  };
+  return make_draft(input);
+}
+
+void Session::carry_out(Draft draft, FleetTime time) {
+  if (!pending_.empty() || suspect_ || wants_head_) plan_next_look(draft, time);
+  Write write{.draft = std::move(draft),
+              .withdrawn = withdrawn_,
+              .first_token = first_token(),
+              .began = shared_.now};
+  if (write.draft.changed) add_record(write, time.now);
+  add_queue_changes(write);
+  if (write.swap.changes.empty()) return conclude(std::move(write));
+  write_ = std::move(write);
+  state_ = State::writing;
+}
+
+void Session::add_record(Write& write, core::Instant now) {
+  Draft& draft = write.draft;
+  auto& marks = draft.record.marks;
+  write.number = ++shared_.last_write;
+  if (!draft.record.empty() || !draft.changes.empty()) {
+    const std::uint64_t agent = shared_.self.node->agent;
+    std::erase_if(marks, [&](const Mark& mark) { return mark.agent == agent; });
+    marks.push_back({agent, write.number, now, true});
+    auto excess =
+        std::count_if(marks.begin(), marks.end(), [](const Mark& mark) { return mark.brief; }) -
+        static_cast<std::ptrdiff_t>(most_brief_marks);
+    std::erase_if(marks, [&](const Mark& mark) { return mark.brief && excess-- > 0; });
+  }
+
+  kv::Swap& swap = write.swap;
+  std::string text = encode(draft.record);
+  write.bytes = text.size();
+  swap.conditions.emplace_back(kv::Unchanged{key(), snapshot_.record_revision});
+  swap.changes.push_back(draft.record.empty() ? kv::Change(kv::Delete{key()})
+                                              : kv::Put{key(), std::move(text)});
+  if (draft.next_token != write.first_token)
+    shared_.tokens.claim(write.first_token, draft.next_token, swap);
+  const kv::Range queue = shared_.keys.queue(name_);
+  if (draft.grants_to_head)
+    swap.conditions.emplace_back(kv::Empty{snapshot_.place->key + '\0', queue.end});
+  if (draft.grants_to_newcomer) swap.conditions.emplace_back(kv::Empty{queue.key, queue.end});
+}
+
+void Session::add_queue_changes(Write& write) {
+  std::set<std::string> leaving;
+  for (const auto& [ticket, result] : write.draft.answers) {
+    Pending& pending = pending_.at(ticket);
+    const auto* hold = std::get_if<HoldInfo>(&result);
+    pending.maybe_granted = pending.maybe_granted || (hold != nullptr && hold->created == true);
+    if (!pending.asked.key.empty() && leaving.size() < most_key_changes)
+      leaving.insert(pending.asked.key);
+  }
+  for (auto key = stale_keys_.begin();
+       key != stale_keys_.end() && leaving.size() < most_key_changes; ++key)
+    leaving.insert(*key);
+  write.removed.assign(leaving.begin(), leaving.end());
+  for (const std::string& key : leaving) write.swap.changes.emplace_back(kv::Delete{key});
+
+  // Joining the queue depends on no condition, so it never loses to a holder, nor makes one lose.
+  if (write.draft.changed) return;
+  write.lease = shared_.lease.id();
+  for (const auto& [ticket, waiter] : write.draft.newcomers) {
+    std::string key = shared_.keys.place(name_, snapshot_.revision, ticket);
+    if (write.queued.size() == most_key_changes || stale_keys_.contains(key)) break;
+    write.swap.changes.emplace_back(kv::Put{key, encode(waiter), write.lease});
+    write.queued.emplace(ticket, std::move(key));
+  }
+}
+
+/// etcd has what `write` says, so its answers may be given.
+void Session::conclude(Write write) {
+  state_ = State::idle;
+  token_losses_ = 0;
+  Draft& draft = write.draft;
+  if (write.number != 0) core::count_commit(shared_.counters, shared_.now - write.began);
+  if (draft.changed && draft.next_token != write.first_token) shared_.tokens.claim_succeeded();
+  for (const core::Ticket ticket : write.withdrawn) withdrawn_.erase(ticket);
+  shared_.effects.changes.insert(shared_.effects.changes.end(), draft.changes.begin(),
+                                 draft.changes.end());
+
+  for (auto& [ticket, result] : draft.answers) {
+    // After a long silence, the hold that a waiter was granted may be over already.
+    const auto* hold = std::get_if<HoldInfo>(&result);
+    const Micros silence = shared_.now - write.began;
+    const bool lapsed = hold != nullptr && hold->created && silence > request_timeout &&
+                        silence > hold->remaining / 2;
+    if (!lapsed) answer(ticket, std::move(result));
+    wants_read_ = wants_read_ || lapsed;
+  }
+  for (const std::string& key : write.removed) stale_keys_.erase(key);
+  for (const auto& [ticket, key] : write.queued) {
+    const auto found = pending_.find(ticket);
+    if (found == pending_.end()) stale_keys_.insert(key);
+    if (found == pending_.end()) continue;
+    found->second.asked.key = key;
+    found->second.lease = write.lease;
+  }
+  park_those_who_wait();
+}
+
+void Session::park_those_who_wait() {
+  for (auto& [ticket, pending] : pending_) {
+    if (pending.stage == Stage::arrived) continue;
+    if (std::holds_alternative<Acquire>(pending.asked.request) && pending.asked.key.empty()) {
+      wants_read_ = true;  // it has yet to join the queue
+    } else if (std::exchange(pending.stage, Stage::parked) != Stage::parked) {
+      shared_.effects.parked.push_back(ticket);
+    }
+  }
+  const Pending* first = first_waiter();
+  if (snapshot_.place && (first == nullptr || first->asked.key != snapshot_.place->key))
+    snapshot_.place.reset();
+  wants_read_ = wants_read_ || (first != nullptr && !snapshot_.place);
+}
+
+}  // namespace nodelock::fleet

@@ -1,0 +1,33 @@
+// What it takes to reach etcd, and the checks that refuse at the start what can never work.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace nodelock::fleet {
+
+/// Paths of files; empty for none. They are read again whenever they are needed.
+struct Access {
+  std::string ca;
+  std::string certificate;
+  std::string key;
+  std::string credentials;
+
+  bool has_tls_files() const { return !ca.empty() || !certificate.empty() || !key.empty(); }
+};
+
+struct Credentials {
+  std::string user;
+  std::string password;
+
+  bool operator==(const Credentials&) const = default;
+};
+
+// These throw Failure(invalid), which names what is wrong.
+/// Returns the URL without a slash at its end.
+std::string checked_url(std::string_view text);
+void check_certificates(const std::string& path);
+void check_key_pair(const Access& access);
+Credentials read_credentials(const std::string& path);
+
+}  // namespace nodelock::fleet

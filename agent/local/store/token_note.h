@@ -1,0 +1,30 @@
+// A note of the next token and event, beside the database. It is written after each commit and
+// never synced, so it can lag behind the database, but cannot be ahead of it unless the database
+// has lost commits.
+#pragma once
+
+#include <string>
+
+#include "agent/local/store/schema.h"
+#include "protocol/os/fd.h"
+
+namespace nodelock::local {
+
+class TokenNote {
+ public:
+  explicit TokenNote(const std::string& database) : path_(database + "-token") {}
+
+  const std::string& path() const { return path_; }
+  /// Only the two numbers are set. Without a note that can be read, they are those of a new
+  /// database.
+  Head read() const;
+  /// Makes the file if it is missing. Without room for it, there is no note.
+  void open();
+  void write(const Head& head);
+
+ private:
+  std::string path_;
+  Fd file_;
+};
+
+}  // namespace nodelock::local
