@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(nodelock VERSION 0.1.0 LANGUAGES CXX)
+project(nodelock VERSION 0.2.0 LANGUAGES CXX)
 
 option(BUILD_TESTING "Build the tests" ON)
 option(NODELOCK_WERROR "Treat warnings as errors" OFF)
@@ -68,7 +68,8 @@ foreach(layer
     protocol/base protocol/os protocol/wire protocol/client protocol/program
     agent/core agent/server agent/local/store agent/local
     agent/fleet/core agent/fleet/etcd agent/fleet
-    cli/common cli/run cli/verbs cli/reboot/planner cli/reboot)
+    cli/common cli/run/core cli/run cli/verbs
+    cli/reboot/planner cli/rollout cli/reboot cli/fleetlock)
   add_subdirectory(${layer})
 endforeach()
 add_subdirectory(packaging)

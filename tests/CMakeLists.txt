@@ -1,7 +1,9 @@
-# Preloaded into the agent by the tests that need a disk to fail.
-add_library(faulty_sync MODULE e2e/faulty_sync.cpp)
-set_target_properties(faulty_sync PROPERTIES
-  COMPILE_OPTIONS "" LINK_OPTIONS "" LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+# Preloaded into an agent by the tests that need a disk to fail, or a lookup to hang.
+foreach(fault faulty_sync slow_lookup)
+  add_library(${fault} MODULE e2e/${fault}.cpp)
+  set_target_properties(${fault} PROPERTIES
+    COMPILE_OPTIONS "" LINK_OPTIONS "" LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+endforeach()
 
 add_library(seeds STATIC sim/seeds.cpp)
 nodelock_target(seeds program)
@@ -24,10 +26,10 @@ nodelock_target(nodelock-model-check sim_fleet etcd)
 
 file(GLOB unit_tests CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(nodelock-unit ${unit_tests})
-nodelock_target(nodelock-unit sim_local)
+nodelock_target(nodelock-unit sim_local fleet_core guard)
 
 # tests/fuzz/run links these with libFuzzer. Here they only get the warnings and the linter.
-add_library(fuzzers OBJECT fuzz/duration_fuzz.cpp fuzz/request_fuzz.cpp)
+add_library(fuzzers OBJECT fuzz/duration_fuzz.cpp fuzz/fleetlock_fuzz.cpp fuzz/request_fuzz.cpp)
 nodelock_target(fuzzers wire)
 
 add_executable(nodelock-load bench/load.cpp)

@@ -10,7 +10,7 @@ pytest.register_assert_rewrite("cluster", "harness", "node", "wire")
 
 from cluster import Cluster, FleetAgent  # noqa: E402
 from harness import Agent, Sandbox  # noqa: E402
-from node import Node  # noqa: E402
+from node import Admin, Node  # noqa: E402
 
 
 # A background job starts with these ignored, and the programs under test would inherit that.
@@ -80,3 +80,8 @@ def node(agent):
     node.sentinel.touch()
     node.hook("abort", "undo")
     return node
+
+
+@pytest.fixture
+def admin(fleet):
+    return Admin(fleet)

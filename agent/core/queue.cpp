@@ -134,8 +134,8 @@ bool Decision::serve_a_waiter() {
 std::optional<Result> Decision::observe(const Observer& observer) const {
   if (observer.token != 0) {
     const Hold* hold = lock_.holds.find(observer.token);
-    if (hold == nullptr || hold->ending || (hold->shortened && observer.or_shortened))
-      return Named{name_};
+    if (hold == nullptr || hold->ending) return Named{name_};
+    if (hold->shortened && observer.or_shortened) return Named{name_, view().info(*hold).remaining};
   } else if (lock_.halt) {
     return view().halted();
   } else if (lock_.holds.empty()) {

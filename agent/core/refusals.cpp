@@ -19,8 +19,7 @@ std::optional<Error> Decision::check_terms(const Caller& caller, const Acquire& 
                                            const Terms& terms) const {
   if (auto refusal = check_ttl(request.ttl.value_or(terms.ttl), "TTL")) return refusal;
   if (auto refusal = check_min_ttl(request.ttl)) return refusal;
-  const Millis longest = std::min(context_.rules.max_ttl_of(name_),
-                                  terms.max_hold > 0ms ? terms.max_hold : limits::duration);
+  const Millis longest = context_.rules.max_hold_of(name_, context_.rules.max_ttl_of(name_));
   if (request.cooldown > longest) {
     return Error{
         .code = Code::limit,

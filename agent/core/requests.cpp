@@ -122,9 +122,18 @@ Result Decision::release(const Caller& caller, const Release& request) {
   if (request.halt == true && !caller.admin) return denied("halting a lock");
   if (context_.frozen) return *context_.frozen;
 
-  const Instant ends = now() + request.after;
-  hold.deadline = may_extend ? within_max_hold(hold, ends) : std::min(hold.deadline, ends);
-  if (request.after > 0ms) return release_later(caller, request, std::move(hold));
+  if (request.keep_delay == true && hold.ending == EventKind::released) return view().info(hold);
+  if (request.cooldown && may_extend) {
+    // The holder's own max-hold was for its work. Only the policy limits a cooldown.
+    hold.terms.max_hold = context_.rules.max_hold_of(name_, 0ms);
+    const Millis cooldown = std::min(*request.cooldown, context_.rules.max_ttl_of(name_));
+    hold.deadline = std::max(within_max_hold(hold, hold.acquired + cooldown), now());
+  } else {
+    const Instant ends = now() + request.after;
+    hold.deadline = may_extend ? within_max_hold(hold, ends) : std::min(hold.deadline, ends);
+  }
+  if (request.after > 0ms || hold.deadline > now())
+    return release_later(caller, request, std::move(hold));
 
   hold.ending.reset();
   const std::size_t first = end(

@@ -128,7 +128,8 @@ Error View::releasing(const Hold& hold) const {
           .cause = EventKind::releasing,
           .token = hold.token,
           .owner = hold.terms.owner,
-          .remaining = left};
+          .remaining = left,
+          .forced = hold.ending == EventKind::revoked};
 }
 
 Error View::not_held(const Selector& which, const Change* ending) const {
@@ -155,7 +156,7 @@ Error View::not_held(const Selector& which, const Change* ending) const {
                                  : format("a hold of {}", printable(which.owner.value_or("")));
     error.message =
         which.any()
-            ? format("{} is free; no earlier hold is on record", name)
+            ? format("{} is free; no earlier hold is on record, so its past is unknown", name)
             : format("{} on {} is unknown: it never existed, or has left the history", hold, name);
   }
   if (lock.halt) error.message += "; the lock is halted";

@@ -3,6 +3,7 @@
 
 #include "agent/core/lister.h"
 #include "agent/local/local_backend.h"
+#include "protocol/base/text.h"
 #include "protocol/os/system.h"
 
 namespace nodelock::local {
@@ -11,6 +12,12 @@ namespace {
 /// A page of the history takes about as long as this much other work.
 constexpr std::size_t history_work = 1024;
 constexpr std::size_t process_lookup_work = 8;
+
+Error only_in_a_fleet(std::string_view what) {
+  return {
+      .code = Code::invalid,
+      .message = format("'{}' is only for nodelock-fleetd, and this is a node's own agent", what)};
+}
 
 }  // namespace
 
@@ -38,22 +45,18 @@ bool LocalBackend::decide(Queued& queued) {
     }
   }
   if (queued.request() == nullptr) return answer(std::get<Error>(submission.body));
+  if (guest_of(*queued.request())) return answer(only_in_a_fleet("on_behalf_of"));
   return std::visit(
-      Overloaded{
-          [&](const AboutOneLock auto& r) { return decide_on_lock(queued, r.name); },
-          [&](const AboutNotes auto&) {
-            return answer(Error{
-                .code = Code::invalid,
-                .message = "only nodelock-fleetd keeps notes, and this is a node's own agent"});
-          },
-          [&](const List& r) { return answer(list(r)); },
-          [&](const Watch& r) { return answer(Named{r.name}); },
-          [&](const Ping&) { return answer(Pong{std::string(version)}); },
-          [&](const History& r) {
-            context_.work += history_work;
-            return answer_after_commit([this, r] { return ledger_.page(r); });
-          },
-          [&](const GetStats&) { return answer_after_commit([this] { return stats(); }); }},
+      Overloaded{[&](const AboutOneLock auto& r) { return decide_on_lock(queued, r.name); },
+                 [&](const AboutNotes auto& r) { return answer(only_in_a_fleet(r.method)); },
+                 [&](const List& r) { return answer(list(r)); },
+                 [&](const Watch& r) { return answer(Named{r.name}); },
+                 [&](const Ping&) { return answer(Pong{std::string(version)}); },
+                 [&](const History& r) {
+                   context_.work += history_work;
+                   return answer_after_commit([this, r] { return ledger_.page(r); });
+                 },
+                 [&](const GetStats&) { return answer_after_commit([this] { return stats(); }); }},
       *queued.request());
 }
 

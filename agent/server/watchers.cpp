@@ -1,5 +1,6 @@
 // Sending events. A watcher gets them when it is visited, within its user's share of the turn.
 #include "agent/server/server.h"
+#include "protocol/base/text.h"
 
 namespace nodelock::agent {
 
@@ -37,9 +38,11 @@ bool Server::is_behind(const Client& client) const {
 std::size_t Server::send_events(Client& client) {
   Peer& peer = *client.peer;
   if (client.next_event < feed_.begin()) {
-    peer.send_reply(std::nullopt,
-                    Error{.code = Code::limit,
-                          .message = "the watch was cut off: its events were read too slowly"});
+    peer.send_reply(
+        std::nullopt,
+        Error{.code = Code::limit,
+              .message = format("the watch was cut off before event {}: it was read too slowly",
+                                feed_.seq_of(client.next_event))});
     peer.end_input();
     end_watch(client);
     return 1;

@@ -51,6 +51,7 @@ void Invocation::describe(const std::string& program, const std::string& descrip
 
 void Invocation::expect_name(std::string& name) {
   lacks_name_ = true;
+  name_ = &name;
   options().value("NAME", "", "The lock", [this, &name](const std::string& given) {
     name = given;
     lacks_name_ = false;
@@ -62,21 +63,44 @@ void Invocation::expect_selector(Selector& which) {
   options().text("--owner", "TEXT", which.owner, "Your hold with this owner");
 }
 
-void Invocation::expect_wait(Millis& wait, const std::string& help) {
-  options().value("-w,--wait", "DURATION", help, [&wait](const std::string& text) {
+void Invocation::expect_wait(Millis& wait, const std::string& help, const char* names) {
+  options().value(names, "DURATION", help, [&wait](const std::string& text) {
     wait = lower(text) == "forever" ? wait_forever : parse_duration(text);
   });
 }
 
 std::vector<std::string> Invocation::take_command() {
-  const auto dashes = std::find(arguments_.begin(), arguments_.end(), "--");
-  if (dashes == arguments_.end()) return {};
-  std::vector<std::string> command(dashes + 1, arguments_.end());
-  arguments_.erase(dashes, arguments_.end());
+  declare_common_options();
+  std::vector<std::string> own;
+  std::optional<std::string> name;
+  auto word = arguments_.begin();
+  const auto is_dashes = [&] { return word != arguments_.end() && *word == "--"; };
+  json_ = condition_ = false;
+  while (word != arguments_.end() && !is_dashes()) {
+    if (word->size() < 2 || !word->starts_with('-')) {
+      if (name) break;
+      name = *word++;
+      continue;
+    }
+    json_ = json_ || *word == "--json";
+    condition_ = condition_ || *word == "--condition";
+    const bool has_value = options().takes_next_word(*word) && word + 1 != arguments_.end();
+    own.insert(own.end(), word, word + (has_value ? 2 : 1));
+    word += has_value ? 2 : 1;
+  }
+  if (is_dashes()) ++word;
+  if (!name && word != arguments_.end()) {
+    name = *word++;
+    if (is_dashes()) ++word;
+  }
+  if (name) own.insert(own.end(), {"--", *name});
+  std::vector<std::string> command(word, arguments_.end());
+  arguments_ = std::move(own);
   return command;
 }
 
-void Invocation::parse() {
+void Invocation::declare_common_options() {
+  if (std::exchange(declared_, true)) return;
   Options& all = options();
   all.text("--socket", "PATH", socket_,
            "The agent's socket (else $NODELOCK_SOCKET, else the system's)");
@@ -88,17 +112,24 @@ void Invocation::parse() {
   all.duration("--agent-timeout", timeout_, "How long to bear a silent or absent agent (5s)", 1ms);
   all.flag("--condition", condition_, "For ExecCondition=: exit 1 for 66 and 75, else 255");
   all.number("-E,--conflict-exit-code", busy_exit_, "Exit with this instead of 75", 0, 255);
+  if (all.takes_next_word("--timeout")) return;
   all.value("--timeout", "", "", [](const std::string&) {
     throw Failure(Code::invalid,
                   "use --wait for how long to wait for the lock, or --agent-timeout "
                   "for how long to wait for the agent");
   });
-  all.parse(arguments_);
+}
+
+void Invocation::parse() {
+  declare_common_options();
+  options().read(arguments_);
   if (static_cast<int>(system_) + static_cast<int>(user_) + static_cast<int>(fleet_) > 1) {
     throw Failure(Code::invalid, "give only one of --system, --user and --fleet");
   }
+  if (lacks_name_ || !verb_) options().print_if_asked();
   if (lacks_name_)
     throw Failure(Code::invalid, format("{} needs the name of a lock", verb_.value_or("")));
+  if (name_ != nullptr) validate(Status{*name_});
 }
 
 std::string Invocation::socket_path() const {
@@ -110,6 +141,7 @@ std::string Invocation::socket_path() const {
 }
 
 Client& Invocation::client() {
+  options().print_if_asked();
   if (!client_) client_.emplace(socket_path(), timeout_);
   return *client_;
 }
@@ -128,7 +160,9 @@ int Invocation::fail(const Error& error, bool shown) const {
   if (!quiet_ || !expected) {
     if (json_) write_all(STDOUT_FILENO, json_error(error));
     const bool on_stdout = json_ || (shown && !quiet_);
-    if (!on_stdout || !stdout_is_stderr()) log(Priority::error, error.message);
+    // With -E 0 a busy lock is no news, and cron would mail whatever is printed.
+    const bool is_fine = error.code == Code::busy && busy_exit_ == 0;
+    if (!is_fine && (!on_stdout || !stdout_is_stderr())) log(Priority::error, error.message);
   }
   if (error.code == Code::busy && busy_exit_) return *busy_exit_;
   if (condition_) return expected ? 1 : 255;

@@ -24,12 +24,14 @@ class Invocation {
   /// Declares the lock's name as the one positional argument, which parse() then insists on.
   void expect_name(std::string& name);
   void expect_selector(Selector& which);
-  void expect_wait(Millis& wait, const std::string& help);
-  /// Removes and returns all that follows `--`, so that CLI11 never sees a command.
+  void expect_wait(Millis& wait, const std::string& help, const char* names = "-w,--wait");
+  /// After the verb's options are declared: removes and returns the command, so that CLI11 never
+  /// sees it. It begins after `--`, or at the first word after the name that is no option.
   std::vector<std::string> take_command();
-  /// Adds the common options, and parses. Throws Failure or Printout.
+  /// Adds the common options, and parses. Throws Failure, or Printout if the line has only options.
   void parse();
 
+  /// Throws Printout if the line asks for help or the version. By now it is known to be good.
   Client& client();
   bool json() const { return json_; }
   bool quiet() const { return quiet_; }
@@ -44,13 +46,16 @@ class Invocation {
   void leave_stdout() { json_ = false; }
 
  private:
+  void declare_common_options();
   std::string socket_path() const;
 
   std::vector<std::string> arguments_;
   std::optional<std::string> verb_;
   std::optional<Options> options_;
   std::optional<Client> client_;
+  bool declared_ = false;
   bool lacks_name_ = false;
+  const std::string* name_ = nullptr;
 
   std::optional<std::string> socket_;
   bool system_ = false;

@@ -9,6 +9,8 @@
 #include <list>
 
 #include "cli/common/signals.h"
+#include "protocol/base/text.h"
+#include "protocol/os/system.h"
 
 namespace nodelock::cli {
 namespace {
@@ -55,7 +57,36 @@ struct Image {
   _exit(127);
 }
 
+/// The "#!" line of the file that `program` names, if it has one.
+std::optional<std::string> interpreter_line(const std::string& program) {
+  const bool has_folder = program.find('/') != std::string::npos;
+  const std::string path = has_folder ? "." : environment("PATH").value_or("/bin:/usr/bin");
+  for (const std::string_view folder : split(path, ":")) {
+    const auto start = read_file(has_folder ? program : format("{}/{}", folder, program), 256);
+    if (start)
+      return start->starts_with("#!") ? std::optional(start->substr(0, start->find('\n')))
+                                      : std::nullopt;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
+
+bool has_crlf(const std::string& program) {
+  return interpreter_line(program).value_or("").ends_with('\r');
+}
+
+std::string why_not_run(const std::string& program, int error) {
+  if (error != ENOENT) return errno_text(error);
+  if (program.ends_with('\r'))
+    return "its name ends in a carriage return; the file with this command line has CRLF line ends";
+  if (has_crlf(program))
+    return "the script has CRLF line ends, so its interpreter is not found; convert it with "
+           "dos2unix";
+  const auto line = interpreter_line(program);
+  return line ? format("the interpreter in its first line, '{}', was not found", *line)
+              : "command not found";
+}
 
 pid_t spawn(const Command& command, const std::function<void()>& prepare) {
   Image image(command);

@@ -1,2 +1,2 @@
-nodelock_layer(reboot USES common planner LIBRARIES PkgConfig::libsystemd
+nodelock_layer(reboot USES rollout LIBRARIES PkgConfig::libsystemd
                PROGRAM nodelock-reboot INSTALL ${CMAKE_INSTALL_BINDIR})

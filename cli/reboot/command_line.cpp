@@ -3,6 +3,7 @@
 #include <array>
 #include <filesystem>
 
+#include "cli/rollout/groups.h"
 #include "protocol/base/limits.h"
 #include "protocol/client/client.h"
 #include "protocol/os/system.h"
@@ -16,17 +17,21 @@ constexpr const char* footer = R"(Commands:
   status    Say how this node stands, and why it has not rebooted
   request   Ask for a reboot
   cancel    Take the request back, or give up on a reboot that never came
-  pause     Allow no reboot for the duration D
+  pause     Allow no reboot for a duration
   unpause   End the pause
   resume    Clear a failure, and resume the locks that this node has halted
   history   List the last attempts
   metrics   Print metrics for Prometheus
   window    Say whether a window is open, and when the next ones open
+  forget    Remove the row of a node that has left the fleet for good
+
+With --all or --in GROUP, status, pause, unpause, resume, history and metrics are about the fleet.
 
 Examples:
   nodelock-reboot --window 'Mon..Thu 22:00-02:00' --time-zone Europe/Berlin
   nodelock-reboot request --now --reason 'new firmware'
-  nodelock-reboot pause 2h --reason 'database migration'
+  nodelock-reboot pause 2h --all --reason 'bad kernel'
+  nodelock-reboot status --all
 
 Exit codes:
    0 rebooting, finished, or not needed   78 bad config file    81 the lock is halted
@@ -129,17 +134,22 @@ struct KuredWindow {
 struct FleetFlags {
   bool fleet = false;
   Group own{"default"};
+  std::vector<Group> further;
 
   void add_to(Settings& settings, const Options& options) const {
     if (!fleet && own.slots != 1) {
       throw options.refusal({"concurrency"}, "--concurrency counts nodes, so it needs --fleet");
     }
+    if (!fleet && !further.empty())
+      throw options.refusal({"limit"}, "--limit counts nodes, so it needs --fleet");
     if (!fleet) return;
     settings.groups = {own};
-    if (settings.lock_of(own.name).size() > limits::name_bytes) {
-      throw options.refusal(
-          {"group", "lock"},
-          "the lock and the group together are too long for a lock name: the limit is 255 bytes");
+    try {
+      for (const Group& group : further) add_group(settings.groups, group);
+      for (const Group& group : settings.groups)
+        validate(Status{.name = settings.lock_of(group.name)});
+    } catch (const Failure& failure) {
+      throw options.refusal({"limit", "group", "lock"}, failure.what());
     }
   }
 };
@@ -184,26 +194,17 @@ void declare_lock(Options& options, Settings& s, FleetFlags& flags) {
   options.duration("--agent-timeout", s.agent_timeout,
                    "How long to bear a silent or absent agent (5s)", 1ms);
   options.value("--lock", "NAME", "The lock to take (reboot)", lock_name(s.lock));
-  options.value("--lock-ttl", "DURATION", "How long the node has to come back (1h)",
-                [&](const std::string& text) {
-                  s.lock_ttl = parse_duration(text);
-                  if (s.lock_ttl > 0ms) return;
-                  throw Failure(
-                      Code::invalid,
-                      "every hold has a deadline, so 0 is refused; to stop further reboots when "
-                      "a node does not come back, use --on-expiry halt");
-                });
+  declare_slot_terms(options, s);
   options.duration("--lock-wait", s.lock_wait, "How long to queue for the lock (15m)");
-  options.duration("--lock-release-delay", s.release_delay,
-                   "Keep the lock this long after a good reboot (0)");
-  options.choice("--on-expiry", s.on_expiry,
-                 "If the node does not come back healthy: free the lock, or halt it");
   options.flag("--fleet", flags.fleet, "Also take a slot of the group's lock in the fleet");
-  options.value("--fleet-socket", "PATH", "The fleet agent's socket", socket_path(s.fleet_socket));
   options.value("--group", "NAME", "The nodes that take turns (default)",
                 lock_name(flags.own.name));
   options.number("--concurrency", flags.own.slots, "How many of them may reboot at once (1)", 1,
                  limits::slots);
+  options.repeated("--limit", "GROUP:N", "Also take one of the N slots of this further group",
+                   [&](const std::string& text) { add_groups(flags.further, text); });
+  options.duration("--slot-release-delay", s.slot_release_delay,
+                   "Keep only the slots this long after a good reboot (0)");
 }
 
 void declare_steps(Options& options, Settings& s) {
@@ -227,12 +228,20 @@ void declare_steps(Options& options, Settings& s) {
                    "How long one pass retries the health check (10s)");
 }
 
-void check_usage(const CommandLine& line, bool has_length) {
+void check_usage(const CommandLine& line) {
   const auto require = [](bool condition, const char* complaint) {
     if (!condition) throw Failure(Code::invalid, complaint);
   };
   const std::string& command = line.command;
-  require(has_length == (command == "pause"), "pause, and no other command, takes a duration");
+  require(command != "pause" || !line.operand.empty(), "pause takes a duration");
+  require(command != "forget" || !line.operand.empty(), "forget takes the name of a node");
+  require(line.operand.empty() || is_among(command, "pause forget"),
+          "only pause and forget take an argument");
+  require(!line.all || !line.in, "give --all or --in, not both");
+  require(!(line.all || line.in) ||
+              (is_among(command, "status pause unpause resume history metrics forget") &&
+               !line.dry_run),
+          "--all and --in go with status, pause, unpause, resume, history or metrics");
   require(!line.now || command == "request", "--now goes with request");
   require(line.reason.empty() || is_among(command, "request pause"),
           "--reason goes with request or pause");
@@ -255,14 +264,19 @@ CommandLine::CommandLine(std::vector<std::string> words, const std::optional<std
                   "Reboots this node only when it is safe, and proves that it came back.", footer);
   KuredWindow kured;
   FleetFlags fleet;
-  std::optional<Millis> length;
   declare_when(options, settings, kured);
   declare_lock(options, settings, fleet);
   declare_steps(options, settings);
   refuse_kured_only(options, arguments);
   options.end_config_keys();
   options.text("COMMAND", "", command, "See below");
-  options.duration("D", length, "For pause: how long", 1ms);
+  options.text("ARGUMENT", "", operand, "For pause: how long. For forget: the node");
+  options.flag("--all", all, "The command is about the whole fleet");
+  options.value("--in", "GROUP", "The command is about this group of the fleet",
+                [&](const std::string& group) {
+                  validate(Status{.name = group});
+                  in = group;
+                });
   options.flag("--once", once, "Make one pass, and exit");
   options.flag("--dry-run", dry_run, "Say what one pass would do, and change nothing");
   options.flag("--json", json, "Print the result or the error as JSON");
@@ -272,8 +286,8 @@ CommandLine::CommandLine(std::vector<std::string> words, const std::optional<std
                 [&](const std::string& given) { at = parse_rfc3339(given); });
   options.number("--next", next, "For window: how many openings to print (1)", 0, 1000);
   options.parse(arguments);
-  check_usage(*this, length.has_value());
-  pause = length.value_or(0ms);
+  check_usage(*this);
+  if (command == "pause") pause = Options::duration_from(operand, 1ms);
 
   const std::string usual = "/etc/nodelock/reboot.conf";
   config_path = options.config_path(usual);
@@ -297,13 +311,13 @@ void CommandLine::require_good_config() const {
 }
 
 std::vector<std::string> CommandLine::warnings() const {
-  std::vector<std::string> all = flag_warnings;
+  std::vector<std::string> found = flag_warnings;
   if (std::error_code ignored;
       hooks_dir_given && !std::filesystem::is_directory(settings.hooks_dir, ignored)) {
-    all.push_back(
+    found.push_back(
         format("the hooks-dir {} does not exist, so no hook will run", settings.hooks_dir));
   }
-  return all;
+  return found;
 }
 
 }  // namespace nodelock::reboot

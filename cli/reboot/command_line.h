@@ -17,6 +17,9 @@ struct CommandLine {
 
   std::vector<std::string> arguments;
   std::string command;  ///< empty for the coordinator
+  std::string operand;
+  bool all = false;
+  std::optional<std::string> in;
   bool once = false;
   bool dry_run = false;
   bool json = false;

@@ -12,4 +12,8 @@ Command coordinate;
 Command show_status, show_metrics, show_history, show_window;
 Command order_request, order_cancel, order_pause, order_unpause, order_resume;
 
+// With --all or --in.
+Command show_fleet_status, show_fleet_metrics, show_fleet_history;
+Command pause_fleet, unpause_fleet, resume_fleet, forget_node;
+
 }  // namespace nodelock::reboot

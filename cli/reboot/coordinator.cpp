@@ -51,7 +51,9 @@ void Coordinator::serve() {
     prompted = false;
     runner.sleep(last.look_again, [&] {
       prompted = runner.take_prompt();
-      return prompted || runner.terminating() || std::chrono::abs(wall_offset() - offset) > 1s;
+      machine_.liaison().keep_in_touch();
+      return prompted || machine_.liaison().take_news() || runner.terminating() ||
+             std::chrono::abs(wall_offset() - offset) > 1s;
     });
   }
 }

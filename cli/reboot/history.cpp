@@ -1,4 +1,7 @@
+#include <span>
+
 #include "cli/reboot/commands.h"
+#include "cli/reboot/fleet_view.h"
 #include "cli/reboot/json.h"
 #include "cli/reboot/state_dir.h"
 #include "protocol/base/duration.h"
@@ -35,6 +38,26 @@ int show_history(const CommandLine& line) {
   for (const PastAttempt& attempt : StateDir(line.settings.state_dir).state().history) {
     table.add(cells_of(attempt));
     lines += line_of(document_of(attempt));
+  }
+  cli::print(line.json ? lines : table.text());
+  return 0;
+}
+
+int show_fleet_history(const CommandLine& line) {
+  constexpr std::size_t most_shown = 100;
+  line.require_good_config();
+  auto attempts = board_of(line).attempts();
+  std::erase_if(attempts, [&](const NodeAttempt& each) { return !is_meant(line, each.groups); });
+
+  cli::Table table({"NODE", "BEGAN", "TOOK", "OUTCOME", "BEFORE", "AFTER", "REASON"});
+  std::string lines;
+  for (const NodeAttempt& each : std::span(attempts).last(std::min(attempts.size(), most_shown))) {
+    std::vector<std::string> cells = cells_of(each.attempt);
+    cells.insert(cells.begin(), *each.node);
+    table.add(std::move(cells));
+    Document document{{"node", *each.node}, {"groups", each.groups}};
+    document.update(document_of(each.attempt));
+    lines += line_of(document);
   }
   cli::print(line.json ? lines : table.text());
   return 0;

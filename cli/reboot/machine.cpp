@@ -62,6 +62,8 @@ const Settings& Machine::observe(Observations& seen) {
     seen.hooks.clear();
     note_new_settings();
   }
+  liaison_.keep_in_touch();
+  seen.fleet_pause = liaison_.pause();
   seen.config_fault = config_.fault();
   seen.settings_unknown = !config_.ever_good();
   seen.orders = folder_.orders();
@@ -90,7 +92,7 @@ void Machine::look(const Action& action, const State& state, Observations& seen,
     auto& views = seen.answers.locks.emplace();
     for (const LockName& lock : action.locks) views[lock] = locks_.look(lock);
   } else if (action.kind == Kind::ask_fleet) {
-    seen.answers.fleet.emplace();
+    seen.answers.fleet = liaison_.ask_for_orders();
   } else {
     seen.hooks[action.stage] = list_hooks(action.stage);
   }
@@ -176,6 +178,8 @@ void Machine::export_variables(const State& state) {
 
 Completion Machine::act(const Plan& plan, const Stop& stop) {
   export_variables(plan.memory.state);
+  // Nothing may come between the last look at the conditions and the reboot command.
+  if (plan.action.kind != Kind::reboot) liaison_.report(plan);
   try {
     return perform(plan, stop);
   } catch (const Failure& failure) {

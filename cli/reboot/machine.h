@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/reboot/config.h"
+#include "cli/reboot/liaison.h"
 #include "cli/reboot/runner.h"
 
 namespace nodelock::reboot {
@@ -24,6 +25,7 @@ class Machine final : public World {
   const Config& config() const { return config_; }
   const Settings& settings() const { return config_.line().settings; }
   Locks& locks() { return locks_; }
+  Liaison& liaison() { return liaison_; }
   Runner& runner() { return runner_; }
 
  private:
@@ -40,6 +42,7 @@ class Machine final : public World {
   StateDir folder_;
   Config config_;
   Locks locks_{config_};
+  Liaison liaison_{config_};
   Runner runner_;
   double jitter_share_;
   bool coordinating_ = false;

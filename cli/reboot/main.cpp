@@ -21,7 +21,14 @@ int dispatch(const CommandLine& line) {
                                                  {"resume", order_resume},
                                                  {"history", show_history},
                                                  {"metrics", show_metrics},
-                                                 {"window", show_window}};
+                                                 {"window", show_window},
+                                                 {"forget", forget_node}};
+  const std::map<std::string, Command*> for_the_fleet{
+      {"status", show_fleet_status},   {"pause", pause_fleet},
+      {"unpause", unpause_fleet},      {"resume", resume_fleet},
+      {"history", show_fleet_history}, {"metrics", show_fleet_metrics},
+      {"forget", forget_node}};
+  if (line.all || line.in) return for_the_fleet.at(line.command)(line);
   const auto found = commands.find(line.command);
   if (found != commands.end()) return found->second(line);
   throw Failure(Code::invalid,

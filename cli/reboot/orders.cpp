@@ -2,34 +2,13 @@
 #include "cli/reboot/commands.h"
 #include "cli/reboot/coordinator.h"
 #include "cli/reboot/forecast.h"
-#include "cli/reboot/json.h"
+#include "cli/reboot/receipt.h"
 #include "protocol/base/text.h"
 #include "protocol/os/system.h"
 #include "protocol/program/log.h"
 
 namespace nodelock::reboot {
 namespace {
-
-/// What an order reports.
-struct Receipt {
-  bool changed = false;
-  std::vector<std::string> sentences;
-  Document details = Document::object();
-
-  void note_change(std::string sentence) {
-    changed = true;
-    sentences.push_back(std::move(sentence));
-  }
-
-  int print(const CommandLine& line) const {
-    std::string text;
-    for (const std::string& sentence : sentences) text += printable(sentence) + '\n';
-    Document json{{"changed", changed}, {"summary", trim(text)}};
-    json.update(details);
-    cli::print(line.json ? line_of(json) : text);
-    return 0;
-  }
-};
 
 /// The orders that stop a reboot work even while the config file is bad.
 void warn_of_bad_config(const CommandLine& line) {

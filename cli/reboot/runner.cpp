@@ -145,9 +145,11 @@ Exit Runner::run(std::vector<std::string> arguments, Millis timeout, const Stop&
   fcntl(output_.get(), F_SETFL, O_NONBLOCK);
   add_to(any_, output_.get());
   last_output_.clear();
+  const std::string program = arguments.front();
   const pid_t pid = start(std::move(arguments), -1, Fd(ends[1]).get(), false);
 
   Exit exit = await(pid, timeout, stop);
+  if (pid < 0) exit.text = format("could not be run: {}", cli::why_not_run(program, -pid));
   if (!exit.code && !exit.signal) {
     for (const int signal : {SIGTERM, SIGKILL}) {
       kill(-pid, signal);

@@ -6,7 +6,7 @@
 #include <cerrno>
 #include <filesystem>
 
-#include "cli/reboot/state_fields.h"
+#include "cli/reboot/planner/state_fields.h"
 #include "protocol/base/failure.h"
 #include "protocol/base/json_fields.h"
 #include "protocol/base/limits.h"

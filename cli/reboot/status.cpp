@@ -123,8 +123,8 @@ class Report {
       return add(label, view.error->message, Document::parse(cli::json_error(*view.error)));
     const LockStatus& lock = view.status;
     add(label,
-        describe_holders(lock.holds, lock.holds.size()) +
-            (lock.waiters.empty() ? "" : format("; {} waiting", lock.waiters.size())),
+        describe_holders(lock.holds, lock.hold_count()) +
+            (lock.waiters.empty() ? "" : format("; {} waiting", lock.waiter_count())),
         Document::from_msgpack(encode_result(lock)));
   }
 

@@ -1,1 +1,1 @@
-nodelock_layer(run USES common)
+nodelock_layer(run USES common guard)

@@ -1,5 +1,6 @@
 #include "cli/run/descendants.h"
 
+#include <algorithm>
 #include <filesystem>
 #include <map>
 
@@ -8,7 +9,7 @@
 
 namespace nodelock::cli {
 
-std::vector<Descendant> descendants() {
+std::vector<Descendant> descendants(const std::vector<Descendant>& except) {
   namespace fs = std::filesystem;
   std::error_code error;
   if (fs::read_symlink("/proc/self", error) != std::to_string(getpid())) return {};
@@ -19,6 +20,9 @@ std::vector<Descendant> descendants() {
        entry.increment(error)) {
     const auto pid =
         static_cast<pid_t>(parse_number(entry->path().filename().native()).value_or(0));
+    if (std::any_of(except.begin(), except.end(),
+                    [&](const Descendant& each) { return each.pid == pid; }))
+      continue;
     if (const auto info = pid != 0 ? process_info(pid) : std::nullopt) {
       children.emplace(info->parent, Descendant{pid, info->name});
     }

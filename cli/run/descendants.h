@@ -13,6 +13,7 @@ struct Descendant {
 };
 
 /// Every live process below this one, parents first. Empty if /proc is another namespace's.
-std::vector<Descendant> descendants();
+/// It leaves out those of `except`, and what is below them.
+std::vector<Descendant> descendants(const std::vector<Descendant>& except = {});
 
 }  // namespace nodelock::cli

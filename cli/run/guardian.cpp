@@ -6,6 +6,7 @@
 
 #include <array>
 #include <cerrno>
+#include <cstring>
 
 #include "cli/run/descendants.h"
 #include "protocol/base/text.h"
@@ -18,88 +19,105 @@ namespace {
 /// Not "nodelock", so that `pkill nodelock` leaves someone to clean up.
 constexpr const char* process_name = "lock-guardian";
 
-constexpr Micros grace_after_kill = 400ms;
-/// The guardian of a nested run is killed this much later, so that it can release its own lock.
-constexpr Micros nested_respite = 200ms;
-constexpr Micros patience_with_unkillable = 5s;
-
 bool is_job_control(int signal) {
   return signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU;
 }
 
+std::string ending_of(int status) {
+  if (WIFEXITED(status)) return format("exit {}", WEXITSTATUS(status));
+  const char* name = sigabbrev_np(WTERMSIG(status));
+  return name != nullptr ? format("signal {} (SIG{})", WTERMSIG(status), name)
+                         : format("signal {}", WTERMSIG(status));
+}
+
 }  // namespace
 
-Guardian::Guardian(Invocation& call, Keeper& keeper, int parent, Millis grace, bool owns_hold)
+Guardian::Guardian(Invocation& call, Keeper& keeper, int parent, const RunTerms& terms)
     : call_(call),
       keeper_(keeper),
+      terms_(terms),
+      guard_(keeper.hold().ttl, terms.grace, keeper.deadline()),
       parent_socket_(parent),
       parent_pid_(getppid()),
       callers_group_(getpgrp()),
-      grace_(grace),
-      owns_hold_(owns_hold),
-      child_signals_{SIGCHLD} {
+      child_signals_{SIGCHLD},
+      started_(boot_now()) {
   sigset_t all;
   sigfillset(&all);
   sigprocmask(SIG_SETMASK, &all, nullptr);
   prctl(PR_SET_CHILD_SUBREAPER, 1);
   prctl(PR_SET_NAME, process_name);
-}
-
-BootTime Guardian::kill_time() const {
-  return keeper_.deadline() - std::min<Micros>(keeper_.hold().ttl / 10, 1s);
-}
-
-BootTime Guardian::stop_time() const {
-  return kill_time() - std::min(grace_, keeper_.hold().ttl / 4);
+  sigevent go_on{.sigev_signo = SIGCONT, .sigev_notify = SIGEV_SIGNAL};
+  timer_create(CLOCK_BOOTTIME, &go_on, &waker_);
 }
 
 int Guardian::supervise(const Command& command) {
-  if (keeper_.lost() || boot_now() >= stop_time()) {
-    release();
+  look_at_hold();
+  if (!guard_.has_time(boot_now())) {
+    release(std::nullopt);
     return lose("too little of its time was left", "the command was not started");
   }
   command_ = spawn(command, [] { prctl(PR_SET_PDEATHSIG, SIGKILL); });
   // Only now, so that the command stays in the caller's group and keeps the terminal.
   setsid();
+  const std::string& program = command.arguments.front();
   if (command_ < 0) {
-    const bool missing = command_ == -ENOENT;
-    log(Priority::error, format("cannot run '{}': {}", command.arguments.front(),
-                                missing ? "command not found" : errno_text(-command_)));
-    return finish(W_EXITCODE(missing ? 127 : 126, 0));
+    log(Priority::error, format("cannot run '{}': {}", program, why_not_run(program, -command_)));
+    return finish(W_EXITCODE(command_ == -ENOENT ? 127 : 126, 0));
   }
-  has_children_ = true;
 
-  while (!status_ && has_parent_ && !keeper_.lost() && boot_now() < stop_time()) pause(stop_time());
-
-  // A KILL to the whole group may show as the command's death before the parent's.
-  const bool killed =
-      !has_parent_ || (status_ && WIFSIGNALED(*status_) && WTERMSIG(*status_) == SIGKILL);
-  const bool lost = keeper_.lost() || boot_now() >= (status_ ? keeper_.deadline() : stop_time());
-  if (status_ && !killed && !lost) return finish(*status_);
-
-  const auto& word = keeper_.lost();
-  const bool lapsing = !word;
-  const std::string why =
-      word ? word->message : format("it could not be renewed: {}", keeper_.trouble());
-  if (!stop_all())
-    return lose(lost ? why : "nodelock was killed",
+  const Guard::Ending ending = guard_command();
+  if (ending == Guard::Ending::stuck) {
+    return lose(guard_.has_lost() ? trouble_ : "the command or nodelock was killed",
                 "some of the command's processes could not be ended");
-  if (!lost) return finish(status_.value_or(SIGKILL));
+  }
+  if (status_ == W_EXITCODE(127, 0) && has_crlf(program))
+    log(Priority::error, format("'{}': {}", program, why_not_run(program, ENOENT)));
+  if (ending == Guard::Ending::finished) return finish(*status_);
   // A hold that is to halt its lock unless all goes well is left to do that.
-  if (!lapsing || keeper_.hold().on_expiry != OnExpiry::halt) release();
-  return lose(why, "the command was stopped");
+  if (keeper_.lost() || terms_.halts_on_failure || keeper_.hold().on_expiry != OnExpiry::halt)
+    release(status_);
+  return lose(trouble_, "the command was stopped");
 }
 
-/// Waits for something to happen, and deals with it.
+Guard::Ending Guardian::guard_command() {
+  for (;;) {
+    const Guard::Orders orders = guard_.advance(boot_now());
+    if (guard_.has_lost() && trouble_.empty()) {
+      trouble_ = keeper_.lost() ? keeper_.lost()->message
+                                : format("it could not be renewed: {}", keeper_.trouble());
+    }
+    if (orders.ending) return *orders.ending;
+    if (orders.signal != Guard::Signal::none) signal_all(orders.signal);
+    pause(orders.wake_at);
+  }
+}
+
+void Guardian::look_at_hold() {
+  const auto& word = keeper_.lost();
+  Standing standing = Standing::held;
+  if (word && word->forced != false)
+    standing = word->cause == EventKind::expired ? Standing::expired : Standing::forced;
+  guard_.handle(Guard::HoldSeen{standing, keeper_.deadline()}, boot_now());
+}
+
+/// Waits for something to happen, and tells the guard of it.
 void Guardian::pause(BootTime until) {
+  until = std::min(until, keeper_.wake_at());
+  // Even if this process and its parent are both stopped, the kernel continues it in time.
+  const auto nanoseconds = std::chrono::nanoseconds(until.time_since_epoch()).count();
+  const itimerspec at{.it_value = {nanoseconds / 1'000'000'000, nanoseconds % 1'000'000'000}};
+  timer_settime(waker_, TIMER_ABSTIME, &at, nullptr);
+
   std::array<pollfd, 3> fds{{{child_signals_.fd(), POLLIN, 0},
                              {has_parent_ ? parent_socket_ : -1, POLLIN, 0},
                              keeper_.descriptor()}};
-  poll_until(fds, std::min(until, keeper_.wake_at()));
+  poll_until(fds, until);
   const bool was_running = !status_;
   if (fds[0].revents != 0) reap();
   if (fds[1].revents != 0) relay_signals();
   if (!was_running || !status_) keeper_.step();
+  look_at_hold();
 }
 
 void Guardian::reap() {
@@ -115,63 +133,54 @@ void Guardian::reap() {
       continue;
     }
     if (std::exchange(stopped_parent_, false) && has_parent_) kill(parent_pid_, SIGCONT);
-    if (!WIFCONTINUED(status)) status_ = status;
+    if (WIFCONTINUED(status)) continue;
+    status_ = status;
+    guard_.handle(Guard::CommandEnded{WIFSIGNALED(status) ? WTERMSIG(status) : 0}, boot_now());
   }
-  has_children_ = pid == 0;
+  if (pid != 0) guard_.handle(Guard::NoneLeft{}, boot_now());
 }
 
 void Guardian::relay_signals() {
   Relay relay;
   if (recv(parent_socket_, &relay, sizeof relay, 0) != sizeof relay) {
     has_parent_ = false;
+    guard_.handle(Guard::ParentDied{}, boot_now());
   } else if (!status_ && (!relay.reached_group || getpgid(command_) != callers_group_)) {
     kill(command_, relay.signal);
   }
 }
 
-void Guardian::signal_all(int signal, bool spare_guardians) const {
-  const auto below = descendants();
-  if (!status_) kill(command_, signal);
-  for (const auto& [pid, name] : below) {
-    if (pid != command_ && !(spare_guardians && name == process_name)) kill(pid, signal);
+void Guardian::signal_all(Guard::Signal which) const {
+  std::vector<pid_t> pids;
+  if (!status_) pids.push_back(command_);
+  for (const auto& [pid, name] : descendants()) {
+    if (pid != command_ && !(which == Guard::Signal::kill_but_guardians && name == process_name))
+      pids.push_back(pid);
   }
+  for (const pid_t pid : pids) kill(pid, which == Guard::Signal::term ? SIGTERM : SIGKILL);
+  for (const pid_t pid : pids) kill(pid, SIGCONT);
 }
 
-/// TERM, then KILL, until no descendant is left. False if some would not go.
-bool Guardian::stop_all() {
-  const BootTime start = boot_now();
-  const bool hurried = !has_parent_ || status_;
-  signal_all(SIGTERM, false);
-  signal_all(SIGCONT, false);
-  // After an immediate force there is no deadline left to keep, but a moment to clean up is due.
-  const bool overtaken = keeper_.deadline() <= start;
-  BootTime kill_at =
-      start + std::min<Micros>(grace_, hurried || overtaken ? grace_after_kill : grace_);
-  while (has_children_) {
-    if (!overtaken) {
-      const Micros left = keeper_.deadline() - start;
-      kill_at = std::min(
-          kill_at, keeper_.lost() ? start + left - std::min<Micros>(left / 4, 1s) : kill_time());
-    }
-    if (!has_parent_) kill_at = std::min(kill_at, boot_now() + grace_after_kill);
-    const Micros late = boot_now() - kill_at;
-    if (late > patience_with_unkillable && boot_now() > start + patience_with_unkillable)
-      return false;
-    if (late >= 0s)
-      signal_all(SIGKILL, late < std::min<Micros>(nested_respite, keeper_.hold().ttl / 20));
-    pause(late >= 0s ? boot_now() + 10ms : kill_at);
+/// `status` is the command's, if it was started.
+std::optional<Error> Guardian::release(std::optional<int> status) {
+  if (!terms_.owns_hold) return std::nullopt;
+  Release request{.name = keeper_.hold().name, .which = {.token = keeper_.hold().token}};
+  const bool succeeded = status == 0 && !guard_.has_lost();
+  if (status)
+    request.reason =
+        format("{} after {}", ending_of(*status), format_duration(boot_now() - started_));
+  if (status && !succeeded && terms_.halts_on_failure) request.halt = true;
+  if (!terms_.old_agent && !request.halt) request.keep_delay = true;
+  if (succeeded && terms_.cooldown) {
+    request.cooldown = terms_.cooldown;
+    request.reason += ", then a cooldown";
   }
-  return true;
-}
 
-std::optional<Error> Guardian::release() {
-  const Millis left = to_millis(keeper_.deadline() - boot_now());
-  if (!owns_hold_) return std::nullopt;
   Client& client = call_.client();
-  client.set_timeout(std::min(client.timeout(), std::max(left, 50ms)));
+  client.set_timeout(
+      std::min(client.timeout(), std::max(to_millis(keeper_.deadline() - boot_now()), 50ms)));
   try {
-    return client.release({.name = keeper_.hold().name, .which = {.token = keeper_.hold().token}})
-        .error;
+    return client.release(request).error;
   } catch (const Failure& failure) {
     return failure.error();
   }
@@ -179,7 +188,7 @@ std::optional<Error> Guardian::release() {
 
 /// For a command that ended while the hold was, as far as is known, live.
 int Guardian::finish(int status) {
-  const auto refusal = release();
+  const auto refusal = release(status);
   if (!refusal) return status;
   // Unless it was the wait for the agent that used up the time.
   if (refusal->code == Code::not_held &&

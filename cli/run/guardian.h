@@ -1,4 +1,4 @@
-// The process between `nodelock run` and its command.
+// The process between `nodelock run` and its command. It carries out what a Guard decides.
 //
 // It renews the hold, and as a subreaper it keeps every descendant within reach. It lives in a
 // session of its own, so neither Ctrl-Z nor a signal to the caller's group touches it, and it
@@ -11,6 +11,7 @@
 #include "cli/common/keeper.h"
 #include "cli/common/signals.h"
 #include "cli/common/spawn.h"
+#include "cli/run/core/guard.h"
 
 namespace nodelock::cli {
 
@@ -20,39 +21,49 @@ struct Relay {
   bool reached_group = false;  ///< the kernel sent it to the whole process group
 };
 
+/// What is to become of the hold.
+struct RunTerms {
+  Millis grace = 5s;
+  std::optional<Millis> cooldown;
+  bool halts_on_failure = false;
+  bool owns_hold = true;  ///< false for a run that has joined an ancestor's hold
+  bool old_agent = false;
+};
+
 class Guardian {
  public:
-  /// Call in a fresh child. `owns_hold` is false for a run that has joined an ancestor's hold.
-  Guardian(Invocation& call, Keeper& keeper, int parent, Millis grace, bool owns_hold);
+  /// Call in a fresh child.
+  Guardian(Invocation& call, Keeper& keeper, int parent, const RunTerms& terms);
 
   /// Runs `command` to its end. Returns the wait status that `nodelock` is to end with.
   int supervise(const Command& command);
 
  private:
+  Guard::Ending guard_command();
+  void look_at_hold();
   void pause(BootTime until);
   void reap();
   void relay_signals();
-  BootTime kill_time() const;
-  BootTime stop_time() const;
-  void signal_all(int signal, bool spare_guardians) const;
-  bool stop_all();
-  std::optional<Error> release();
+  void signal_all(Guard::Signal which) const;
+  std::optional<Error> release(std::optional<int> status);
   int finish(int status);
   int lose(const std::string& why, std::string_view outcome);
 
   Invocation& call_;
   Keeper& keeper_;
+  RunTerms terms_;
+  Guard guard_;
   int parent_socket_;
   bool has_parent_ = true;  ///< whether it still lives
   pid_t parent_pid_;
   pid_t callers_group_;
-  Millis grace_;
-  bool owns_hold_;
   Signals child_signals_;
+  timer_t waker_{};
+  BootTime started_;
   pid_t command_ = 0;
   std::optional<int> status_;
-  bool has_children_ = false;
   bool stopped_parent_ = false;
+  std::string trouble_;  ///< with the hold, when the command was told to stop
 };
 
 }  // namespace nodelock::cli

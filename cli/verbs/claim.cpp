@@ -10,16 +10,18 @@
 
 namespace nodelock::cli {
 
-Claim::Claim(Invocation& call, const std::string& ttl_help) : call_(call) {
+Claim::Claim(Invocation& call, const std::string& ttl_help, const char* wait_names) : call_(call) {
   Options& options = call.options();
   call.expect_name(request.name);
   options.duration("--ttl", request.ttl, ttl_help, 1ms);
   options.text("--reason", "TEXT", request.reason,
                "Why; shown to everyone who finds the lock held");
-  call.expect_wait(request.wait, "Queue this long, or 'forever'; else busy is answered at once");
+  call.expect_wait(request.wait, "Queue this long, or 'forever'; else busy is answered at once",
+                   wait_names);
   options.flag("-n,--nonblock", at_once_, "Do not wait (the default)");
+  options.flag("--nb,--nonblocking", at_once_too_, "");
   options.flag("-s,--shared", shared_, "Share the lock with other shared holders");
-  options.flag("-x,--exclusive", exclusive_, "Be the only holder (the default)");
+  options.flag("-x,-e,--exclusive", exclusive_, "Be the only holder (the default)");
   options.number("--slots", request.slots, "Be one of at most N holders", 1, limits::slots);
   options.duration("--max-hold", request.max_hold, "No renewal reaches past this, from the grant",
                    1ms);
@@ -31,7 +33,7 @@ void Claim::complete(std::string_view label) {
   if ((shared_ && exclusive_) || ((shared_ || exclusive_) && request.slots)) {
     throw Failure(Code::invalid, "give only one of --shared, --slots and --exclusive");
   }
-  if (at_once_ && request.wait != 0ms)
+  if ((at_once_ || at_once_too_) && request.wait != 0ms)
     throw Failure(Code::invalid, "-n and --wait contradict each other");
   if (shared_) request.mode = Mode::shared;
   own_owner_ = request.owner.empty();
@@ -77,10 +79,10 @@ void Claim::show_place() {
                    [&](const WaiterInfo& waiter) { return waiter.owner == request.owner; });
   if (own == status.waiters.end() || status.holds.empty()) return;
   const auto place = own - status.waiters.begin() + 1;
-  std::string state = format("{} {} {}", place, status.holds.front().token, status.holds.size());
+  std::string state = format("{} {} {}", place, status.holds.front().token, status.hold_count());
   if (std::exchange(shown_, state) == state) return;
   log(Priority::info, format("waiting, number {} in the queue: {}", place,
-                             describe_holders(status.holds, status.holds.size())));
+                             describe_holders(status.holds, status.hold_count())));
 }
 
 }  // namespace nodelock::cli

@@ -11,7 +11,7 @@ namespace nodelock::cli {
 class Claim {
  public:
   /// Declares the options that the two verbs share.
-  Claim(Invocation& call, const std::string& ttl_help);
+  Claim(Invocation& call, const std::string& ttl_help, const char* wait_names = "-w,--wait");
 
   /// After parsing: completes the request, with a unique owner that starts with `label` if it has
   /// none.
@@ -31,6 +31,7 @@ class Claim {
   bool shared_ = false;
   bool exclusive_ = false;
   bool at_once_ = false;
+  bool at_once_too_ = false;  ///< by one of flock's other spellings
   bool own_owner_ = false;
   std::string shown_;
 };

@@ -1,13 +1,18 @@
 #include "cli/common/output.h"
 #include "cli/verbs/verbs.h"
+#include "protocol/base/text.h"
+#include "protocol/os/system.h"
 
 namespace nodelock::cli {
 
 int history(Invocation& call) {
   History request;
+  std::optional<Millis> since;
   call.options().text("NAME", "", request.name, "Only this lock");
   call.options().number("--limit", request.last, "Only the last N events", 1);
+  call.options().duration("--since", since, "Only the events of so long ago or later", 1ms);
   call.parse();
+  const WallTime earliest = since ? wall_now() - *since : WallTime::min();
 
   Table table({"TIME", "EVENT", "NAME", "TOKEN", "OWNER", "UID", "REASON"});
   std::int64_t wanted = request.last.value_or(INT64_MAX);
@@ -17,11 +22,15 @@ int history(Invocation& call) {
     const auto page = reply.get<EventPage>();
     request.cursor = page.cursor;
     wanted -= std::ssize(page.events);
-    if (call.json()) {
-      call.show(json_lines(reply.body, "events"));
-    } else {
-      for (const Event& event : page.events) table.add(event_row(event));
+    const std::string json = call.json() ? json_lines(reply.body, "events") : "";
+    const auto lines = split(json, "\n");
+    std::string shown;
+    for (std::size_t i = 0; i < page.events.size(); ++i) {
+      if (page.events[i].at < earliest) continue;
+      if (call.json()) shown += format("{}\n", lines.at(i));
+      if (!call.json()) table.add(event_row(page.events[i]));
     }
+    call.show(shown);
   } while (wanted > 0 && !request.cursor.text.empty());
   if (!call.json()) call.show(table.text());
   return 0;

@@ -5,6 +5,7 @@
 #include "protocol/base/phrases.h"
 #include "protocol/base/text.h"
 #include "protocol/os/system.h"
+#include "protocol/program/log.h"
 
 namespace nodelock::cli {
 
@@ -22,6 +23,8 @@ int list(Invocation& call) {
     const Reply reply = call.client().call(request);
     const auto page = reply.get<HoldPage>();
     request.cursor = page.cursor;
+    for (const std::string& why : page.damaged.value_or(std::vector<std::string>()))
+      log(Priority::warning, "warning: " + why);
     if (call.json()) {
       call.show(json_lines(reply.body, "holds") + json_lines(reply.body, "halted"));
       continue;
@@ -36,9 +39,11 @@ int list(Invocation& call) {
     }
     for (const HaltInfo& halt : page.halted) {
       names.insert(halt.name);
-      table.add({halt.name, "halted", halt.owner, std::to_string(halt.token), "-", "-",
-                 format("{}; to go on: {}", past_tense(halt.cause),
-                        resume_command(halt.name, call.client().socket() == fleet_socket))});
+      table.add(
+          {halt.name, "halted", halt.node ? format("{}@{}", halt.owner, *halt.node) : halt.owner,
+           std::to_string(halt.token), "-", "-",
+           format("{}; to go on: {}", past_tense(halt.cause),
+                  resume_command(halt.name, halt.node || call.client().socket() == fleet_socket))});
     }
   } while (!request.cursor.text.empty());
   std::string lines;

@@ -1,3 +1,5 @@
+#include <map>
+
 #include "cli/common/prometheus.h"
 #include "cli/verbs/verbs.h"
 
@@ -33,12 +35,64 @@ std::string prometheus_text(const Stats& stats) {
   return out.text();
 }
 
+struct LockFigures {
+  std::int64_t holders = 0;
+  std::int64_t waiters = 0;
+  Millis oldest{};
+  bool halted = false;
+};
+
+/// Every name is a series for Prometheus to keep, so there is a limit.
+constexpr std::size_t most_locks = 1000;
+
+/// Stops once it has more than `most_locks`.
+std::map<std::string, LockFigures> figures_of(Client& client, const std::string& prefix) {
+  std::map<std::string, LockFigures> locks;
+  List request{prefix};
+  do {
+    const HoldPage page = client.ask(request);
+    for (const HoldInfo& hold : page.holds) {
+      LockFigures& lock = locks[hold.name];
+      ++lock.holders;
+      lock.waiters = hold.waiting.value_or(0);
+      lock.oldest =
+          std::max(lock.oldest, to_millis(hold.deadline - hold.remaining - hold.acquired));
+    }
+    for (const HaltInfo& halt : page.halted) locks[halt.name].halted = true;
+    request.cursor = page.cursor;
+  } while (!request.cursor.text.empty() && locks.size() <= most_locks);
+  return locks;
+}
+
+std::string prometheus_text(std::map<std::string, LockFigures> locks) {
+  Prometheus out;
+  out.metric("lock_series_truncated", "1 if more locks have the prefix than are shown.")
+      .sample(locks.size() > most_locks ? 1 : 0);
+  while (locks.size() > most_locks) locks.erase(std::prev(locks.end()));
+  out.metric("lock_holders", "Live holds on the lock.");
+  for (const auto& [name, lock] : locks) out.sample(lock.holders, {{"name", name}});
+  out.metric("lock_waiters", "Requests in the lock's queue.");
+  for (const auto& [name, lock] : locks) out.sample(lock.waiters, {{"name", name}});
+  out.metric("lock_oldest_hold_age_seconds", "Time since the lock's oldest live hold was granted.");
+  for (const auto& [name, lock] : locks) out.seconds(lock.oldest, {{"name", name}});
+  out.metric("lock_halted", "1 if the lock needs a person to resume it.");
+  for (const auto& [name, lock] : locks) out.sample(lock.halted ? 1 : 0, {{"name", name}});
+  return out.text();
+}
+
 }  // namespace
 
 int metrics(Invocation& call) {
+  std::optional<std::string> prefix;
+  call.options().text("--locks", "PREFIX", prefix,
+                      "Add series for each lock whose name starts with this");
   call.parse();
+  if (prefix && call.json())
+    throw Failure(Code::invalid, "--locks is for Prometheus; for JSON, use 'nodelock list --json'");
   const Reply reply = call.client().call(GetStats{});
-  call.show(reply, prometheus_text(reply.get<Stats>()));
+  std::string text = prometheus_text(reply.get<Stats>());
+  if (prefix) text += prometheus_text(figures_of(call.client(), *prefix));
+  call.show(reply, text);
   return 0;
 }
 

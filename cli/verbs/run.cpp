@@ -1,30 +1,66 @@
-// `nodelock run` as its caller sees it: takes the lock, passes signals on, ends as the command did.
+// `nodelock run` as its caller sees it: takes the lock, and ends as the command did.
 #include <sys/socket.h>
 #include <sys/wait.h>
 
 #include <array>
 #include <cerrno>
 
-#include "cli/run/guardian.h"
+#include "cli/run/front.h"
 #include "cli/verbs/ancestry.h"
-#include "cli/verbs/claim.h"
+#include "cli/verbs/run_line.h"
 #include "cli/verbs/verbs.h"
 #include "protocol/base/text.h"
 #include "protocol/os/system.h"
+#include "protocol/program/log.h"
 
 namespace nodelock::cli {
 namespace {
 
 constexpr Millis default_ttl = 30s;
-constexpr Millis default_grace = 5s;
 
-Inherited obtain(Claim& claim, Client& client, Signals& signals) {
-  const bool ttl_given = claim.request.ttl.has_value();
-  if (!ttl_given) claim.request.ttl = default_ttl;
-  Reply reply = claim.obtain(signals);
+/// Asks for the hold, and again with less if the agent is old or its max-ttl is short.
+Reply ask(RunLine& line, Signals& signals) {
+  Acquire& request = line.claim.request;
+  const bool ttl_given = request.ttl.has_value();
+  request.ttl = request.ttl.value_or(default_ttl);
+  Reply reply = line.claim.obtain(signals);
+  if (reply.error && is_too_new(*reply.error)) {
+    if (line.terms.cooldown || line.terms.halts_on_failure) {
+      throw Failure(
+          Code::protocol,
+          "the agent is too old for --cooldown and --on-failure; upgrade it, and restart it");
+    }
+    line.terms.old_agent = true;
+    request.this_boot_until_release.reset();
+    if (std::exchange(request.within, std::nullopt)) request.wait = 0ms;
+    reply = line.claim.obtain(signals);
+  }
+  if (request.within && reply.is(Code::denied)) {
+    request.within.reset();
+    request.wait = 0ms;
+    reply = line.claim.obtain(signals);
+  }
   if (!ttl_given && reply.error && reply.error->max_ttl) {
-    claim.request.ttl = reply.error->max_ttl;
-    reply = claim.obtain(signals);
+    request.ttl = reply.error->max_ttl;
+    reply = line.claim.obtain(signals);
+  }
+  return reply;
+}
+
+/// A run inside a shared run gets a hold of its own. If that would mean queueing behind someone who
+/// waits for the outer run, it shares the outer run's hold instead.
+Inherited obtain(RunLine& line, Client& client, Signals& signals) {
+  Acquire& request = line.claim.request;
+  const auto outer = ancestors_hold(client, request.name);
+  if (outer && (outer->hold.mode != Mode::shared || request.mode != Mode::shared))
+    throw nesting_conflict(outer->hold);
+  if (outer) request.within = outer->hold.token;
+
+  Reply reply = ask(line, signals);
+  const bool needs_own = line.terms.cooldown || line.terms.halts_on_failure;
+  if (outer && !request.within && !needs_own && (reply.is(Code::busy) || reply.is(Code::halted))) {
+    line.terms.owns_hold = false;
+    return *outer;
   }
   const auto hold = reply.get<HoldInfo>();
   reply = client.with_known_deadline(reply);
@@ -35,57 +71,36 @@ Inherited obtain(Claim& claim, Client& client, Signals& signals) {
                 format("lost the lock before the command started: {}", reply.error->message));
 }
 
-/// Relays signals until the guardian reports a wait status, or dies.
-std::optional<int> attend(Signals& signals, const Fd& guardian) {
-  for (;;) {
-    std::array<pollfd, 2> fds{{{signals.fd(), POLLIN, 0}, {guardian.get(), POLLIN, 0}}};
-    poll(fds.data(), fds.size(), -1);
-    if (const auto info = fds[0].revents != 0 ? signals.take() : std::nullopt) {
-      const auto number = static_cast<int>(info->ssi_signo);
-      // The terminal signals a whole group, except that its hang-up goes to the session's leader.
-      const Relay relay{
-          number, info->ssi_code == SI_KERNEL && !(number == SIGHUP && getsid(0) == getpid())};
-      send(guardian.get(), &relay, sizeof relay, MSG_NOSIGNAL | MSG_DONTWAIT);
-    }
-    if (fds[1].revents == 0) continue;
-    int status = 0;
-    const ssize_t size = recv(guardian.get(), &status, sizeof status, 0);
-    if (size == sizeof status) return status;
-    if (size == 0 || errno != ECONNRESET) return std::nullopt;  // reset: a relay was left unread
-  }
+[[noreturn]] void become_guardian(Invocation& call, const RunLine& line, const Inherited& held,
+                                  const Fd& parent) {
+  Keeper keeper(call.client(), held.hold, held.sent,
+                line.terms.owns_hold ? Keeper::Role::renew : Keeper::Role::follow);
+  if (const auto most = line.claim.request.max_hold; most && !line.terms.owns_hold)
+    keeper.limit_to(held.sent + *most);
+  const int status = Guardian(call, keeper, parent.get(), line.terms).supervise(line.command);
+  send(parent.get(), &status, sizeof status, MSG_NOSIGNAL);
+  _exit(0);
 }
 
 }  // namespace
 
 int run(Invocation& call) {
-  Command command{.arguments = call.take_command(),
-                  .pid_variables = {"LISTEN_PID", "WATCHDOG_PID"}};
-  Claim claim(call, "How long the hold outlasts the last renewal (30s)");
-  Millis grace = default_grace;
-  call.options().duration("--grace", grace, "From TERM to KILL if the lock is being lost (5s)");
-  const std::string usage =
-      "the command goes after '--': nodelock run NAME [OPTIONS] -- COMMAND [ARGUMENT...]";
-  try {
-    call.parse();
-  } catch (const Failure& failure) {
-    if (!command.arguments.empty()) throw;
-    throw Failure(failure.code(), format("{} ({})", failure.what(), usage));
-  }
-  if (command.arguments.empty()) throw Failure(Code::invalid, usage);
-  const std::string& program = command.arguments.front();
-  claim.complete(std::string_view(program).substr(program.rfind('/') + 1));
-
+  RunLine line(call);
   Client& client = call.client();
-  const auto outer = ancestors_hold(client, claim.request.name);
-  if (outer && (outer->hold.mode != Mode::shared || claim.request.mode != Mode::shared)) {
-    throw nesting_conflict(outer->hold);
-  }
   Signals signals{SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2};
-  const auto [hold, sent] = outer ? *outer : obtain(claim, client, signals);
-  command.variables = {{"NODELOCK_NAME", hold.name},
-                       {"NODELOCK_TOKEN", std::to_string(hold.token)}};
-  if (!outer) command.variables["NODELOCK_HELD"] = held_with(client.socket(), hold.token);
+  const BootTime asked = boot_now();
+  const Inherited held = obtain(line, client, signals);
+  const HoldInfo& hold = held.hold;
+  if (line.verbose) {
+    log(Priority::info,
+        format("getting the lock took {}; running {}", format_duration(boot_now() - asked),
+               line.command.arguments.front()));
+  }
+  auto& variables = line.command.variables;
+  variables = {{"NODELOCK_NAME", hold.name}, {"NODELOCK_TOKEN", std::to_string(hold.token)}};
+  if (line.terms.owns_hold) variables["NODELOCK_HELD"] = held_with(client.socket(), hold.token);
 
+  Front front;
   std::array<int, 2> ends{-1, -1};
   const bool paired = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) == 0;
   Fd to_guardian(ends[0]);
@@ -93,30 +108,26 @@ int run(Invocation& call) {
   const pid_t pid = paired ? fork() : -1;
   if (pid < 0) {
     const std::string why = errno_text(errno);
-    if (!outer) claim.give_back(hold);
+    if (line.terms.owns_hold) line.claim.give_back(hold);
     call.fail({.message = format("cannot start a process: {}", why)});
     return 126;
   }
   call.leave_stdout();
   if (pid == 0) {
     to_guardian.reset();
-    Keeper keeper(client, hold, sent, outer ? Keeper::Role::follow : Keeper::Role::renew);
-    const int status = Guardian(call, keeper, to_parent.get(), grace, !outer).supervise(command);
-    send(to_parent.get(), &status, sizeof status, MSG_NOSIGNAL);
-    _exit(0);
+    become_guardian(call, line, held, to_parent);
   }
   to_parent.reset();
   client.connection().reset();
 
-  const auto status = attend(signals, to_guardian);
-  waitpid(pid, nullptr, 0);
+  const auto status = front.attend(signals, pid, to_guardian);
   if (!status) {
     throw Failure(
         Code::lost,
-        format(
-            "the guardian of hold {} on {} was killed, and the command with it; what the command "
-            "started may still run, so the hold is left to its deadline",
-            hold.token, hold.name));
+        format("the guardian of hold {} on {} was killed, and {}; the hold is left to its deadline",
+               hold.token, hold.name,
+               front.end_orphans() ? "the command was killed with it"
+                                   : "some of the command's processes could not be ended"));
   }
   if (WIFSIGNALED(*status)) die_of(WTERMSIG(*status));
   return WEXITSTATUS(*status);

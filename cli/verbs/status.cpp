@@ -21,6 +21,8 @@ std::string status_text(const LockStatus& status) {
   std::string text =
       format("{} is held ({}) by\n", printable(status.name), describe(first.mode, first.slots));
   for (const HoldInfo& hold : status.holds) text += hold_lines(hold);
+  if (status.more_holds)
+    text += format("  and {} more, which 'nodelock list' shows\n", *status.more_holds);
   if (!status.waiters.empty()) text += "waiting, in order:\n";
   int place = 0;
   for (const WaiterInfo& waiter : status.waiters) {
@@ -30,6 +32,7 @@ std::string status_text(const LockStatus& status) {
                              waiter.reason.empty() ? "" : ": ", waiter.reason)) +
             '\n';
   }
+  if (status.more_waiters) text += format("  and {} more\n", *status.more_waiters);
   return text;
 }
 
@@ -67,7 +70,7 @@ int status(Invocation& call) {
   if (!wants_free || !call.json()) call.show(reply, status_text(held));
   if (!wants_free) return 0;
   return call.fail({.code = Code::busy,
-                    .message = describe_holders(held.holds, held.holds.size()),
+                    .message = describe_holders(held.holds, held.hold_count()),
                     .name = held.name,
                     .holds = held.holds},
                    true);

@@ -29,7 +29,7 @@ inline constexpr auto verbs = std::to_array<Verb>({
     {"release", release, "End a hold, now or after a delay",
      "nodelock release reboot --token \"$token\""},
     {"run", run, "Hold a lock while a command runs",
-     "nodelock run --shared reboot --wait 1h -- backup /srv"},
+     "nodelock run --shared reboot --wait 1h backup /srv"},
     {"status", status, "Show who holds a lock and who waits, or how it last ended",
      "nodelock status reboot"},
     {"ttl", ttl, "Print the whole seconds that a hold has left", "nodelock ttl reboot"},

@@ -81,7 +81,10 @@ void check(const Release& r) {
   check(r.which, true);
   check_text("reason", r.reason, limits::reason_bytes);
   require(r.after >= 0ms, "the delay cannot be negative");
-  require(r.halt != true || r.after == 0ms, "a release that halts the lock cannot be delayed");
+  require(r.halt != true || (r.after == 0ms && !r.cooldown),
+          "a release that halts the lock cannot be delayed");
+  require(!r.cooldown || (*r.cooldown > 0ms && r.after == 0ms && !r.force),
+          "a cooldown is above 0, and goes with neither a delay nor force");
 }
 
 void check(const Status& r) { check(r.which, false); }
@@ -161,7 +164,21 @@ const std::string* lock_name(const Request& request) {
       request);
 }
 
+std::optional<std::string> guest_of(const Request& request) {
+  return std::visit(
+      [](const auto& r) -> std::optional<std::string> {
+        if constexpr (requires { r.which; }) return r.which.on_behalf_of;
+        if constexpr (requires { r.on_behalf_of; }) return r.on_behalf_of;
+        return std::nullopt;
+      },
+      request);
+}
+
 void validate(const Request& request) {
+  if (const auto guest = guest_of(request)) {
+    require(!guest->empty() && guest->size() <= limits::name_bytes && !has_control(*guest),
+            "on_behalf_of is 1 to 255 bytes of UTF-8, without control characters");
+  }
   if (const std::string* name = lock_name(request)) check_name(*name);
   std::visit([](const auto& r) { check(r); }, request);
 }

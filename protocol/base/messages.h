@@ -152,6 +152,7 @@ struct Error {
   std::optional<Millis> max_ttl;
   std::optional<std::vector<HoldInfo>> holds;
   std::optional<std::string> node;
+  std::optional<bool> forced;  ///< for a hold that is releasing
 };
 
 struct Pong {
@@ -173,6 +174,7 @@ struct LockStatus {
 
 struct Named {
   std::optional<std::string> name;
+  std::optional<Millis> remaining;  ///< from wait, for a hold that was shortened
 };
 
 /// Where the next page starts; empty, and nil on the wire, after the last.
@@ -256,6 +258,7 @@ concept AboutNotes = R::scope == Scope::board;
 struct Selector {
   std::optional<Token> token;
   std::optional<std::string> owner;
+  std::optional<std::string> on_behalf_of;  ///< as in Acquire
 
   bool any() const { return !token && !owner; }
 };
@@ -285,6 +288,9 @@ struct Acquire {
   std::optional<Token> within;     ///< the caller's shared hold, beside which this one is granted
   std::optional<Millis> cooldown;  ///< refuse unless the hold could be kept for this long
 
+  /// In a fleet: a machine without an agent. Its holds are the same through every agent.
+  std::optional<std::string> on_behalf_of;
+
   Mode wanted_mode() const { return mode.value_or(slots ? Mode::slots : Mode::exclusive); }
 };
 
@@ -307,6 +313,8 @@ struct Release {
   Millis after{0};
   std::string reason;
   std::optional<bool> halt;
+  std::optional<Millis> cooldown;  ///< like `after`, but counted from the grant
+  std::optional<bool> keep_delay;  ///< leave a hold alone if its holder has delayed its release
 };
 
 struct Status {
@@ -404,6 +412,9 @@ Scope scope_of(const Request& request);
 
 /// The lock that a request is decided on; null if it is about no single lock.
 const std::string* lock_name(const Request& request);
+
+/// The machine that a request acts for, if it names one.
+std::optional<std::string> guest_of(const Request& request);
 
 /// How long a request may wait; null if it is not of a kind that can.
 template <class R>

@@ -19,7 +19,21 @@ bool shows_own_release(const Reply& reply, const Release& request) {
 std::vector<HoldInfo> Client::holds(const std::string& name, const Selector& which) {
   const Reply reply = call(Status{name, which});
   const bool outlast_a_halt = reply.error && reply.error->holds && !reply.error->holds->empty();
-  return outlast_a_halt ? *reply.error->holds : reply.get<LockStatus>().holds;
+  if (!outlast_a_halt && !reply.get<LockStatus>().more_holds) return reply.get<LockStatus>().holds;
+
+  // An answer to `status` shows only a page of them. The lock is the first that has its name as a
+  // prefix.
+  std::vector<HoldInfo> all;
+  for (List request{name};;) {
+    HoldPage page = ask(request);
+    const std::size_t others =
+        std::erase_if(page.holds, [&](const HoldInfo& hold) { return hold.name != name; });
+    all.insert(all.end(), page.holds.begin(), page.holds.end());
+    request.cursor = page.cursor;
+    if (others > 0 || request.cursor.text.empty()) break;
+  }
+  if (all.empty()) throw Failure(Code::not_held, format("{} is free", name));
+  return all;
 }
 
 Reply Client::release(Release request) {
@@ -59,6 +73,11 @@ Reply Client::with_known_deadline(const Reply& grant) {
   const auto hold = grant.get<HoldInfo>();
   if (boot_now() - grant.sent < hold.ttl / 10) return grant;
   return call(Renew{hold.name, {.token = hold.token}});
+}
+
+bool is_too_new(const Error& refusal) {
+  return refusal.message.starts_with("unknown parameter") ||
+         refusal.message.starts_with("unknown method");
 }
 
 Error with_unknown_outcome(Error error, const std::string& name, const Selector& which) {

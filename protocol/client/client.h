@@ -90,6 +90,9 @@ class Client {
   BootTime next_check_;
 };
 
+/// Whether the agent is too old for a method or a parameter.
+bool is_too_new(const Error& refusal);
+
 /// For a change that got 69 or 74: says that it may have happened, and to whose hold.
 Error with_unknown_outcome(Error error, const std::string& name, const Selector& which);
 

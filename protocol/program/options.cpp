@@ -39,9 +39,10 @@ Options::Options(const std::string& program, const std::string& description,
                  const std::string& footer)
     : app_(std::make_unique<CLI::App>(description, program)) {
   app_->footer(footer);
-  app_->set_help_flag("-h,--help", "Print this help");
-  app_->set_version_flag("-V,--version", format("{} {}", split(program, " ").front(), version),
-                         "Print the version");
+  // CLI11's own two would end the parsing, and let a bad line pass.
+  app_->set_help_flag();
+  app_->add_flag("-h,--help", wants_help_, "Print this help");
+  app_->add_flag("-V,--version", wants_version_, "Print the version");
 }
 
 Options::~Options() = default;
@@ -89,7 +90,30 @@ void Options::end_config_keys() {
   text("--config", "FILE", config_, "Read the options above from this file too");
 }
 
+bool Options::takes_next_word(const std::string& word) const {
+  const auto takes_value = [&](const std::string& name) {
+    const CLI::Option* option = app_->get_option_no_throw(name);
+    return option != nullptr && option->get_expected_min() > 0;
+  };
+  if (word.starts_with("--")) return takes_value(word);
+  for (std::size_t i = 1; i < word.size(); ++i) {
+    if (takes_value({'-', word[i]})) return i + 1 == word.size();
+  }
+  return false;
+}
+
 void Options::parse(std::vector<std::string> arguments) {
+  read(std::move(arguments));
+  print_if_asked();
+}
+
+void Options::print_if_asked() const {
+  if (wants_help_) throw Printout{app_->help()};
+  if (wants_version_)
+    throw Printout{format("{} {}\n", split(app_->get_name(), " ").front(), version)};
+}
+
+void Options::read(std::vector<std::string> arguments) {
   // CLI11 reads `--reason=` as a bare `--reason`, which would then swallow the next word.
   for (auto word = arguments.begin(); word != arguments.end() && *word != "--"; ++word) {
     if (word->starts_with("--") && word->find('=') == word->size() - 1) {
@@ -100,10 +124,6 @@ void Options::parse(std::vector<std::string> arguments) {
   std::reverse(arguments.begin(), arguments.end());
   try {
     app_->parse(arguments);
-  } catch (const CLI::CallForHelp&) {
-    throw Printout{app_->help()};
-  } catch (const CLI::CallForVersion& call) {
-    throw Printout{format("{}\n", call.what())};
   } catch (const CLI::ParseError& error) {
     throw Failure(Code::invalid, format("{}; see '{} --help'", error.what(), app_->get_name()));
   }

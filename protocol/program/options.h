@@ -84,6 +84,11 @@ class Options {
 
   /// Throws Failure(invalid) for bad usage, and Printout for --help and --version.
   void parse(std::vector<std::string> arguments);
+  /// The same in two steps, for a program that has more to check before it may exit 0.
+  void read(std::vector<std::string> arguments);
+  void print_if_asked() const;
+  /// Whether `word` is an option, or a cluster of short ones, whose value is the next word.
+  bool takes_next_word(const std::string& word) const;
 
   /// The file that --config names, or else `usual`.
   std::string config_path(const std::string& usual) const { return config_.value_or(usual); }
@@ -122,6 +127,8 @@ class Options {
   std::unique_ptr<CLI::App> app_;
   std::map<std::string, Key> keys_;
   bool declares_keys_ = true;
+  bool wants_help_ = false;
+  bool wants_version_ = false;
   std::optional<std::string> config_;
   std::string applied_path_;
   std::vector<std::string> warnings_;

@@ -72,6 +72,7 @@ void fields(Is<Error> auto& m, auto&& field) {
   field("max_ttl_ms", m.max_ttl);
   field("holds", m.holds);
   field("node", m.node);
+  field("forced", m.forced);
 }
 
 void fields(Is<Pong> auto& m, auto&& field) {
@@ -87,7 +88,10 @@ void fields(Is<LockStatus> auto& m, auto&& field) {
   field("more_waiters", m.more_waiters);
 }
 
-void fields(Is<Named> auto& m, auto&& field) { field("name", m.name); }
+void fields(Is<Named> auto& m, auto&& field) {
+  field("name", m.name);
+  field("remaining_ms", m.remaining);
+}
 
 void fields(Is<HoldPage> auto& m, auto&& field) {
   field("holds", m.holds);
@@ -141,6 +145,7 @@ void fields(Is<GetStats> auto&, auto&&) {}
 void fields(Is<Selector> auto& m, auto&& field) {
   field("token", m.token);
   field("owner", m.owner);
+  field("on_behalf_of", m.on_behalf_of);
 }
 
 void fields(Is<Acquire> auto& m, auto&& field) {
@@ -157,6 +162,7 @@ void fields(Is<Acquire> auto& m, auto&& field) {
   field("on_expiry", m.on_expiry);
   field("this_boot_until_release", m.this_boot_until_release);
   field("within", m.within);
+  field("on_behalf_of", m.on_behalf_of);
   field("cooldown_ms", m.cooldown);
 }
 
@@ -173,6 +179,8 @@ void fields(Is<Release> auto& m, auto&& field) {
   field("after_ms", m.after);
   field("reason", m.reason);
   field("halt", m.halt);
+  field("cooldown_ms", m.cooldown);
+  field("keep_delay", m.keep_delay);
 }
 
 void fields(Is<Status> auto& m, auto&& field) {

@@ -1,14 +1,12 @@
 """A real etcd on loopback, and fleet agents that use it."""
 
 import json
-import os
 import random
 import re
 import socket
 import urllib.request
 import uuid
 from base64 import b64decode, b64encode
-from pathlib import Path
 
 from harness import Agent, until
 
@@ -41,14 +39,14 @@ class Cluster:
             self.start(member)
         self.leader()
 
-    def start(self, member):
+    def start(self, member, *flags):
         with open(self.box.folder / f"{member.name}.log", "a") as log:
             member.process = self.box.start([
                 "etcd", "--name", member.name, "--data-dir", member.name,
                 "--listen-client-urls", member.url, "--advertise-client-urls", member.url,
                 "--listen-peer-urls", member.peer_url,
                 "--initial-advertise-peer-urls", member.peer_url, "--initial-cluster",
-                ",".join(f"{m.name}={m.peer_url}" for m in self.members), *self.flags],
+                ",".join(f"{m.name}={m.peer_url}" for m in self.members), *self.flags, *flags],
                 stdout=log, stderr=log)
 
     def kill(self, member):
@@ -76,21 +74,28 @@ class Cluster:
 
         return until(lambda: next(filter(leads, self.members), None))
 
-    def keys(self, prefix):
+    def put(self, key, value):
+        self.post("kv/put", {"key": b64encode(key.encode()).decode(),
+                             "value": b64encode(value.encode()).decode()})
+
+    def counter(self, name, **labels):
+        """The sum of one of etcd's metrics, over its members."""
+        wanted = "".join(f'(?=.*{key}="{value}")' for key, value in labels.items())
+        texts = (self.opener.open(f"{member.url}/metrics").read().decode()
+                 for member in self.members)
+        return sum(float(value) for text in texts
+                   for value in re.findall(rf"^{name}{wanted}\S* (\S+)", text, re.MULTILINE))
+
+    def entries(self, prefix):
         span = {"key": b64encode(prefix.encode()).decode(),
                 "range_end": b64encode(prefix.encode() + b"\xff").decode()}
-        return [b64decode(kv["key"]).decode() for kv in self.post("kv/range", span).get("kvs", [])]
+        return self.post("kv/range", span).get("kvs", [])
 
-    def activity(self):
-        """So far: messages from clients, committed writes, and seconds of CPU."""
-        messages = cpu = 0
-        for member in self.members:
-            text = self.opener.open(f"{member.url}/metrics").read().decode()
-            messages += sum(map(float, re.findall(
-                r"^grpc_server_msg_received_total\S* (\S+)", text, re.MULTILINE)))
-            stat = Path(f"/proc/{member.process.pid}/stat").read_text().split()
-            cpu += (int(stat[13]) + int(stat[14])) / os.sysconf("SC_CLK_TCK")
-        return messages, int(self.post("maintenance/status", {})["raftIndex"]), cpu
+    def keys(self, prefix):
+        return [b64decode(entry["key"]).decode() for entry in self.entries(prefix)]
+
+    def last_change(self, prefix):
+        return max(int(entry["mod_revision"]) for entry in self.entries(prefix))
 
 
 class FleetAgent(Agent):

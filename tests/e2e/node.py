@@ -2,7 +2,7 @@
 
 import json
 
-from harness import BIN, finish, in_boot
+from harness import BIN, Agent, finish, in_boot
 
 
 class Node:
@@ -70,3 +70,30 @@ class Node:
     def boot(self):
         self.boots += 1
         self.sentinel.unlink(missing_ok=True)
+
+
+def fleet_node(fleet, name, *flags):
+    """A node with both agents, which needs a reboot."""
+    node = Node(Agent(fleet.box, f"{name}-local").start(), name)
+    node.fleet = fleet.neighbour(name).start()
+    node.flags = ["--fleet", "--fleet-socket", node.fleet.socket, "--group", "web", *flags]
+    node.sentinel.touch()
+    return node
+
+
+class Admin:
+    """nodelock-reboot on a machine that has only a fleet agent."""
+
+    def __init__(self, fleet):
+        self.fleet = fleet
+
+    def __call__(self, *words, code=0, prefix=()):
+        return self.fleet.box.run([
+            *prefix, BIN / "nodelock-reboot", "--config", "/dev/null", "--state-dir", "/no/state",
+            "--fleet-socket", self.fleet.socket, *words], code)
+
+    def lines(self, *words, code=0):
+        return [json.loads(line) for line in self(*words, "--json", code=code).out.splitlines()]
+
+    def states(self, code=None):
+        return {row["node"]: row["state"] for row in self.lines("status", "--all", code=code)}

@@ -1,4 +1,5 @@
-"""Stands between a fleet agent and one member of etcd, to falsify its clock or lose an answer."""
+"""Stands between a fleet agent and one member of etcd, to falsify its clock, or to delay or
+lose an answer."""
 
 import re
 import socket
@@ -9,9 +10,11 @@ from email.utils import formatdate
 
 
 class Relay:
-    def __init__(self, member, skew=0):
+    def __init__(self, member, skew=0, delay=0):
         self.target = ("127.0.0.1", int(member.url.rpartition(":")[2]))
-        self.skew = skew
+        self.skew, self.delay = skew, delay
+        self.started, self.rate = time.time(), 1
+        self.received = 0
         self.lose_next_write = False
         self.cut = False
         self.listener = socket.create_server(("127.0.0.1", 0))
@@ -43,5 +46,8 @@ class Relay:
     def answered(self, data, state):
         if state["lose"]:
             return b""
-        date = formatdate(time.time() + self.skew, usegmt=True).encode()
+        self.received += len(data)
+        elapsed = time.time() - self.started
+        date = formatdate(self.started + elapsed * self.rate + self.skew, usegmt=True).encode()
+        time.sleep(self.delay)
         return re.sub(rb"\r\nDate: [^\r]*", b"\r\nDate: " + date, data)

@@ -32,7 +32,16 @@ from harness import BIN, ROOT, Agent
     (["renew", "x", "--token=-1"], "--token"),
     (["release", "x"], "--force"),
     (["release", "x", "--token", "1", "--all"], "--all"),
-    (["run", "x", "true"], "'--'"),
+    (["run", "x"], "command is missing"),
+    (["run", "9"], "--pid $$"),
+    (["run", "-u", "x", "true"], "nodelock release"),
+    (["run", "-F", "x", "true"], "leave it out"),
+    (["run", "x", "-c", "echo", "unquoted"], "quotes"),
+    (["run", "x", "-hdb1", "true"], "db1"),
+    (["acquire", "x", "--ttl", "soon", "-h"], "soon"),
+    (["acquire", "x", "--bogus", "-V"], "--bogus"),
+    (["acquire", "x", "--shared", "--slots", "2", "--help"], "--slots"),
+    (["list", "a", "b", "-h"], "b"),
     (["ping", "-E", "256"], "255"),
     (["ping", "--socket", "/tmp/" + "s" * 110], "too long"),
 ])
@@ -146,6 +155,23 @@ def test_metrics_are_valid_and_count(agent):
     assert json.loads(agent.cli("metrics", "--json").out)["grants"] == 2
 
 
+def test_metrics_for_single_locks_are_bounded(agent):
+    for owner in "ab":
+        agent.acquire('job/a"b', "--shared", "--owner", owner)
+    agent.spawn("acquire", 'job/a"b', "--wait", "1h")
+    agent.await_waiters('job/a"b', 1)
+    agent.cli("run", "job/halted", "--on-failure", "halt", "false", code=1)
+    with agent.wire() as wire:
+        wire.many([("acquire", {"name": f"many/{i}", "owner": "o"}) for i in range(1100)])
+    text = agent.cli("metrics", "--locks", "job/").out
+    agent.box.run(["promtool", "check", "metrics"], input=text)
+    for line in ['holders{name="job/a\\"b"} 2', 'waiters{name="job/a\\"b"} 1',
+                 'halted{name="job/halted"} 1', "series_truncated 0"]:
+        assert f"nodelock_lock_{line}\n" in text
+    text = agent.cli("metrics", "--locks", "").out
+    assert text.count("\nnodelock_lock_holders{") == 1000 and "series_truncated 1\n" in text
+
+
 def test_each_program_contains_only_the_libraries_that_it_needs(box):
     def libraries(program):
         """By their symbols, which a static build has too."""
@@ -155,4 +181,4 @@ def test_each_program_contains_only_the_libraries_that_it_needs(box):
     assert libraries("nodelock") == set()
     assert libraries("nodelockd") == {"uv", "sqlite3", "sd"}
     assert libraries("nodelock-fleetd") == {"uv", "curl", "sd"}
-    assert libraries("nodelock-reboot") == {"sd"}
+    assert libraries("nodelock-reboot") == libraries("nodelock-fleetlock") == {"sd"}

@@ -189,7 +189,12 @@ def test_history_gives_way_and_past_the_reserve_the_answer_is_74(full):
 @needs_namespaces
 def test_one_user_cannot_use_up_the_reserve(full):
     with full.wire(ALICE) as wire:
+        small = [{"name": f"s{i}", "owner": "o"} for i in range(1000)]
+        wire.many([("acquire", hold) for hold in small])
         fill_with_holds(wire)
+        delays = [("release", hold | {"after_ms": 3600_000, "reason": "r" * 1024})
+                  for hold in small]
+        assert {error and error["code"] for error, _ in wire.many(delays)} == {"limit"}
     full.cli("acquire", "small", uid=ALICE, code=74)
     for i in range(20):
         full.acquire(f"reboot{i}", "--reason", "r" * 1000)
@@ -223,9 +228,20 @@ def test_the_coordinators_keep_their_promises_in_a_simulated_roll_out(box):
         assert f"  {kind}\n" in lines
 
 
-@pytest.mark.parametrize("suite", ["--test-suite=power", "--test-suite-exclude=power"])
+def test_the_fleet_keeps_its_promises_on_a_model_of_etcd(box):
+    lines = box.run(["nodelock-sim-fleet", "--seeds", 2 if SANITIZED else 30, "--steps", 20000]).out
+    for kind in ["lost reply", "late message", "repeated request", "compaction", "waits"] + (
+            [] if SANITIZED else ["election", "frozen agent", "restart", "slewed members",
+                                  "wrong clock", "prolonged leases", "error storage"]):
+        assert f"  {kind}\n" in lines
+
+
+@pytest.mark.parametrize("suite", ["--test-suite=power", "--test-suite=work",
+                                   "--test-suite-exclude=power,work"])
 def test_the_unit_tests(box, suite):
     if SANITIZED and suite == "--test-suite=power":
         pytest.skip("minutes under ASan; the simulation cuts the power there too")
+    if SANITIZED and suite == "--test-suite=work":
+        pytest.skip("it counts instructions, and ASan's would be most of them")
     report = box.run(["nodelock-unit", suite], env={"TMPDIR": str(box.folder)}).out
     assert "Status: SUCCESS" in report and " 0 passed" not in report

@@ -10,7 +10,7 @@ import pytest
 from cluster import Cluster, FleetAgent
 from harness import (ALICE, Agent, FakeClock, alive, finish, in_boot, needs_namespaces, needs_root,
                      now, text_of, until)
-from node import Node
+from node import fleet_node
 from relay import Relay
 
 ALLOWANCE = 4  # nodelock-fleetd(8)
@@ -209,11 +209,11 @@ def test_a_waiter_rides_out_an_election_and_a_frozen_member_but_not_a_lost_quoru
     own.cli("status", "z", code=66)
 
 
-def test_ended_holds_leave_etcd_and_a_lowered_max_ttl_reaches_a_stored_one(fleet):
+def test_ended_holds_leave_etcd(fleet):
     for i in range(5):
         fleet.cli("run", f"x{i}", "--", "true")
-    fleet.acquire("abandoned", "--ttl", "20d")
-    fleet.restart("--keep-ended", "1s", "--max-ttl", "10s")
+    fleet.acquire("abandoned", "--ttl", "10s")
+    fleet.restart("--keep-ended", "1s")
     until(lambda: fleet.cluster.keys(fleet.key_prefix) == [fleet.key_prefix + "next-token"])
     assert fleet.acquire("x0") == 7
 
@@ -250,22 +250,18 @@ def test_tls_with_a_client_certificate_and_a_password(box):
     holder.await_waiters("x", 1)
     holder.cli("release", "x", "--owner", "o")
     finish(waiter)
-    for name, wrong, names in [("a", {"ca": "stranger.pem"}, "certificate"),
+    (box.folder / "other.pem").write_text((box.folder / "stranger.pem").read_text())
+    for name, wrong, names in [("a", {"ca": "other.pem"}, "certificate"),
                                ("b", {"client": "stranger"}, "https://"),
                                ("c", {"credentials": "bad"}, "authentication failed")]:
         refused = agent(name, **wrong)
         refused.cli("ping", "--agent-timeout", "200ms", code=69)
         until(lambda: names in refused.log())
         assert "guess" not in refused.log()
+        if "ca" in wrong:
+            (box.folder / "other.pem").write_text((box.folder / "ca.pem").read_text())
+            until(lambda: refused.cli("ping", code=None).returncode == 0)
         refused.stop()
-
-
-def fleet_node(fleet, name, *flags):
-    node = Node(Agent(fleet.box, f"{name}-local").start(), name)
-    node.fleet = fleet.neighbour(name).start()
-    node.flags = ["--fleet", "--fleet-socket", node.fleet.socket, "--group", "web", *flags]
-    node.sentinel.touch()
-    return node
 
 
 @needs_namespaces

@@ -71,7 +71,7 @@ def test_a_bad_parameter_is_refused_and_the_connection_goes_on(agent, change, co
 @pytest.mark.parametrize("data, code, answered_id", [
     (b"GET / HTTP/1.1\r\n\r\n", "protocol", None),
     (b"\xc1", "protocol", None),
-    (msgpack.packb([2, "ping", []]), "protocol", None),
+    (msgpack.packb([1, "ping", []]), "protocol", None),
     (msgpack.packb([0, -1, "ping", []]), "protocol", None),
     (b"\xdd\xff\xff\xff\xff", "limit", None),
     (b"\xdf\xff\xff\xff\xff", "limit", None),
@@ -87,6 +87,14 @@ def test_a_bad_message_is_refused_at_once_and_nothing_is_lost(either, data, code
         assert (reply[1], reply[2]["code"]) == (answered_id, code)
         assert wire.receive() is None
     either.cli("renew", "x", "--token", token)
+
+
+def test_a_stock_msgpack_rpc_client_works_though_it_sends_notifications(either):
+    script = "import sys, pynvim.msgpack_rpc as rpc; s = rpc.socket_session(sys.argv[1]); " \
+             "s.request('acquire', {'name': 'y', 'owner': 'o'}, async_=True); " \
+             "print(s.request('acquire', {'name': 'x', 'owner': 'o'})['token'])"
+    assert either.box.run(["/usr/bin/python3", "-c", script, either.socket]).out == "1\n"
+    assert [hold["name"] for hold in either.lines("list")] == ["x"]
 
 
 def test_one_byte_at_a_time(either):

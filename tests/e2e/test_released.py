@@ -3,7 +3,6 @@
 import gzip
 import json
 import shutil
-from base64 import b64encode
 
 import pytest
 
@@ -41,8 +40,7 @@ def test_records_of_format_1_in_etcd(fleet):
     expected = json.loads((SAMPLES / "etcd-1.json").read_text())
     fleet.restart("--max-ttl", "36000d")
     for key, value in expected["keys"].items():
-        fleet.cluster.post("kv/put", {"key": b64encode((fleet.key_prefix + key).encode()).decode(),
-                                      "value": b64encode(value.encode()).decode()})
+        fleet.cluster.put(fleet.key_prefix + key, value)
     until(lambda: fleet.status("exclusive")["waiters"] == [])  # its agent is long gone
     assert_has(fleet.lines("list"), expected["list"])
     assert fleet.acquire("new") == int(expected["keys"]["next-token"])

@@ -217,13 +217,21 @@ def test_shared_in_shared_joins_past_a_waiter(either):
     token = run.stdout.readline()
     waiter = either.spawn("acquire", "x", "--wait", "forever")
     either.await_waiters("x", 1)
-    assert finish(run).out == token
+    assert int(finish(run).out) > int(token)
     finish(waiter)
 
 
-def test_a_joined_run_does_not_outlive_the_hold_it_joined(agent):
-    script = "(nodelock run -s x -- sh -c 'echo >up; exec sleep 600'; echo $? >code) & cat"
-    run = agent.spawn("run", "x", "-s", "--", "sh", "-c", script, stdin=-1)
-    text_of(agent.folder / "up")
+def test_a_shared_run_that_is_left_in_the_background_keeps_a_hold(either):
+    job = "echo $NODELOCK_TOKEN >up; until [ -e go ]; do sleep 0.05; done"
+    script = f"(nodelock run -s x -- sh -c '{job}'; echo $? >code) >&- 2>&- & cat"
+    run = either.spawn("run", "x", "-s", "--", "sh", "-c", script, stdin=-1)
+    token = int(text_of(either.folder / "up"))
     finish(run)
-    assert text_of(agent.folder / "code") == "79\n"
+    assert [hold["token"] for hold in either.holds("x")] == [token]
+    (either.folder / "go").touch()
+    assert text_of(either.folder / "code") == "0\n"
+
+
+def test_a_nested_run_keeps_its_own_max_hold(agent):
+    agent.cli("run", "-s", "x", "nodelock", "run", "-s", "x", "--max-hold", "1s", "sleep", "600",
+              code=79)

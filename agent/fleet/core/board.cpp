@@ -36,6 +36,12 @@ std::optional<StoredNote> live_note(const kv::Entry& entry, FleetTime time) {
   }
 }
 
+/// A note that says the same is not written again, and keeps its deadline.
+bool is_same(const StoredNote& old, const StoredNote& note) {
+  return old.text == note.text && old.node == note.node && old.silent_after == note.silent_after &&
+         old.deadline.has_value() == note.deadline.has_value();
+}
+
 Note shown(std::string_view suffix, const StoredNote& note, core::Instant now) {
   const std::size_t end = std::min(suffix.find('\0'), suffix.size());
   Note result{printable(suffix.substr(0, end)),
@@ -75,9 +81,7 @@ void Posting::compare(const kv::Reply& reply, FleetTime time) {
   if (request_.ttl && !is_own) note_.deadline = time.now + *request_.ttl;
 
   const bool stands =
-      old && (request_.ttl ? request_.unless_longer && old->deadline > note_.deadline
-                           : old->text == note_.text && old->node == note_.node &&
-                                 old->silent_after == note_.silent_after && !old->deadline);
+      old && (request_.unless_longer ? old->deadline > note_.deadline : is_same(*old, note_));
   is_new_ = !stands && !is_own;
   if (!is_new_) note_ = *old;
   now_ = time.now;

@@ -130,7 +130,11 @@ void Drafter::decide(const Asked& asked) {
   if (auto* status = std::get_if<LockStatus>(&result))
     add_waiters(*status, std::get<Status>(request));
 
-  const auto* error = std::get_if<Error>(&result);
+  auto* error = std::get_if<Error>(&result);
+  // By this a client knows its own release after a lost answer, so it must not be overstated.
+  if (error != nullptr && error->ago && std::holds_alternative<Release>(request)) {
+    error->ago = std::max(*error->ago - to_millis(in_.time.uncertainty - allowed_skew), 0ms);
+  }
   if (error == nullptr || error->code != Code::busy || in_.now >= asked.gives_up()) {
     draft_.answers.push_back({asked.ticket, std::move(result)});
   } else if (const auto* acquire = std::get_if<Acquire>(&request);
@@ -154,7 +158,8 @@ std::optional<Error> Drafter::check_holder(const Asked& asked) {
   const core::Hold* hold =
       owner ? lock_.holds.find_by<core::ByOwner>(core::ByOwner::of(*owner, asked.caller.party))
             : nullptr;
-  if (hold == nullptr || hold->terms.party.node->agent == in_.self.node->agent) return std::nullopt;
+  if (hold == nullptr || hold->terms.party.node->agent == asked.caller.party.node->agent)
+    return std::nullopt;
 
   const Twin twin = in_.twin(asked);
   if (twin == Twin::unknown) draft_.needs_twin_check = asked.ticket;
@@ -170,7 +175,7 @@ std::optional<Error> Drafter::check_holder(const Asked& asked) {
   if (scope_of(asked.request) == Scope::change_lock) {
     // An agent that was only frozen then finds that the hold is no longer its own.
     core::Hold adopted = lock_.holds.take(hold->token).value();
-    adopted.terms.party.node = in_.self.node;
+    adopted.terms.party = asked.caller.party;
     lock_.holds.add(std::move(adopted));
     draft_.changed = true;
   }

@@ -38,9 +38,14 @@ void Fleet::submit(core::Ticket ticket, core::Caller caller, const Request& requ
         shared_, ticket, subject,
         [this](const std::string& name) { session(name).handle(Session::Outdated{}); }));
   };
-  const Error not_admin{
-      .code = Code::denied,
-      .message = "an order to the fleet takes an admin: root, or the fleet agent's user"};
+  const Error not_admin{.code = Code::denied,
+                        .message = "this takes an admin: root, or the fleet agent's user"};
+
+  if (const auto guest = guest_of(request)) {
+    if (!caller.admin) return refuse(not_admin);
+    // No node's id has a tab.
+    caller.party = {std::make_shared<core::Node>(core::Node{"guest\t" + *guest, *guest})};
+  }
 
   std::visit(
       Overloaded{

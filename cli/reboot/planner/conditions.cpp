@@ -84,7 +84,12 @@ std::optional<Verdict> Planner::quick_objection() const {
         "reboots are paused" + reason);
   }
   const auto& fleet = seen_.answers.fleet;
-  if (const std::string& pause = fleet ? fleet->pause : seen_.fleet_pause; !pause.empty()) {
+  // Outside an attempt, nobody keeps the last seen pause up to date.
+  const bool listening = state_.attempt && pass_.attending;
+  if (const std::string pause = fleet       ? fleet->pause
+                                : listening ? seen_.fleet_pause
+                                            : "";
+      !pause.empty()) {
     return deferred(Cause::pause, pause);
   }
   return objection_of_time(*needed);

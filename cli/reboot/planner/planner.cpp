@@ -46,6 +46,12 @@ Plan Planner::make_plan() && {
 
   Decision decision = decide();
   if (decision.verdict) decision.verdict = with_config_fault(*decision.verdict);
+  // A pass goes through `ready` each time that it tries, and that is no news.
+  const auto standing = decision.verdict ? decision.verdict->state : NodeState::ready;
+  if (standing != NodeState::ready &&
+      (std::exchange(state_.standing, standing) != standing || !state_.standing_since)) {
+    state_.standing_since = now_.wall;
+  }
   Plan result{
       .action = std::move(decision.action), .verdict = std::move(decision.verdict), .need = need()};
   if (result.action.kind == Kind::end_pass) result.look_again = look_again();

@@ -24,7 +24,8 @@ void Planner::note_new_boot() {
     state_.repeats += open.for_sentinel && state_.findings.needed_since ? 1 : 0;
     state_.back_off.reset();
     // The reboot answers every request that was made before it.
-    if (const RebootRequest* order = request(); order != nullptr && !order->at.same_boot(now_))
+    if (const RebootRequest* order = request();
+        order != nullptr && !order->at.same_boot(now_) && !pass_.bystander)
       state_.answered_request = order->at;
   } else if (open.step < Step::rebooting) {
     open.called_off = deferred(Cause::unavailable, "the node went down before its reboot was due");

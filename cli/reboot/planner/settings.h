@@ -47,6 +47,12 @@ struct Settings {
   Millis health_wait = 10s;
 
   bool fleet() const { return !groups.empty(); }
+  std::vector<std::string> group_names() const {
+    std::vector<std::string> names;
+    names.reserve(groups.size());
+    for (const Group& group : groups) names.push_back(group.name);
+    return names;
+  }
   /// The name of a group's lock in the fleet.
   std::string lock_of(const std::string& group) const { return lock + '/' + group; }
 };

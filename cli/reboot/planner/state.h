@@ -153,6 +153,8 @@ struct State {
   std::string last_owner;
   std::vector<PastAttempt> history;
   Findings findings;
+  NodeState standing = NodeState::idle;
+  std::optional<WallTime> standing_since;
   std::optional<Note> last_pass;
   std::optional<Note> last_reboot;
   std::optional<Stamp>

@@ -121,6 +121,8 @@ void fields(Is<Findings> auto& m, auto&& field) {
 void fields(Is<State> auto& m, auto&& field) {
   field("attempt", m.attempt);
   field("findings", m.findings);
+  field("standing", m.standing);
+  field("standing_since_unix_us", m.standing_since);
   field("last_pass", m.last_pass);
   field("last_failure", m.last_failure);
   field("failing", m.failing);

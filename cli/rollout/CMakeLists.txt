@@ -1,0 +1,1 @@
+nodelock_layer(rollout USES common planner)

@@ -1,0 +1,1 @@
+nodelock_layer(guard PURE USES base)

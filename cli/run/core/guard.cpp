@@ -1,0 +1,71 @@
+#include "cli/run/core/guard.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "protocol/base/messages.h"
+
+namespace nodelock::cli {
+namespace {
+
+constexpr int sigkill = 9;
+/// After a KILL or an immediate force, a moment to clean up is still due.
+constexpr Micros short_grace = 400ms;
+constexpr Micros nested_respite = 200ms;
+constexpr Micros kill_period = 10ms;
+constexpr Micros longest_killing = 5s;
+
+}  // namespace
+
+Micros Guard::last_margin() const {
+  return std::min<Micros>(span_ / (standing_ == Standing::held ? 10 : 4), 1s);
+}
+BootTime Guard::stop_time() const { return kill_time() - std::min<Micros>(grace_, span_ / 4); }
+
+void Guard::handle(const Event& event, BootTime now) {
+  std::visit(Overloaded{[&](const HoldSeen& seen) {
+                          const Micros left = std::clamp<Micros>(seen.deadline - now, 0s, ttl_);
+                          const bool is_cut = seen.deadline < deadline_ - last_margin() ||
+                                              seen.standing != standing_;
+                          span_ = is_cut ? left : std::max(span_, left);
+                          standing_ = seen.standing;
+                          deadline_ = seen.deadline;
+                        },
+                        [&](const CommandEnded& ended) { command_signal_ = ended.signal; },
+                        [&](const NoneLeft&) { none_left_ = true; },
+                        [&](const ParentDied&) { has_parent_ = false; }},
+             event);
+}
+
+Guard::Orders Guard::advance(BootTime now) {
+  return state_ == State::running ? while_running(now) : while_stopping(now);
+}
+
+Guard::Orders Guard::while_running(BootTime now) {
+  lost_ = standing_ != Standing::held || now >= (command_signal_ ? deadline_ : stop_time());
+  if (!lost_ && has_parent_ && !command_signal_) return {.wake_at = stop_time()};
+  // What a command leaves in the background on purpose stays. One that died has not finished its
+  // steps.
+  if (!lost_ && has_parent_ && command_signal_ == 0) return {.ending = Ending::finished};
+  if (none_left_) return {.ending = lost_ ? Ending::lost : Ending::finished};
+
+  state_ = State::stopping;
+  overtaken_ = standing_ == Standing::forced && deadline_ <= now;
+  const bool hurried = overtaken_ || command_signal_ == sigkill || (command_signal_ && lost_);
+  kill_at_ = now + std::min<Micros>(grace_, hurried ? short_grace : grace_);
+  return {Signal::term, now};
+}
+
+Guard::Orders Guard::while_stopping(BootTime now) {
+  if (none_left_) return {.ending = lost_ ? Ending::lost : Ending::finished};
+  if (!overtaken_) kill_at_ = std::min(kill_at_, kill_time());
+  if (!has_parent_) kill_at_ = std::min(kill_at_, now + short_grace);
+  if (now < kill_at_) return {.wake_at = kill_at_};
+
+  if (std::exchange(state_, State::killing) != State::killing) killing_since_ = now;
+  if (now - killing_since_ > longest_killing) return {.ending = Ending::stuck};
+  const bool spares = now - killing_since_ < std::min<Micros>(nested_respite, ttl_ / 20);
+  return {spares ? Signal::kill_but_guardians : Signal::kill, now + kill_period};
+}
+
+}  // namespace nodelock::cli

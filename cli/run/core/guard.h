@@ -1,0 +1,89 @@
+// The guardian's decisions, without I/O or a clock:
+//
+//   (state, event, now) -> (state, a signal for the command's processes, when to wake)
+//
+// Its one aim is that no process of the command still runs when the hold ends.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <variant>
+
+#include "protocol/base/time.h"
+
+namespace nodelock::cli {
+
+enum class Standing : std::uint8_t {
+  held,    ///< until its deadline, which renewals or an unforced delay may move
+  forced,  ///< someone has ended it, or will at its deadline
+  expired,
+};
+
+class Guard {
+ public:
+  struct HoldSeen {
+    Standing standing = Standing::held;
+    BootTime deadline;
+  };
+  struct CommandEnded {
+    int signal = 0;  ///< 0 if it exited
+  };
+  struct NoneLeft {};  ///< of the command's processes
+  struct ParentDied {};
+  using Event = std::variant<HoldSeen, CommandEnded, NoneLeft, ParentDied>;
+
+  enum class Signal : std::uint8_t {
+    none,
+    term,
+    kill_but_guardians,  ///< the guardian of a nested run gets a moment to release its own lock
+    kill,
+  };
+  enum class Ending : std::uint8_t {
+    finished,  ///< within the hold
+    lost,      ///< the command was stopped, or has outlasted the hold
+    stuck,     ///< some processes would not end, so the hold must not be released
+  };
+  struct Orders {
+    Signal signal = Signal::none;
+    BootTime wake_at;
+    std::optional<Ending> ending;
+  };
+
+  Guard(Millis ttl, Millis grace, BootTime deadline)
+      : ttl_(ttl), grace_(grace), span_(ttl), deadline_(deadline) {}
+
+  /// Whether the command may still be started.
+  bool has_time(BootTime now) const { return standing_ == Standing::held && now < stop_time(); }
+  bool has_lost() const { return lost_; }
+
+  void handle(const Event& event, BootTime now);
+  /// After any events, and when the time in the last orders has come.
+  Orders advance(BootTime now);
+
+ private:
+  enum class State : std::uint8_t { running, stopping, killing };
+
+  Micros last_margin() const;
+  BootTime kill_time() const { return deadline_ - last_margin(); }
+  BootTime stop_time() const;
+  Orders while_running(BootTime now);
+  Orders while_stopping(BootTime now);
+
+  Millis ttl_;
+  Millis grace_;
+  State state_ = State::running;
+
+  Standing standing_ = Standing::held;
+  Micros span_;  ///< the time that the margins are a part of: the TTL, or what a cut has left
+  BootTime deadline_;
+  std::optional<int> command_signal_;  ///< set once the command has ended
+  bool none_left_ = false;
+  bool has_parent_ = true;
+
+  bool lost_ = false;
+  bool overtaken_ = false;  ///< a force had ended the hold before the stop began
+  BootTime kill_at_;
+  BootTime killing_since_;
+};
+
+}  // namespace nodelock::cli

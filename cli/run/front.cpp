@@ -1,0 +1,61 @@
+#include "cli/run/front.h"
+
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include <array>
+#include <cerrno>
+
+#include "protocol/os/system.h"
+
+namespace nodelock::cli {
+
+Front::Front() {
+  prctl(PR_SET_CHILD_SUBREAPER, 1);
+  if (siginfo_t any{}; waitid(P_ALL, 0, &any, WEXITED | WNOHANG | WNOWAIT) == 0)
+    inherited_ = descendants();
+}
+
+std::optional<int> Front::attend(Signals& signals, pid_t guardian, const Fd& socket) {
+  for (;;) {
+    std::array<pollfd, 3> fds{
+        {{signals.fd(), POLLIN, 0}, {socket.get(), POLLIN, 0}, {child_signals_.fd(), POLLIN, 0}}};
+    poll(fds.data(), fds.size(), -1);
+    if (const auto info = fds[0].revents != 0 ? signals.take() : std::nullopt) {
+      const auto number = static_cast<int>(info->ssi_signo);
+      // The terminal signals a whole group, except that its hang-up goes to the session's leader.
+      const Relay relay{
+          number, info->ssi_code == SI_KERNEL && !(number == SIGHUP && getsid(0) == getpid())};
+      send(socket.get(), &relay, sizeof relay, MSG_NOSIGNAL | MSG_DONTWAIT);
+    }
+    if (fds[2].revents != 0) {
+      // A guardian that is stopped neither renews nor kills.
+      child_signals_.take();
+      siginfo_t stopped{};
+      waitid(P_PID, guardian, &stopped, WSTOPPED | WNOHANG);
+      if (stopped.si_pid == guardian) kill(guardian, SIGCONT);
+    }
+    if (fds[1].revents == 0) continue;
+    int status = 0;
+    const ssize_t size = recv(socket.get(), &status, sizeof status, 0);
+    if (size < 0 && errno == ECONNRESET) continue;  // a relay was left unread
+    waitpid(guardian, nullptr, 0);
+    return size == sizeof status ? std::optional(status) : std::nullopt;
+  }
+}
+
+// The parent-death signal is not enough: it reaches only the command itself, and a change of uid
+// clears it.
+bool Front::end_orphans() const {
+  for (const BootTime give_up = boot_now() + 5s; boot_now() < give_up;
+       poll_until({}, boot_now() + 10ms)) {
+    while (waitpid(-1, nullptr, WNOHANG) > 0) continue;
+    const auto orphans = descendants(inherited_);
+    if (orphans.empty()) return true;
+    for (const Descendant& orphan : orphans) kill(orphan.pid, SIGKILL);
+  }
+  return false;
+}
+
+}  // namespace nodelock::cli

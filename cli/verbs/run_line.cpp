@@ -1,0 +1,84 @@
+#include "cli/verbs/run_line.h"
+
+#include "protocol/base/text.h"
+#include "protocol/os/system.h"
+
+namespace nodelock::cli {
+namespace {
+
+constexpr const char* usage = "nodelock run [OPTIONS] NAME [OPTIONS] [--] COMMAND [ARGUMENT...]";
+constexpr const char* in_place_of_a_descriptor =
+    "to hold a lock for a part of a script, write token=$(nodelock acquire NAME --pid $$), and "
+    "then "
+    "nodelock release NAME --token \"$token\"; see nodelock-scripts(7)";
+
+/// The flags of flock(1) that are about descriptors or forking.
+struct FlockFlags {
+  bool unlock = false;
+  bool no_fork = false;
+  bool close = false;  ///< the command never gets a descriptor of the lock anyway
+  bool byte_ranges = false;
+
+  void declare(Options& options) {
+    options.flag("-u,--unlock", unlock, "");
+    options.flag("-F,--no-fork", no_fork, "");
+    options.flag("-o,--close", close, "");
+    options.flag("--fcntl", byte_ranges, "");
+    options.value("--start,--length", "", "", [this](const std::string&) { byte_ranges = true; });
+  }
+
+  void check() const {
+    if (unlock)
+      throw Failure(Code::invalid, format("-u unlocks a descriptor, and nodelock has none; {}",
+                                          in_place_of_a_descriptor));
+    if (no_fork)
+      throw Failure(Code::invalid,
+                    "-F cannot work, since a process has to stay and renew the hold; leave it out");
+    if (byte_ranges)
+      throw Failure(Code::invalid,
+                    "nodelock locks a name, and no file or part of one; leave out --fcntl, --start "
+                    "and --length");
+  }
+};
+
+}  // namespace
+
+RunLine::RunLine(Invocation& call)
+    : claim(call, "How long the hold outlasts the last renewal (30s)", "-w,--wait,--timeout") {
+  Options& options = call.options();
+  std::optional<std::string> script;
+  OnExpiry on_failure = OnExpiry::free;
+  FlockFlags flock;
+  options.text("-c,--command", "STRING", script, "Run this through the shell");
+  options.duration("--grace", terms.grace, "From TERM to KILL when the command is stopped (5s)");
+  options.duration("--cooldown", terms.cooldown,
+                   "After a success, keep the lock until this long after the grant", 1ms);
+  options.choice("--on-failure", on_failure,
+                 "If the command fails or is killed: free the lock, or halt it");
+  options.flag("--verbose", verbose, "Say how long it took to get the lock");
+  flock.declare(options);
+  command.arguments = call.take_command();
+  call.parse();
+  flock.check();
+
+  Acquire& request = claim.request;
+  if (script && !command.arguments.empty())
+    throw Failure(Code::invalid, "-c takes the whole command as one word; put it in quotes");
+  if (script) command.arguments = {environment("SHELL").value_or("/bin/sh"), "-c", *script};
+  if (command.arguments.empty() && parse_number(request.name)) {
+    throw Failure(Code::invalid, format("nodelock cannot lock the descriptor {}; {}", request.name,
+                                        in_place_of_a_descriptor));
+  }
+  if (command.arguments.empty())
+    throw Failure(Code::invalid, format("the command is missing: {}", usage));
+
+  terms.halts_on_failure = on_failure == OnExpiry::halt;
+  // If the guardian or the node dies, nobody is there to say that the command has failed.
+  if (terms.halts_on_failure) request.on_expiry = OnExpiry::halt;
+  request.cooldown = terms.cooldown;
+  request.this_boot_until_release = true;
+  const std::string& program = command.arguments.front();
+  claim.complete(std::string_view(program).substr(program.rfind('/') + 1));
+}
+
+}  // namespace nodelock::cli
