@@ -38,7 +38,7 @@ bool is_overdue(const Row& row, const Slots& slots) {
 
 void judge(PostedRow& posted, const Slots& slots) {
   Row& row = posted.row;
-  const auto left = row.owner.empty() ? std::nullopt : slots.left_for(row);
+  const auto left = slots.left_for(row);
   if (row.cause) row.detail = format("{}: {}", name_of(*row.cause), row.detail);
   const auto lose = [&](std::string_view why) {
     row.detail = format("{}; it was {}{}", why, name_of(row.state),

@@ -12,7 +12,7 @@ int show_window(const CommandLine& line) {
   const Calendar& calendar = line.settings.calendar;
   const WallTime at = line.at.value_or(wall_now());
   const bool open = calendar.is_open(at);
-  const auto closes = open ? calendar.next_change(at) : std::nullopt;
+  const auto closes = calendar.next_change(at);
   const bool frozen = calendar.frozen_until(at).has_value();
 
   std::string text = !open ? "outside a window"
@@ -21,7 +21,7 @@ int show_window(const CommandLine& line) {
                          : "inside a window, which never closes";
   text += frozen ? "; a freeze is on\n" : "\n";
   Document json{{"open", open},
-                {"closes_unix_ms", unix_ms(closes)},
+                {"closes_unix_ms", open ? unix_ms(closes) : Document()},
                 {"frozen", frozen},
                 {"openings", Document::array()}};
 

@@ -9,12 +9,12 @@ function __nodelock_choices
     set -l verb (string match -v -- '-*' $argv)[1]
     set -l agent $_flag_system $_flag_user $_flag_fleet --socket=$_flag_socket
 
-    if test "$words[-1]" = --on-expiry
+    if contains -- "$words[-1]" --on-expiry --on-failure
         printf '%s\n' free halt
     else if string match -q -- '-*' (commandline -ct)
-        $program $verb --help 2>/dev/null | string replace -rf '^  (?:-.,)?(--[a-z-]+).*' '$1'
+        $program $verb --help 2>/dev/null | string replace -rf '^  (?:-.,)*(--[a-z-]+).*' '$1'
     else if string match -q -- '*-reboot' $program
-        printf '%s\n' status request cancel pause unpause resume history metrics window
+        printf '%s\n' status request cancel pause unpause resume history metrics window forget
     else if test -z "$verb"
         $program --help | sed -n '/^Verbs/,/^$/s/^  \([a-z-]*\) *\(.*\)/\1\t\2/p'
     else

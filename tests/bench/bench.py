@@ -1,6 +1,5 @@
 """The benchmark. README.md, beside it, has the method and the current figures."""
 
-import json
 import shutil
 import sys
 import tempfile
@@ -8,44 +7,13 @@ import time
 from pathlib import Path
 from statistics import median, quantiles
 
-from cluster import Cluster, FleetAgent
+from cluster import Cluster
+from fairness import fairness
+from fleet import fleet
 from harness import BIN, Agent, Sandbox, now, proc_field, until
+from rows import alternate, compare, load, row, show, whole_process
 
-ROUNDS = 7
 MANY = 100_000
-
-
-def show(values, unit):
-    digits = 0 if median(values) >= 100 else 2
-    low, middle, high = (f"{v:,.{digits}f}" for v in (min(values), median(values), max(values)))
-    return f"{middle} {unit}" + (f" ({low} to {high})" if len(values) > 1 else "")
-
-
-def row(work, ours, peer="", ratio=None, target=""):
-    print(f"| {work} | {ours} | {peer} | {'' if ratio is None else f'{ratio:.2f}'} | {target} |",
-          flush=True)
-
-
-def alternate(*measures):
-    """A list of results for each measure. They take turns, so that drift hits all alike."""
-    return list(zip(*([measure() for measure in measures] for _ in range(ROUNDS))))
-
-
-def compare(work, unit, ours, peer_name, peer, target):
-    mine, theirs = alternate(ours, peer)
-    row(work, show(mine, unit), f"{peer_name}: {show(theirs, unit)}",
-        median(mine) / median(theirs), target)
-
-
-def load(box, socket, *words):
-    return float(box.run(["nodelock-load", socket, *words]).out)
-
-
-def whole_process(box, command, runs):
-    """The median in milliseconds."""
-    report = box.folder / "hyperfine.json"
-    box.run(["hyperfine", "-N", "--warmup", "10", "--runs", runs, "--export-json", report, command])
-    return json.loads(report.read_text())["results"][0]["median"] * 1000
 
 
 def start_redis(box):
@@ -150,38 +118,9 @@ def expiry(box):
         target="0; ≤ 50 ms")
 
 
-def fleet(box):
-    cluster = Cluster(box)
-    agent = FleetAgent(box, cluster).start()
-    agent.cli("run", "x", "--", "true")
-
-    def activity(seconds):
-        before = cluster.activity()
-        time.sleep(seconds)
-        calls, writes, cpu = ((b - a) / seconds for a, b in zip(before, cluster.activity()))
-        return f"{calls:.0f} messages/s, {writes:.1f} writes/s, {cpu * 100:.1f}% of a core"
-
-    quiet = activity(10)
-    compare("`run --fleet x -- true`", "ms",
-            lambda: whole_process(box, f"{BIN}/nodelock --socket {agent.socket} run x -- true", 40),
-            "`etcdctl lock`",
-            lambda: whole_process(box, f"etcdctl --endpoints {cluster.urls()} lock y true", 40),
-            "≤ 0.5")
-    agent.acquire("x")
-    nodes = [FleetAgent(box, cluster, f"node{i}").start() for i in range(100)]
-    waiters = [node.spawn("run", "x", "--wait", "forever", "--", "true") for node in nodes]
-    agent.await_waiters("x", 100)
-    time.sleep(10)
-    row("etcd (3 members) with 100 waiting nodes", activity(20), f"one idle node: {quiet}")
-    start = now()
-    agent.cli("release", "x", "--force")
-    assert [waiter.wait() for waiter in waiters] == [0] * 100
-    row("those 100 take the lock in turn", f"{now() - start:.1f} s")
-
-
 def main():
     print("| work | nodelock | compared with | ratio | target |\n|---|---|---|---|---|")
-    for section in [process, requests, expiry, idle, growth, fleet]:
+    for section in [process, requests, expiry, idle, growth, fairness, fleet]:
         if sys.argv[1:] and section.__name__ not in sys.argv[1:]:
             continue
         box = Sandbox(Path(tempfile.mkdtemp(prefix="nodelock.")))

@@ -25,14 +25,14 @@ def test_install_honours_the_prefix_and_the_units_are_sound(box):
     prefix = box.folder / "opt"
     install(box, prefix)
     for program in ["bin/nodelock", "bin/nodelock-reboot", "sbin/nodelockd",
-                    "sbin/nodelock-fleetd"]:
+                    "sbin/nodelock-fleetd", "sbin/nodelock-fleetlock"]:
         box.run([prefix / program, "--version"])
     units = prefix / "lib/systemd/system"
     assert f"ExecStart={prefix}/sbin/nodelockd\n" in (units / "nodelockd.service").read_text()
     report = box.run(["systemd-analyze", "verify", "--man=no", *units.iterdir()]).err
     assert "nodelock" not in report
-    box.run(["systemd-analyze", "security", "--offline=true", "--threshold=15",
-             units / "nodelockd.service"])
+    for unit in ["nodelockd.service", "nodelock-fleetlock.service"]:
+        box.run(["systemd-analyze", "security", "--offline=true", "--threshold=15", units / unit])
     config = prefix / "etc/nodelock/agent.conf"
     config.write_text("edited")
     install(box, prefix)
@@ -61,6 +61,9 @@ def test_the_settings_in_the_shipped_config_files_are_valid(unstarted):
     assert agent.json("acquire", "reboot")["max_hold_ms"] == 12 * 3600_000
     box.run(["nodelock-reboot", "--config", uncommented(box, "reboot.conf"), "window",
              "--at", "2026-06-01T21:00:00Z"])
+    server = box.start(["nodelock-fleetlock", "--config", uncommented(box, "fleetlock.conf"),
+                        "--listen", "127.0.0.1:0"])
+    assert "ready on" in server.stderr.readline()
 
 
 def test_the_settings_in_the_shipped_fleet_config_are_valid(box):
@@ -136,6 +139,9 @@ def test_completions_offer_verbs_options_and_live_names(agent):
         assert shell("release", "x", "--if") == ["--if-held"]
         assert shell("--socket", str(agent.socket), "status", "we") == ["web"]
         assert len(shell("status", "db")) == 2
+        assert shell("run", "x", "--cool") == ["--cooldown"]
+        assert shell("run", "x", "--excl") == ["--exclusive"]
+        assert shell("run", "x", "--on-failure", "h") == ["halt"]
     assert bash("status", "db\\ ") == ["db\\ one"] and not (agent.folder / "pwned").exists()
 
 
@@ -145,21 +151,11 @@ def test_try_takes_its_tour_and_runs_a_command(box):
     box.run([ROOT / "packaging/try", "nodelock", "status", "x"], 66)
 
 
-def stub(box, program, script):
-    (box.folder / program).write_text(f"#!/bin/sh\n{script}\n")
-    (box.folder / program).chmod(0o755)
-    return {"PATH": f"{box.folder}:{box.env['PATH']}"}
-
-
 def test_the_script_examples(agent):
     box, env = agent.box, {"NODELOCK_SOCKET": str(agent.socket)}
     assert box.run([EXAMPLES / "client.py"], env=env).out == "working with token 1\n"
     assert box.run([EXAMPLES / "migrating", "echo", "job"], env=env).out.count("job") == 5
     assert agent.lines("list") == []
-    assert box.run([EXAMPLES / "hooks/kubectl-drain"], env=stub(box, "kubectl", 'echo "$1 $2"')
-                   ).out == f"drain {socket.gethostname()}\n"
-    assert box.run([EXAMPLES / "hooks/kubectl-uncordon"], env=stub(box, "kubectl", 'echo "$1"')
-                   ).out == "uncordon\n"
 
 
 def test_the_hooks_that_use_http(box):

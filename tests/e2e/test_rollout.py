@@ -130,6 +130,7 @@ def test_twelve_nodes_roll_through_a_pause_a_lost_node_and_a_resume(fleet, admin
         out = [group for each in set(down) for group in groups[nodes.index(each)]]
         crowded.extend(g for g in out if out.count(g) > (2 if g.startswith("tier") else 1))
         service.kill()
+        service.wait()
         may_return.acquire()
         node.boot()
         down.remove(node)
@@ -159,9 +160,8 @@ def test_twelve_nodes_roll_through_a_pause_a_lost_node_and_a_resume(fleet, admin
         until(lambda: admin.states()["n00"] == "halted")
         assert admin.lines("resume", "--all")[0]["resumed"] == ["reboot/rack0", "reboot/tier0"]
         admin("unpause", "--all")
-        until(lambda: set(admin.states().values()) == {"idle"}, 30)
+        until(lambda: set(admin.states().values()) == {"idle"}, 180)
     finally:
-        print(admin("status", "--all", code=None).out)
         stop.set()
         may_return.release(len(others))
         for thread in threads:

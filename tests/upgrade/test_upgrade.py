@@ -147,3 +147,28 @@ def test_waiters_of_both_versions_are_all_served(box, cluster, first, second):
     order = text_of(box.folder / "order").split()
     assert order.index("node1") < order.index("node3")
     assert order.index("node2") < order.index("node4")
+
+
+def test_what_an_old_agent_cannot_do_is_refused_before_the_command_starts(either):
+    either.agent_bin = OLD
+    either.restart()
+    for flags in [["--cooldown", "1h"], ["--on-failure", "halt"]]:
+        assert "too old" in either.cli("run", "x", *flags, "touch", "ran", code=76).err
+    assert not (either.folder / "ran").exists()
+    either.cli("run", "-s", "x", "nodelock", "run", "-s", "x", "sleep", "0.1")
+
+
+@needs_namespaces
+def test_a_new_coordinator_does_not_reboot_through_an_old_fleet_agent(agent, fleet):
+    fleet.agent_bin = OLD
+    fleet.restart()
+    assert "too old" in in_a_fleet(agent, fleet).once(code=76)
+
+
+def test_a_hold_of_the_old_fleet_agent_is_the_new_ones_after_an_upgrade(fleet):
+    fleet.agent_bin = OLD
+    fleet.restart()
+    token = fleet.acquire("x", "--owner", "job")
+    fleet.agent_bin = BIN
+    fleet.restart()
+    assert fleet.acquire("x", "--owner", "job") == token < fleet.acquire("y")

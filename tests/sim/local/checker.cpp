@@ -44,6 +44,11 @@ void Checker::answered(Micros now, Ticket ticket, const Request& request, const 
   }
 }
 
+bool Checker::came_before(Ticket one, Ticket other) const {
+  const auto turn = last_of_turns_.lower_bound(one);
+  return turn != last_of_turns_.end() && *turn < other;
+}
+
 void Checker::granted(Micros now, Ticket ticket, const Acquire& request, const HoldInfo& hold) {
   require(hold.token > highest_ && !holds_.contains(hold.token), "a token did not rise",
           hold.token);
@@ -54,7 +59,7 @@ void Checker::granted(Micros now, Ticket ticket, const Acquire& request, const H
   }
   require(may_share(hold, others), "holds conflict", hold.token);
   for (const auto& [earlier, waiter] : queue_) {
-    require(earlier > ticket || !waiter.acquires || waiter.name != hold.name,
+    require(!came_before(earlier, ticket) || !waiter.acquires || waiter.name != hold.name,
             "a waiter was overtaken", hold.token);
   }
   const Micros cap = request.max_hold ? now + *request.max_hold : Micros::max();

@@ -4,6 +4,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "protocol/base/messages.h"
@@ -19,6 +20,8 @@ class Checker {
  public:
   using Ticket = std::uint64_t;
 
+  /// Users take turns, so the requests that arrive together have no order.
+  void arrived_up_to(Ticket last) { last_of_turns_.insert(last); }
   void answered(Micros now, Ticket ticket, const Request& request, const Result& result);
   void parked(Micros now, Ticket ticket, const Request& request);
   /// The agent died with this request undecided, or decided but unanswered.
@@ -34,6 +37,8 @@ class Checker {
   void finished() const;
 
  private:
+  bool came_before(Ticket one, Ticket other) const;
+
   static constexpr Micros long_ago = -1000h;
 
   struct Known {
@@ -62,6 +67,7 @@ class Checker {
 
   std::map<Token, Known> holds_;
   std::map<Ticket, Queued> queue_;
+  std::set<Ticket> last_of_turns_;
   Token highest_ = 0;
   Micros last_acknowledged_{};
   // Since the last acknowledged change, which stored the anchor and settled every doubt:

@@ -67,6 +67,7 @@ void Simulation::answer(core::Ticket ticket, Result& result) { said_.emplace_bac
 void Simulation::parked(core::Ticket ticket) { said_.emplace_back(ticket, std::nullopt); }
 
 void Simulation::run_agent() {
+  checker_.arrived_up_to(last_ticket_);
   for (bool more = true; more;) {
     said_.clear();
     agent_->turn(*this);
