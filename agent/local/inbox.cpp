@@ -7,13 +7,22 @@ void Inbox::add(agent::Submission&& submission) {
   tickets_.insert(submission.ticket);
   Queued queued{std::move(submission)};
   const bool scans = queued.request() != nullptr && scope_of(*queued.request()) == Scope::scan;
-  (scans ? scans_ : ready_).push(caller, std::move(queued));
+  if (!scans) return ready_.push(caller, std::move(queued));
+  const core::Ticket ticket = queued.submission.ticket;
+  scan_order_.push(caller, ticket);
+  scans_.emplace(ticket, std::move(queued));
+}
+
+void Inbox::withdraw(core::Ticket ticket) {
+  tickets_.erase(ticket);
+  scans_.erase(ticket);
 }
 
 void Inbox::begin_turn(const std::function<bool(const std::string&)>& is_settled) {
   for (auto next = held_back_.begin(); next != held_back_.end();) {
     std::vector<Queued>& line = next->second;
-    if (!is_settled(*lock_name(*line.front().request()))) {
+    if (tickets_.contains(line.front().submission.ticket) &&
+        !is_settled(*lock_name(*line.front().request()))) {
       ++next;
       continue;
     }
@@ -23,10 +32,13 @@ void Inbox::begin_turn(const std::function<bool(const std::string&)>& is_settled
     next = held_back_.erase(next);
   }
   for (const bool admin : {true, false}) {
-    auto scan = scans_.pop(admin);
-    if (!scan) continue;
-    const core::Caller caller = scan->submission.caller;
-    ready_.push(caller, std::move(*scan));
+    while (const auto ticket = scan_order_.pop(admin)) {
+      auto scan = scans_.extract(*ticket);
+      if (scan.empty()) continue;
+      const core::Caller caller = scan.mapped().submission.caller;
+      ready_.push(caller, std::move(scan.mapped()));
+      break;
+    }
   }
 }
 

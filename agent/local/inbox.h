@@ -22,9 +22,9 @@ class Inbox {
  public:
   void add(agent::Submission&& submission);
   /// Drops the request, if it is here.
-  void withdraw(core::Ticket ticket) { tickets_.erase(ticket); }
+  void withdraw(core::Ticket ticket);
   /// Whether next() may have something, now or after begin_turn().
-  bool empty() const { return ready_.empty() && scans_.empty() && held_back_.empty(); }
+  bool empty() const { return ready_.empty() && scan_order_.empty() && held_back_.empty(); }
 
   /// Lets in a scan of an admin and one of another user, and the requests that were held back for a
   /// lock that `is_settled` now.
@@ -36,7 +36,9 @@ class Inbox {
  private:
   std::unordered_set<core::Ticket> tickets_;
   agent::FairQueue<Queued> ready_;
-  agent::FairQueue<Queued> scans_;  ///< let in one by one, so that they keep no renewal waiting
+  /// Scans are let in one by one, so that they keep no renewal waiting.
+  std::map<core::Ticket, Queued> scans_;
+  agent::FairQueue<core::Ticket> scan_order_;
   std::map<std::uint64_t, std::vector<Queued>> held_back_;  ///< by connection
 };
 

@@ -109,7 +109,8 @@ void Invocation::declare_common_options() {
   all.flag("--fleet", fleet_, "Use the fleet's locks");
   all.flag("--json", json_, "Print the result or the error as JSON");
   all.flag("-q,--quiet", quiet_, "Print no result, and no message for 66 and 75");
-  all.duration("--agent-timeout", timeout_, "How long to bear a silent or absent agent (5s)", 1ms);
+  all.duration("--agent-timeout", timeout_, "How long to wait for a silent or absent agent (5s)",
+               1ms);
   all.flag("--condition", condition_, "For ExecCondition=: exit 1 for 66 and 75, else 255");
   all.number("-E,--conflict-exit-code", busy_exit_, "Exit with this instead of 75", 0, 255);
   if (all.takes_next_word("--timeout")) return;

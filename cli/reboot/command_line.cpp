@@ -192,7 +192,7 @@ void declare_lock(Options& options, Settings& s, FleetFlags& flags) {
   };
   options.value("--socket", "PATH", "The agent's socket", socket_path(s.socket));
   options.duration("--agent-timeout", s.agent_timeout,
-                   "How long to bear a silent or absent agent (5s)", 1ms);
+                   "How long to wait for a silent or absent agent (5s)", 1ms);
   options.value("--lock", "NAME", "The lock to take (reboot)", lock_name(s.lock));
   declare_slot_terms(options, s);
   options.duration("--lock-wait", s.lock_wait, "How long to queue for the lock (15m)");

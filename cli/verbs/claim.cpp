@@ -16,15 +16,14 @@ Claim::Claim(Invocation& call, const std::string& ttl_help, const char* wait_nam
   options.duration("--ttl", request.ttl, ttl_help, 1ms);
   options.text("--reason", "TEXT", request.reason,
                "Why; shown to everyone who finds the lock held");
-  call.expect_wait(request.wait, "Queue this long, or 'forever'; else busy is answered at once",
-                   wait_names);
+  call.expect_wait(request.wait, "Wait this long for the lock, or 'forever'", wait_names);
   options.flag("-n,--nonblock", at_once_, "Do not wait (the default)");
   options.flag("--nb,--nonblocking", at_once_too_, "");
   options.flag("-s,--shared", shared_, "Share the lock with other shared holders");
   options.flag("-x,-e,--exclusive", exclusive_, "Be the only holder (the default)");
   options.number("--slots", request.slots, "Be one of at most N holders", 1, limits::slots);
-  options.duration("--max-hold", request.max_hold, "No renewal reaches past this, from the grant",
-                   1ms);
+  options.duration("--max-hold", request.max_hold,
+                   "The longest that the hold may last, with all its renewals", 1ms);
   options.choice("--on-expiry", request.on_expiry,
                  "If the hold is not released: free the lock, or halt it");
 }

@@ -16,7 +16,7 @@ Exit codes:
   64 bad usage or value    73 a limit           79 run: the lock was lost
   65 conflict              74 storage failed    81 the lock is halted
   66 not held              75 busy
-  69 no answer             76 protocol error    run: else as the command ended
+  69 no answer             76 protocol error    run: else the command's own
 After 69 or 74 a change may or may not have happened. See nodelock(1).)";
 
 std::string overview() {

@@ -106,6 +106,7 @@ def renew_until(agent, token, stop, slowest):
 def fairness(box):
     if os.geteuid() != 0:
         return row("root's slowest renewal", "not measured: acting as two users takes root")
+    box.folder.chmod(0o755)
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     for work, greed in [("4,000 holders and 4,000 waiters, pipelined renewals", crowded_slots),
                         ("45,000 ended holds, unknown tokens", unknown_tokens),
