@@ -14,7 +14,7 @@
 namespace nodelock::fleetlock {
 namespace {
 
-auto parse(const std::string& text) {
+auto resolve(const std::string& text) {
   const std::size_t colon = std::min(text.rfind(':'), text.size());
   std::string host = text.substr(0, colon);
   const bool bracketed = host.starts_with('[') && host.ends_with(']');
@@ -36,7 +36,7 @@ auto parse(const std::string& text) {
 
 }  // namespace
 
-void check_address(const std::string& text) { parse(text); }
+void check_address(const std::string& text) { resolve(text); }
 
 Fd listen_at(const std::string& address) {
   if (const int passed = sd_listen_fds(1); passed > 0) {
@@ -46,7 +46,7 @@ Fd listen_at(const std::string& address) {
     fcntl(SD_LISTEN_FDS_START, F_SETFL, O_NONBLOCK);
     return Fd(SD_LISTEN_FDS_START);
   }
-  const auto found = parse(address);
+  const auto found = resolve(address);
   Fd listener(socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
   const int on = 1;
   setsockopt(listener.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);

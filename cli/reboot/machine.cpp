@@ -22,7 +22,7 @@ double steady_share(const StateDir& folder) {
   const std::string identity =
       read_file("/etc/machine-id").value_or("") + host_name() + real_path(folder.path());
   std::seed_seq seed(identity.begin(), identity.end());
-  return std::mt19937(seed)() / (1.0 + std::mt19937::max());
+  return static_cast<double>(std::mt19937(seed)()) / (1.0 + std::mt19937::max());
 }
 
 Completion completion_of(const Exit& exit) {

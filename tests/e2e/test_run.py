@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import alive, finish, now, text_of, until
+from harness import alive, finish, text_of, until
 
 # A command and a grandchild in its own session, both deaf to TERM.
 STUBBORN = ["sh", "-c", "trap 'echo >termed' TERM; "

@@ -87,10 +87,10 @@ void Link::receive(CallId id, kv::Reply reply, BootTime now) {
   if (sending == on_the_way_.end()) return;
   const CallId call = sending->second;
   Open& open = open_.at(call);
-  const std::string in_use = cluster_.current();
+  const std::string current = cluster_.current();
   cluster_.note(open.url, reply, open.sent_at, now);
   const bool member_failed =
-      open.url == in_use && reply.fault && reply.fault->kind == kv::Fault::Kind::unknown;
+      open.url == current && reply.fault && reply.fault->kind == kv::Fault::Kind::unknown;
   failures_ += member_failed ? 1 : 0;
 
   const Handler handler = open.handler;

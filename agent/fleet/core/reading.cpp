@@ -26,8 +26,8 @@ const Session::Pending* Session::first_waiter() const {
 
 Session::Parts Session::parts_wanted() const {
   Parts parts{.old_agents = !snapshot_.record.old_waiters.empty()};
-  const auto want = [&](std::int64_t waiters) {
-    parts.waiters = std::max(parts.waiters.value_or(0), waiters);
+  const auto want = [&](std::size_t waiters) {
+    parts.waiters = std::max(parts.waiters.value_or(0), static_cast<std::int64_t>(waiters));
   };
   if (wants_head_) want(1);
   for (const auto& [ticket, pending] : pending_) {

@@ -95,6 +95,7 @@ void Session::on_refused_write(const Error& refusal) {
   shared_.read_only_until = shared_.now + request_timeout;
   shared_.tokens.claim_failed(write.first_token, write.draft.next_token);
   std::vector<core::Ticket> refused;
+  refused.reserve(write.queued.size() + write.draft.answers.size());
   for (const auto& [ticket, key] : write.queued) refused.push_back(ticket);
   for (const auto& [ticket, result] : write.draft.answers) {
     const auto found = pending_.find(ticket);

@@ -18,7 +18,7 @@ kv::Reply EtcdModel::apply(const kv::Query& query, Micros now) {
       Overloaded{[&](const kv::Read& r) {
                    return over_quota && r.ranges.size() > 1 ? no_space() : read(r.ranges);
                  },
-                 [&](const kv::Swap& s) { return over_quota ? no_space() : swap(s); },
+                 [&](const kv::Swap& s) { return over_quota ? no_space() : transact(s); },
                  [&](const kv::GrantLease& grant) {
                    if (over_quota) return no_space();
                    leases_[++last_lease_] = {grant.seconds * 1s, now + grant.seconds * 1s};
@@ -77,7 +77,7 @@ bool EtcdModel::holds(const kv::Condition& condition) const {
                     condition);
 }
 
-kv::Reply EtcdModel::swap(const kv::Swap& swap) {
+kv::Reply EtcdModel::transact(const kv::Swap& swap) {
   if (!std::all_of(swap.conditions.begin(), swap.conditions.end(),
                    [&](const auto& c) { return holds(c); })) {
     return read(swap.otherwise);
@@ -111,7 +111,7 @@ void EtcdModel::expire_leases(Micros now) {
     for (const auto& [key, versions] : versions_) {
       if (versions.back().lease == lease.first) removal.changes.emplace_back(kv::Delete{key});
     }
-    swap(removal);
+    transact(removal);
     return true;
   });
 }

@@ -35,7 +35,7 @@ class EtcdModel {
   kv::Reply read(const std::vector<kv::Range>& ranges) const;
   kv::Found find(const kv::Range& range) const;
   bool holds(const kv::Condition& condition) const;
-  kv::Reply swap(const kv::Swap& swap);
+  kv::Reply transact(const kv::Swap& swap);
   void store(kv::Entry entry);
 
   std::map<std::string, std::vector<kv::Entry>> versions_;

@@ -98,7 +98,7 @@ void FleetSimulation::at_agent(std::size_t node, std::uint64_t life,
   carry_out(node, agent.fleet->advance(time));
 }
 
-void FleetSimulation::carry_out(std::size_t node, fleet::Effects effects) {
+void FleetSimulation::carry_out(std::size_t node, const fleet::Effects& effects) {
   Agent& agent = agents_[node];
   for (const fleet::CallId id : effects.broken_off) {
     std::erase_if(watchers_, [&](const Watcher& each) {

@@ -73,7 +73,7 @@ class FleetSimulation {
   /// Lets the agent deal with an event, unless it has been restarted; or later, if it is frozen.
   void at_agent(std::size_t node, std::uint64_t life,
                 const std::function<void(fleet::Fleet&, BootTime)>& event);
-  void carry_out(std::size_t node, fleet::Effects effects);
+  void carry_out(std::size_t node, const fleet::Effects& effects);
   void inject_fault();
   void disturb_all(Micros span);
   void require_progress();

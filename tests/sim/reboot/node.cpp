@@ -71,7 +71,10 @@ void Node::boot() {
 
 void Node::may_crash() {
   const bool down = goes_down_at && *goes_down_at <= site_.turns.now();
-  if (site_.over || down || (ailments.crash_in > 0 && --ailments.crash_in == 0)) throw Crash{};
+  if (site_.over || down) throw Crash{};
+  if (ailments.crash_in == 0) return;
+  --ailments.crash_in;
+  if (ailments.crash_in == 0) throw Crash{};
 }
 
 bool Node::pass_time(Micros span, const reboot::Stop& stop) {
