@@ -148,6 +148,7 @@ TEST_CASE_FIXTURE(Watched, "the checker catches a released hold that comes back"
 
 TEST_CASE_FIXTURE(Watched, "the checker catches a waiter that is overtaken or never served") {
   request.wait = 20s;
+  checker.arrived_up_to(2);
   checker.parked(1s, 2, request);
   CHECK_THROWS_WITH(show(10s, {}), "a waiter was not served (2)");
   CHECK_THROWS_WITH(checker.settled(21s), "a waiter was not served (2)");
