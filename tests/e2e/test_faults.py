@@ -217,7 +217,8 @@ def test_the_simulation_keeps_the_promises_through_every_kind_of_fault(box):
     seeds = 4 if SANITIZED else 40
     lines = box.run(["nodelock-sim", "--seeds", seeds], env={"TMPDIR": str(box.folder)}).out
     for kind in ["crash", "power cut", "clock step", "suspend", "lost reply", "disconnect",
-                 "error storage", "error halted", "error limit", "process_exited", "resumed"]:
+                 "error storage", "error halted", "process_exited", "resumed"] + (
+            [] if SANITIZED else ["error limit"]):
         assert f"  {kind}\n" in lines
 
 

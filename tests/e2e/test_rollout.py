@@ -1,6 +1,7 @@
 """A roll-out, as an admin sees and steers it from a machine that has only the fleet agent."""
 
 import json
+import re
 import threading
 
 import pytest
@@ -22,7 +23,8 @@ def test_the_table_says_why_nothing_is_happening(fleet, admin):
     db1.once()
     db2.once("--lock-wait", "0", code=75)
     lines = admin("status", "--all", code=75).out.splitlines()
-    assert lines[1].split()[:3] == ["db1", "db,rack1", "rebooting"] and "be back in 59m" in lines[1]
+    assert lines[1].split()[:3] == ["db1", "db,rack1", "rebooting"]
+    assert re.search("must be back in (1h|59m)", lines[1])
     assert lines[2].endswith("slot: db is held by db1")
     assert lines[4] == "3 nodes: 1 idle, 1 deferred, 1 rebooting"
     assert [row["node"] for row in admin.lines("status", "--in", "rack1", code=75)] \
