@@ -93,7 +93,8 @@ std::vector<std::string> Invocation::take_command() {
     name = *word++;
     if (is_dashes()) ++word;
   }
-  if (name) own.insert(own.end(), {"--", *name});
+  if (name && name->starts_with('-')) own.emplace_back("--");
+  if (name) own.push_back(*name);
   std::vector<std::string> command(word, arguments_.end());
   arguments_ = std::move(own);
   return command;

@@ -32,7 +32,7 @@ void Claim::complete(std::string_view label) {
   if ((shared_ && exclusive_) || ((shared_ || exclusive_) && request.slots)) {
     throw Failure(Code::invalid, "give only one of --shared, --slots and --exclusive");
   }
-  if ((at_once_ || at_once_too_) && request.wait != 0ms)
+  if (at_once() && request.wait != 0ms)
     throw Failure(Code::invalid, "-n and --wait contradict each other");
   if (shared_) request.mode = Mode::shared;
   own_owner_ = request.owner.empty();

@@ -17,6 +17,9 @@ class Claim {
   /// none.
   void complete(std::string_view label);
 
+  /// Whether -n was given.
+  bool at_once() const { return at_once_ || at_once_too_; }
+
   /// Asks, and waits if told to. On one of `signals` it leaves nothing behind and dies of it.
   Reply obtain(Signals& signals);
   /// Releases `hold` if this claim created it. Returns whether it is gone.

@@ -9,8 +9,7 @@ namespace {
 constexpr const char* usage = "nodelock run [OPTIONS] NAME [OPTIONS] [--] COMMAND [ARGUMENT...]";
 constexpr const char* in_place_of_a_descriptor =
     "to hold a lock for a part of a script, write token=$(nodelock acquire NAME --pid $$), and "
-    "then "
-    "nodelock release NAME --token \"$token\"; see nodelock-scripts(7)";
+    "then nodelock release NAME --token \"$token\"; see nodelock-scripts(7)";
 
 /// The flags of flock(1) that are about descriptors or forking.
 struct FlockFlags {
@@ -72,6 +71,7 @@ RunLine::RunLine(Invocation& call)
   if (command.arguments.empty())
     throw Failure(Code::invalid, format("the command is missing: {}", usage));
 
+  if (claim.at_once()) request.wait = 0ms;  // as in flock, -n wins over a timeout
   terms.halts_on_failure = on_failure == OnExpiry::halt;
   // If the guardian or the node dies, nobody is there to say that the command has failed.
   if (terms.halts_on_failure) request.on_expiry = OnExpiry::halt;

@@ -30,6 +30,8 @@ def test_a_busy_lock_is_silent_with_e_0_and_timeout_waits(agent):
     run = agent.cli("run", "-n", "-E", "0", "x", "echo", "--condition")
     assert run.out == run.err == ""
     assert agent.cli("run", "x", "echo", "--json", "--condition", code=75).out == ""
+    agent.cli("run", "-xn", "-w", "3600", "x", "true", code=75)
+    assert "expected: --typo;" in agent.cli("run", "--typo", "x", "true", code=64).err
     waiting = agent.spawn("run", "--timeout", "1h", "x", "true")
     agent.await_waiters("x", 1)
     agent.cli("release", "x", "--force")
