@@ -57,6 +57,7 @@ int Guardian::supervise(const Command& command) {
     release(std::nullopt);
     return lose("too little of its time was left", "the command was not started");
   }
+  continue_by(started_ + (guard_.stop_time() - started_) / 2);  // in time to renew
   command_ = spawn(command, [] { prctl(PR_SET_PDEATHSIG, SIGKILL); });
   // Only now, so that the command stays in the caller's group and keeps the terminal.
   setsid();
@@ -101,14 +102,19 @@ void Guardian::look_at_hold() {
   guard_.handle(Guard::HoldSeen{standing, keeper_.deadline()}, boot_now());
 }
 
+/// Even if this process and its parent are both stopped, the kernel continues it just after `time`.
+/// A guardian that runs sets the timer again before it fires.
+void Guardian::continue_by(BootTime time) const {
+  time = std::max(time, boot_now()) + 5ms;
+  const auto nanoseconds = std::chrono::nanoseconds(time.time_since_epoch()).count();
+  const itimerspec at{.it_value = {nanoseconds / 1'000'000'000, nanoseconds % 1'000'000'000}};
+  timer_settime(waker_, TIMER_ABSTIME, &at, nullptr);
+}
+
 /// Waits for something to happen, and tells the guard of it.
 void Guardian::pause(BootTime until) {
   until = std::min(until, keeper_.wake_at());
-  // Even if this process and its parent are both stopped, the kernel continues it in time.
-  const auto nanoseconds = std::chrono::nanoseconds(until.time_since_epoch()).count();
-  const itimerspec at{.it_value = {nanoseconds / 1'000'000'000, nanoseconds % 1'000'000'000}};
-  timer_settime(waker_, TIMER_ABSTIME, &at, nullptr);
-
+  continue_by(until);
   std::array<pollfd, 3> fds{{{child_signals_.fd(), POLLIN, 0},
                              {has_parent_ ? parent_socket_ : -1, POLLIN, 0},
                              keeper_.descriptor()}};

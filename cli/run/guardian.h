@@ -41,6 +41,7 @@ class Guardian {
  private:
   Guard::Ending guard_command();
   void look_at_hold();
+  void continue_by(BootTime time) const;
   void pause(BootTime until);
   void reap();
   void relay_signals();

@@ -229,6 +229,7 @@ def test_tls_with_a_client_certificate_and_a_password(box):
     certificate("etcd", "-subj", "/O=etcd", *signed)
     certificate("node", "-subj", "/O=node", *signed)
     tls = ssl.create_default_context(cafile=box.folder / "ca.pem")
+    tls.verify_flags &= ~ssl.VERIFY_X509_STRICT  # these certificates state no key usage
     tls.load_cert_chain(box.folder / "node.pem", box.folder / "node.key")
     cluster = Cluster(box, 3, ["--cert-file", "etcd.pem", "--key-file", "etcd.key",
                                "--client-cert-auth", "--trusted-ca-file", "ca.pem"], tls)

@@ -52,6 +52,8 @@ class Guard {
   Guard(Millis ttl, Millis grace, BootTime deadline)
       : ttl_(ttl), grace_(grace), span_(ttl), deadline_(deadline) {}
 
+  /// When the command is told to stop, unless the hold is renewed first.
+  BootTime stop_time() const;
   /// Whether the command may still be started.
   bool has_time(BootTime now) const { return standing_ == Standing::held && now < stop_time(); }
   bool has_lost() const { return lost_; }
@@ -65,7 +67,6 @@ class Guard {
 
   Micros last_margin() const;
   BootTime kill_time() const { return deadline_ - last_margin(); }
-  BootTime stop_time() const;
   Orders while_running(BootTime now);
   Orders while_stopping(BootTime now);
 
