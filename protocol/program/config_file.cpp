@@ -51,6 +51,16 @@ std::vector<std::string_view> values_of(std::string_view text) {
   return rest == "]" ? items : std::vector{text};
 }
 
+/// Text that is pasted from a web page has no-break spaces. In quotes they may be meant.
+std::string with_plain_spaces(std::string line) {
+  constexpr std::string_view no_break_space = "\xc2\xa0";
+  if (std::any_of(line.begin(), line.end(), is_quote)) return line;
+  for (std::size_t at = 0; (at = line.find(no_break_space, at)) != std::string::npos;) {
+    line.replace(at, no_break_space.size(), " ");
+  }
+  return line;
+}
+
 ConfigLine parse_line(int number, std::string_view line) {
   const std::size_t equals = line.find('=');
   std::string key = lower(trim(line.substr(0, equals)));
@@ -84,7 +94,8 @@ std::vector<ConfigLine> read_config_lines(std::string_view text) {
                        .fault = "the line has a bare CR; save the file with LF or CRLF line ends"});
     }
     for (const auto part : split(whole, "\r")) {
-      const std::string_view line = without_comment(trim(part));
+      const std::string plain = with_plain_spaces(std::string(part));
+      const std::string_view line = without_comment(trim(plain));
       if (!line.empty() && !line.starts_with(';')) lines.push_back(parse_line(number, line));
     }
   }

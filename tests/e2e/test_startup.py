@@ -94,6 +94,7 @@ def configured(agent, text):
     "policy = \"b#c max-hold=2m\"\n",
     "\ufeffDEFAULT_TTL = 1H 30Min\r\nPolicy = a MAX_HOLD=1M\r\npolicy = b#c Max-Hold=2m\r\n"
     "User = FALSE\r\npolicy = []\r\n",
+    "default-ttl\xa0= 1h\xa030m\npolicy = a\xa0max-hold=1m\npolicy = b#c max-hold=2m\n",
     "default-ttl = 1\ndefault-ttl = 5400\npolicy = [\"a max-hold=1m\", 'b#c max-hold=2m']\n",
 ])
 def test_a_config_file_as_people_type_it(unstarted, text):
