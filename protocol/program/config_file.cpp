@@ -56,7 +56,8 @@ std::string with_plain_spaces(std::string line) {
   constexpr std::string_view no_break_space = "\xc2\xa0";
   if (std::any_of(line.begin(), line.end(), is_quote)) return line;
   for (std::size_t at = 0; (at = line.find(no_break_space, at)) != std::string::npos;) {
-    line.replace(at, no_break_space.size(), " ");
+    line.erase(at, 1);
+    line[at] = ' ';
   }
   return line;
 }

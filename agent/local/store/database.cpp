@@ -2,7 +2,6 @@
 
 #include <sqlite3.h>
 
-#include "agent/local/store/wal_writer.h"
 #include "protocol/base/text.h"
 
 namespace nodelock::local {
@@ -48,9 +47,6 @@ void Query::bind_one(Blob blob) {
 void Database::Closer::operator()(sqlite3* connection) const { sqlite3_close(connection); }
 void Database::Closer::operator()(sqlite3_stmt* statement) const { sqlite3_finalize(statement); }
 
-Database::Database() = default;
-Database::~Database() = default;
-
 void Database::open(const std::string& path, const char* vfs) {
   // One thread uses SQLite, so it needs neither mutexes nor its shared count of memory.
   [[maybe_unused]] static const int configured =
@@ -69,7 +65,6 @@ void Database::open(const std::string& path, const char* vfs) {
 void Database::close() {
   statements_.clear();
   connection_.reset();
-  wal_writer_.reset();
 }
 
 sqlite3* Database::connection() const {
@@ -117,11 +112,6 @@ sqlite3_file* Database::wal_file() const {
   sqlite3_file_control(connection(), "main", SQLITE_FCNTL_JOURNAL_POINTER,
                        static_cast<void*>(&wal));
   return wal != nullptr && wal->pMethods != nullptr ? wal : nullptr;
-}
-
-void Database::gather_wal_writes() {
-  if (sqlite3_file* wal = wal_file(); wal != nullptr && !wal_writer_)
-    wal_writer_ = std::make_unique<WalWriter>(wal);
 }
 
 void Database::rewrite_wal() {

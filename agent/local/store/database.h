@@ -15,8 +15,6 @@ struct sqlite3_stmt;
 
 namespace nodelock::local {
 
-class WalWriter;
-
 /// What every call below throws: a Failure(storage) with SQLite's primary result code.
 class SqlFailure : public Failure {
  public:
@@ -65,9 +63,6 @@ class Query {
 
 class Database {
  public:
-  Database();
-  ~Database();
-
   /// Closes the connection that it had, without writing. `vfs` is null outside tests.
   void open(const std::string& path, const char* vfs);
   void close();
@@ -91,8 +86,6 @@ class Database {
   /// Writes the WAL over itself. After a failed sync Linux keeps showing the data, but no longer
   /// tries to write it; a checkpoint would then rest on frames that a power cut can take away.
   void rewrite_wal();
-  /// Puts a WalWriter on the WAL, for as long as this connection lasts.
-  void gather_wal_writes();
   /// Ends a transaction that is still open. Never throws.
   void roll_back();
 
@@ -106,7 +99,6 @@ class Database {
   /// Null until a WAL has been opened.
   sqlite3_file* wal_file() const;
 
-  std::unique_ptr<WalWriter> wal_writer_;
   std::unique_ptr<sqlite3, Closer> connection_;
   std::vector<std::pair<const char*, std::unique_ptr<sqlite3_stmt, Closer>>> statements_;
 };

@@ -150,7 +150,6 @@ void Store::prepare() {
   database_.checkpoint();
   reserve_->claim(database_);
   delete_changes(database_, history_.last_seq() + 1, INT64_MAX);
-  database_.gather_wal_writes();
   token_note_.open();
   room_ = 0;
 }
