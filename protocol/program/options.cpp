@@ -19,6 +19,18 @@ bool truth_of(const std::string& text) {
   throw Failure(Code::invalid, format("'{}' is neither true nor false", text));
 }
 
+/// Whether `word` may name one of `names`: as `--name`, `--name=value`, or in a cluster like `-xn`.
+bool may_name(std::string_view word, std::string_view names) {
+  if (!word.starts_with('-')) return false;
+  const auto each = split(names, ",");
+  return std::any_of(each.begin(), each.end(), [&](std::string_view name) {
+    if (name.starts_with("--")) return word.starts_with(name);
+    return !word.starts_with("--") && word.find(name.back()) != std::string_view::npos;
+  });
+}
+
+std::string last_of(const std::string& names) { return names.substr(names.rfind(',') + 1); }
+
 }  // namespace
 
 int exit_code_of(const std::function<int()>& body) {
@@ -35,54 +47,58 @@ int exit_code_of(const std::function<int()>& body) {
   }
 }
 
-Options::Options(const std::string& program, const std::string& description,
-                 const std::string& footer)
-    : app_(std::make_unique<CLI::App>(description, program)) {
-  app_->footer(footer);
-  // CLI11's own two would end the parsing, and let a bad line pass.
-  app_->set_help_flag();
-  app_->add_flag("-h,--help", wants_help_, "Print this help");
-  app_->add_flag("-V,--version", wants_version_, "Print the version");
+Options::Options(std::string program, std::string description, std::string footer)
+    : program_(std::move(program)),
+      description_(std::move(description)),
+      footer_(std::move(footer)) {
+  declared_.push_back({.names = "-h,--help", .help = "Print this help", .flag = &wants_help_});
+  declared_.push_back(
+      {.names = "-V,--version", .help = "Print the version", .flag = &wants_version_});
 }
 
-Options::~Options() = default;
-
-CLI::Option* Options::add(const std::string& names, const std::string& kind,
-                          const std::string& help, const Setter& set) {
-  const std::string label = names.substr(names.rfind(',') + 1);
-  auto each = [label, set](const CLI::results_t& values) {
-    try {
-      for (const std::string& value : values) set(value);
-    } catch (const Failure& failure) {
-      throw Failure(failure.code(), format("{}: {}", label, failure.what()));
-    }
-    return true;
-  };
-  CLI::Option* option = app_->add_option(names, CLI::callback_t(std::move(each)), help);
-  return option->type_name(kind)->group(help.empty() ? "" : "Options");
-}
-
-void Options::add_key(Key key) {
-  const auto& names = key.option->get_lnames();
-  if (declares_keys_ && !names.empty()) keys_.emplace(names.back(), std::move(key));
+void Options::declare(Declaration declaration) {
+  const std::string name = last_of(declaration.names);
+  declared_.push_back(std::move(declaration));
+  if (declares_keys_ && name.starts_with("--")) declared_.back().key = name.substr(2);
 }
 
 void Options::flag(const std::string& names, bool& target, const std::string& help) {
-  add_key({.option = app_->add_flag(names, target, help)->group(help.empty() ? "" : "Options"),
-           .set = [&target](const std::string& text) { target = truth_of(text); }});
+  declare(
+      {.names = names, .help = help, .flag = &target, .set = [&target](const std::string& text) {
+         target = truth_of(text);
+       }});
 }
 
 void Options::value(const std::string& names, const std::string& kind, const std::string& help,
                     Setter set) {
-  CLI::Option* option = add(names, kind, help, set);
-  if (!option->get_positional()) option->take_last();
-  add_key({option, std::move(set)});
+  declare({.names = names, .kind = kind, .help = help, .set = std::move(set)});
 }
 
 void Options::repeated(const std::string& names, const std::string& kind, const std::string& help,
-                       Setter add_one, EmptyList empty) {
-  const CLI::Option* option = add(names, kind, help, add_one)->take_all();
-  add_key({option, std::move(add_one), true, empty});
+                       Setter add, EmptyList empty) {
+  declare({.names = names,
+           .kind = kind,
+           .help = help,
+           .set = std::move(add),
+           .repeats = true,
+           .empty = empty});
+}
+
+CLI::Option* Options::Declaration::add_to(CLI::App& app) const {
+  const std::string group = help.empty() ? "" : "Options";
+  if (flag != nullptr) return app.add_flag(names, *flag, help)->group(group);
+  const auto set_each = [this](const CLI::results_t& values) {
+    try {
+      for (const std::string& value : values) set(value);
+    } catch (const Failure& failure) {
+      throw Failure(failure.code(), format("{}: {}", last_of(names), failure.what()));
+    }
+    return true;
+  };
+  CLI::Option* option = app.add_option(names, CLI::callback_t(set_each), help);
+  option->type_name(kind)->group(group);
+  if (repeats) return option->take_all();
+  return option->get_positional() ? option : option->take_last();
 }
 
 void Options::end_config_keys() {
@@ -92,8 +108,10 @@ void Options::end_config_keys() {
 
 bool Options::takes_next_word(const std::string& word) const {
   const auto takes_value = [&](const std::string& name) {
-    const CLI::Option* option = app_->get_option_no_throw(name);
-    return option != nullptr && option->get_expected_min() > 0;
+    return std::any_of(declared_.begin(), declared_.end(), [&](const Declaration& option) {
+      const auto names = split(option.names, ",");
+      return option.flag == nullptr && std::find(names.begin(), names.end(), name) != names.end();
+    });
   };
   if (word.starts_with("--")) return takes_value(word);
   for (std::size_t i = 1; i < word.size(); ++i) {
@@ -108,9 +126,13 @@ void Options::parse(std::vector<std::string> arguments) {
 }
 
 void Options::print_if_asked() const {
-  if (wants_help_) throw Printout{app_->help()};
-  if (wants_version_)
-    throw Printout{format("{} {}\n", split(app_->get_name(), " ").front(), version)};
+  if (wants_help_) {
+    CLI::App app(description_, program_);
+    app.footer(footer_)->set_help_flag();
+    for (const Declaration& option : declared_) option.add_to(app);
+    throw Printout{app.help()};
+  }
+  if (wants_version_) throw Printout{format("{} {}\n", split(program_, " ").front(), version)};
 }
 
 void Options::read(std::vector<std::string> arguments) {
@@ -121,12 +143,32 @@ void Options::read(std::vector<std::string> arguments) {
       word = arguments.emplace(word + 1);
     }
   }
+
+  CLI::App app(description_, program_);
+  app.set_help_flag();  // CLI11's own would end the parsing, and let a bad line pass
+  // CLI11 compares each new option with all the others, which would be most of a client's work.
+  // So it learns only of the positionals, and of the options that this line may name.
+  std::vector<std::pair<Declaration*, const CLI::Option*>> added;
+  for (Declaration& option : declared_) {
+    const auto names_it = [&](const std::string& word) { return may_name(word, option.names); };
+    if (!option.names.starts_with('-') || std::any_of(arguments.begin(), arguments.end(), names_it))
+      added.emplace_back(&option, option.add_to(app));
+  }
   std::reverse(arguments.begin(), arguments.end());
   try {
-    app_->parse(arguments);
+    app.parse(arguments);
   } catch (const CLI::ParseError& error) {
-    throw Failure(Code::invalid, format("{}; see '{} --help'", error.what(), app_->get_name()));
+    throw Failure(Code::invalid, format("{}; see '{} --help'", error.what(), program_));
   }
+  for (const auto& [option, parsed] : added) option->on_command_line = parsed->count() > 0;
+}
+
+const Options::Declaration& Options::with_key(std::string_view key) const {
+  const auto found = std::find_if(declared_.begin(), declared_.end(),
+                                  [&](const Declaration& option) { return option.key == key; });
+  if (found == declared_.end())
+    throw Failure(Code::config, format("unknown key '{}'", shortened(key, 80)));
+  return *found;
 }
 
 std::string Options::config_text(const std::string& usual) const {
@@ -137,8 +179,9 @@ void Options::apply_config(const std::string& path, std::string_view text) {
   applied_path_ = path;
   const auto lines = read_config_lines(text);
   for (const ConfigLine& line : lines) {
-    if (const auto key = keys_.find(line.key); key != keys_.end())
-      key->second.last_line = line.number;
+    for (Declaration& option : declared_) {
+      if (option.key == line.key) option.last_line = line.number;
+    }
   }
   std::optional<std::string> first_fault;
   for (const ConfigLine& line : lines) {
@@ -156,10 +199,7 @@ void Options::apply_config(const std::string& path, std::string_view text) {
 
 void Options::apply(const ConfigLine& line) {
   if (!line.fault.empty()) throw Failure(Code::config, line.fault);
-  const auto found = keys_.find(line.key);
-  if (found == keys_.end())
-    throw Failure(Code::config, format("unknown key '{}'", shortened(line.key, 80)));
-  const Key& key = found->second;
+  const Declaration& key = with_key(line.key);
   if (line.values.empty() && key.empty == EmptyList::refused) {
     throw Failure(Code::config, "the list is empty; give a value, or remove the line");
   }
@@ -167,7 +207,7 @@ void Options::apply(const ConfigLine& line) {
     throw Failure(Code::config, "this key takes one value, not a list");
   }
   const bool is_last = line.number == key.last_line;
-  if (key.option->count() == 0 && (key.repeats || is_last)) {
+  if (!key.on_command_line && (key.repeats || is_last)) {
     for (const std::string& value : line.values) key.set(value);
   } else if (key.repeats && is_last) {
     warnings_.push_back(
@@ -176,13 +216,13 @@ void Options::apply(const ConfigLine& line) {
 }
 
 bool Options::was_given(const std::string& key) const {
-  return keys_.at(key).option->count() > 0 || keys_.at(key).last_line > 0;
+  return with_key(key).on_command_line || with_key(key).last_line > 0;
 }
 
 Failure Options::refusal(std::initializer_list<const char*> keys, std::string_view why) const {
   for (const char* name : keys) {
-    const Key& key = keys_.at(name);
-    if (key.last_line == 0 || key.option->count() > 0) continue;
+    const Declaration& key = with_key(name);
+    if (key.last_line == 0 || key.on_command_line) continue;
     return {Code::config, format("{}: {} (line {}): {}", applied_path_, name, key.last_line, why)};
   }
   return {Code::invalid, std::string(why)};

@@ -4,8 +4,6 @@
 
 #include <cstdint>
 #include <functional>
-#include <map>
-#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -35,8 +33,9 @@ class Options {
   /// Takes one value. Throws Failure to refuse it.
   using Setter = std::function<void(const std::string&)>;
 
-  Options(const std::string& program, const std::string& description, const std::string& footer);
-  ~Options();
+  Options(std::string program, std::string description, std::string footer);
+  Options(const Options&) = delete;
+  Options& operator=(const Options&) = delete;
 
   // `names` is "-n,--name"; one without dashes is a positional. Empty `help` hides the option.
   void flag(const std::string& names, bool& target, const std::string& help);
@@ -110,22 +109,30 @@ class Options {
   static std::int64_t number_from(const std::string& text, std::int64_t least, std::int64_t most);
 
  private:
-  /// An option that a config file may set.
-  struct Key {
-    const CLI::Option* option = nullptr;
+  struct Declaration {
+    std::string names;
+    std::string kind;
+    std::string help;
+    bool* flag = nullptr;  ///< null for an option that takes a value
     Setter set;
     bool repeats = false;
     EmptyList empty = EmptyList::refused;
+    std::optional<std::string> key;  ///< if a config file may set it
+    bool on_command_line = false;
     int last_line = 0;  ///< 0 unless the file sets it
+
+    CLI::Option* add_to(CLI::App& app) const;
   };
 
-  CLI::Option* add(const std::string& names, const std::string& kind, const std::string& help,
-                   const Setter& set);
-  void add_key(Key key);
+  void declare(Declaration declaration);
+  /// Throws Failure(config) if no option has `key`.
+  const Declaration& with_key(std::string_view key) const;
   void apply(const ConfigLine& line);
 
-  std::unique_ptr<CLI::App> app_;
-  std::map<std::string, Key> keys_;
+  std::string program_;
+  std::string description_;
+  std::string footer_;
+  std::vector<Declaration> declared_;
   bool declares_keys_ = true;
   bool wants_help_ = false;
   bool wants_version_ = false;
