@@ -3,61 +3,56 @@
 namespace nodelock::local {
 
 void Inbox::add(agent::Submission&& submission) {
-  const core::Caller caller = submission.caller;
-  tickets_.insert(submission.ticket);
-  Queued queued{std::move(submission)};
-  const bool scans = queued.request() != nullptr && scope_of(*queued.request()) == Scope::scan;
-  if (!scans) return ready_.push(caller, std::move(queued));
-  const core::Ticket ticket = queued.submission.ticket;
-  scan_order_.push(caller, ticket);
-  scans_.emplace(ticket, std::move(queued));
+  const core::Ticket ticket = submission.ticket;
+  const auto* request = std::get_if<Request>(&submission.body);
+  const bool is_scan = request != nullptr && scope_of(*request) == Scope::scan;
+  (is_scan ? scans_ : ready_).push(submission.caller, ticket);
+  requests_.try_emplace(ticket, std::move(submission));
 }
 
-void Inbox::withdraw(core::Ticket ticket) {
-  tickets_.erase(ticket);
-  scans_.erase(ticket);
+const Queued* Inbox::find(core::Ticket ticket) const {
+  const auto found = requests_.find(ticket);
+  return found != requests_.end() ? &found->second : nullptr;
 }
 
 void Inbox::begin_turn(const std::function<bool(const std::string&)>& is_settled) {
   for (auto next = held_back_.begin(); next != held_back_.end();) {
-    std::vector<Queued>& line = next->second;
-    if (tickets_.contains(line.front().submission.ticket) &&
-        !is_settled(*lock_name(*line.front().request()))) {
+    const std::vector<core::Ticket>& line = next->second;
+    const Queued* first = find(line.front());
+    if (first != nullptr && !is_settled(*lock_name(*first->request()))) {
       ++next;
       continue;
     }
-    const core::Caller caller = line.front().submission.caller;
-    for (auto each = line.rbegin(); each != line.rend(); ++each)
-      ready_.push_front(caller, std::move(*each));
+    for (auto ticket = line.rbegin(); ticket != line.rend(); ++ticket) {
+      if (const Queued* queued = find(*ticket))
+        ready_.push_front(queued->submission.caller, *ticket);
+    }
     next = held_back_.erase(next);
   }
   for (const bool admin : {true, false}) {
-    while (const auto ticket = scan_order_.pop(admin)) {
-      auto scan = scans_.extract(*ticket);
-      if (scan.empty()) continue;
-      const core::Caller caller = scan.mapped().submission.caller;
-      ready_.push(caller, std::move(scan.mapped()));
+    while (const auto ticket = scans_.pop(admin)) {
+      const Queued* scan = find(*ticket);
+      if (scan == nullptr) continue;
+      ready_.push(scan->submission.caller, *ticket);
       break;
     }
   }
 }
 
-std::optional<Queued> Inbox::next(bool admin) {
-  while (auto queued = ready_.pop(admin)) {
-    const auto line = held_back_.find(queued->submission.connection);
-    if (line != held_back_.end()) {
-      line->second.push_back(std::move(*queued));
-    } else if (tickets_.erase(queued->submission.ticket) > 0) {
-      return queued;
-    }
+Inbox::Taken Inbox::next(bool admin) {
+  while (const auto ticket = ready_.pop(admin)) {
+    const auto found = requests_.find(*ticket);
+    if (found == requests_.end()) continue;
+    const auto line = held_back_.find(found->second.submission.connection);
+    if (line == held_back_.end()) return requests_.extract(found);
+    line->second.push_back(*ticket);
   }
-  return std::nullopt;
+  return {};
 }
 
-void Inbox::hold_back(Queued queued) {
-  tickets_.insert(queued.submission.ticket);
-  const std::uint64_t connection = queued.submission.connection;
-  held_back_[connection].push_back(std::move(queued));
+void Inbox::hold_back(Taken taken) {
+  held_back_[taken.mapped().submission.connection].push_back(taken.key());
+  requests_.insert(std::move(taken));
 }
 
 }  // namespace nodelock::local

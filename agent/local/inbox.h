@@ -3,7 +3,7 @@
 
 #include <functional>
 #include <map>
-#include <unordered_set>
+#include <unordered_map>
 
 #include "agent/server/backend.h"
 #include "agent/server/fair_queue.h"
@@ -11,6 +11,8 @@
 namespace nodelock::local {
 
 struct Queued {
+  explicit Queued(agent::Submission&& submitted) : submission(std::move(submitted)) {}
+
   agent::Submission submission;
   std::optional<core::Process> process;  ///< looked up once, though it may be decided twice
 
@@ -19,27 +21,35 @@ struct Queued {
 
 /// Users take turns, and the requests of one connection keep their order.
 class Inbox {
+  using Requests = std::unordered_map<core::Ticket, Queued>;
+
  public:
+  /// Owns a request that has left the inbox. A request is large, so it is never moved.
+  using Taken = Requests::node_type;
+
   void add(agent::Submission&& submission);
   /// Drops the request, if it is here.
-  void withdraw(core::Ticket ticket);
+  void withdraw(core::Ticket ticket) { requests_.erase(ticket); }
   /// Whether next() may have something, now or after begin_turn().
-  bool empty() const { return ready_.empty() && scan_order_.empty() && held_back_.empty(); }
+  bool empty() const { return ready_.empty() && scans_.empty() && held_back_.empty(); }
 
   /// Lets in a scan of an admin and one of another user, and the requests that were held back for a
   /// lock that `is_settled` now.
   void begin_turn(const std::function<bool(const std::string& name)>& is_settled);
-  std::optional<Queued> next(bool admin);
+  /// Empty if no request is ready.
+  Taken next(bool admin);
   /// For a request whose lock is unsettled. The later requests of its connection wait behind it.
-  void hold_back(Queued queued);
+  void hold_back(Taken taken);
 
  private:
-  std::unordered_set<core::Ticket> tickets_;
-  agent::FairQueue<Queued> ready_;
+  /// Null for a ticket that has been withdrawn.
+  const Queued* find(core::Ticket ticket) const;
+
+  Requests requests_;
+  agent::FairQueue<core::Ticket> ready_;
   /// Scans are let in one by one, so that they keep no renewal waiting.
-  std::map<core::Ticket, Queued> scans_;
-  agent::FairQueue<core::Ticket> scan_order_;
-  std::map<std::uint64_t, std::vector<Queued>> held_back_;  ///< by connection
+  agent::FairQueue<core::Ticket> scans_;
+  std::map<std::uint64_t, std::vector<core::Ticket>> held_back_;  ///< by connection
 };
 
 }  // namespace nodelock::local

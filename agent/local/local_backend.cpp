@@ -130,11 +130,13 @@ void LocalBackend::sweep() {
 
 void LocalBackend::decide_inbox(bool admin, std::size_t budget) {
   context_.budget = context_.work + budget;
-  while (auto queued = context_.work < context_.budget ? inbox_.next(admin) : std::nullopt) {
-    if (decide(*queued)) {
-      decided_.push_back(std::move(*queued));
+  while (context_.work < context_.budget) {
+    Inbox::Taken taken = inbox_.next(admin);
+    if (taken.empty()) return;
+    if (decide(taken.mapped())) {
+      decided_.push_back(std::move(taken));
     } else {
-      inbox_.hold_back(std::move(*queued));
+      inbox_.hold_back(std::move(taken));
     }
   }
 }
@@ -152,7 +154,7 @@ void LocalBackend::decide_again(const core::Usage& usage, std::int64_t seq) {
   begin_deciding();
   sweep();
   context_.budget = SIZE_MAX;
-  for (Queued& queued : decided_) decide(queued);
+  for (const Inbox::Taken& taken : decided_) decide(taken.mapped());
   for (const core::Ticket ticket : waiters) outcome_.answers.push_back({ticket, *context_.frozen});
   number_changes();
 }
@@ -165,7 +167,8 @@ std::vector<core::Ticket> LocalBackend::refuse_uncertain() {
   for (const auto& [ticket, result] : outcome_.answers) {
     if (const auto* hold = std::get_if<HoldInfo>(&result)) uncertain.emplace(ticket, hold->name);
   }
-  for (Queued& queued : decided_) {
+  for (const Inbox::Taken& taken : decided_) {
+    Queued& queued = taken.mapped();
     const bool resumes = std::get_if<Resume>(queued.request()) != nullptr;
     if (uncertain.erase(queued.submission.ticket) > 0 || resumes)
       queued.submission.body = *ledger_.fault();

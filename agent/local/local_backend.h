@@ -79,7 +79,7 @@ class LocalBackend final : public agent::Backend {
   bool change_wanted_ = false;  ///< a request for one has come since the last turn
 
   // Its result.
-  std::vector<Queued> decided_;
+  std::vector<Inbox::Taken> decided_;
   core::Outcome outcome_;
   std::vector<core::Ticket> parked_;
   /// Answers that show the state after the commit: their place in the outcome, and their source.
