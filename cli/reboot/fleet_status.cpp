@@ -24,6 +24,19 @@ std::string roughly(Micros span) {
   return text.substr(0, text.find_first_of("0123456789", text.find_first_not_of("0123456789")));
 }
 
+/// As in "3 nodes: 1 idle, 1 rebooting, 1 deferred". The nodes that still wait come last.
+std::string summary_of(std::size_t nodes, const Counts& counts) {
+  std::string others;
+  std::string waiting;
+  for (const auto& [state, count] : counts) {
+    const bool waits = state == NodeState::ready || state == NodeState::deferred;
+    (waits ? waiting : others) += format(", {} {}", count, name_of(state));
+  }
+  std::string list = others + waiting;
+  if (!list.empty()) list.front() = ':';
+  return format("{} node{}{}", nodes, nodes == 1 ? "" : "s", list);
+}
+
 std::string table_of(const std::vector<PostedRow>& rows) {
   cli::Table table({"NODE", "GROUPS", "STATE", "SINCE", "KERNEL", "DETAIL"});
   Counts counts;
@@ -36,11 +49,7 @@ std::string table_of(const std::vector<PostedRow>& rows) {
                row.detail});
     ++counts[row.state];
   }
-  std::string summary = format("{} node{}", rows.size(), rows.size() == 1 ? "" : "s");
-  const char* separator = ":";
-  for (const auto& [state, count] : counts)
-    summary += format("{} {} {}", std::exchange(separator, ","), count, name_of(state));
-  return table.text() + summary + '\n';
+  return table.text() + summary_of(rows.size(), counts) + '\n';
 }
 
 Document document_of(const PostedRow& posted) {

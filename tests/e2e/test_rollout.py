@@ -26,7 +26,7 @@ def test_the_table_says_why_nothing_is_happening(fleet, admin):
     assert lines[1].split()[:3] == ["db1", "db,rack1", "rebooting"]
     assert re.search("must be back in (1h|59m)", lines[1])
     assert lines[2].endswith("slot: db is held by db1")
-    assert lines[4] == "3 nodes: 1 idle, 1 deferred, 1 rebooting"
+    assert lines[4] == "3 nodes: 1 idle, 1 rebooting, 1 deferred"
     assert [row["node"] for row in admin.lines("status", "--in", "rack1", code=75)] \
         == ["db1", "web1"]
     admin("status", "--in", "web")
