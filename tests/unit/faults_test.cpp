@@ -51,6 +51,49 @@ TEST_CASE("power loss: synchronous=NORMAL would lose holds" * doctest::test_suit
   CHECK(losses("1") > 0);
 }
 
+/// A store whose WAL is empty, so that its next commit records the size of the database file.
+struct CleanlyClosed {
+  TemporaryFolder folder;
+  Disk disk;
+  std::string path = folder.path / "db";
+  core::Lock unused;
+
+  CleanlyClosed() { open()->close(); }
+
+  std::unique_ptr<local::Store> open() {
+    auto store = std::make_unique<local::Store>(
+        local::StoreSettings{.path = path, .reserve_mb = 0, .vfs = Disk::vfs_name},
+        [this](std::string_view) -> core::Lock& { return unused; });
+    store->prepare();
+    return store;
+  }
+  Token next_token_after_a_power_cut(std::unique_ptr<local::Store> store) {
+    store->commit({.head = local::Head{.next_token = 7}});
+    store.reset();
+    Dice dice(1);
+    disk.power_cycle(Tear::drop_all, dice.engine);
+    return open()->stored_head().value().next_token;
+  }
+};
+
+TEST_CASE_FIXTURE(CleanlyClosed, "the store works after a power cut that follows its growth") {
+  auto store = open();
+  CHECK_FALSE(store->low_space());
+  CHECK(next_token_after_a_power_cut(std::move(store)) == 7);
+}
+
+TEST_CASE_FIXTURE(CleanlyClosed, "the store gives up a growth that cannot be synced") {
+  auto store = open();
+  disk.failing_syncs = 1;
+  CHECK(store->low_space());
+  CHECK(next_token_after_a_power_cut(std::move(store)) == 7);
+}
+
+TEST_CASE_FIXTURE(CleanlyClosed, "the store syncs a growth that a crash has interrupted") {
+  std::filesystem::resize_file(path, 1 << 20);
+  CHECK(next_token_after_a_power_cut(open()) == 7);
+}
+
 TEST_CASE("a seed replays exactly") {
   const auto trace_of = [](std::uint64_t seed) {
     std::string text;

@@ -102,6 +102,13 @@ void Database::set_chunk_size(int bytes) {
   sqlite3_file_control(connection(), "main", SQLITE_FCNTL_CHUNK_SIZE, &bytes);
 }
 
+void Database::sync_size() {
+  sqlite3_file* file = nullptr;
+  sqlite3_file_control(connection(), "main", SQLITE_FCNTL_FILE_POINTER, static_cast<void*>(&file));
+  const int status = file->pMethods->xSync(file, SQLITE_SYNC_NORMAL);
+  if (status != SQLITE_OK) throw SqlFailure(SQLITE_IOERR, sqlite3_errstr(status));
+}
+
 void Database::checkpoint() {
   check(connection(), sqlite3_wal_checkpoint_v2(connection(), "main", SQLITE_CHECKPOINT_RESTART,
                                                 nullptr, nullptr));

@@ -81,6 +81,9 @@ class Database {
   void set_pragma(std::string_view name, std::string_view value);
   /// SQLite will keep the file's size a multiple of this.
   void set_chunk_size(int bytes);
+  /// Makes the database file's size durable. A commit to an empty WAL records that size, and SQLite
+  /// refuses every checkpoint if a power cut has then left the file much shorter.
+  void sync_size();
   /// Moves the WAL into the database file, so that the next commit starts it afresh.
   void checkpoint();
   /// Writes the WAL over itself. After a failed sync Linux keeps showing the data, but no longer

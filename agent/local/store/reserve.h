@@ -28,7 +28,7 @@ class Reserve {
   void claim(Database& database);
   /// Whether the last claim got all that was asked for.
   bool complete() const { return complete_; }
-  /// Adds a step beyond the reserve. False if the disk has no room.
+  /// Adds a step beyond the reserve. False if the disk has no room. Throws Failure if it fails.
   bool grow(Database& database);
   /// After a checkpoint and closing: leaves the WAL's space but none of its content, so that the
   /// database file alone is the whole state.
@@ -36,6 +36,7 @@ class Reserve {
 
  private:
   std::int64_t size() const;
+  void shrink_to(std::int64_t bytes) const;
   void confine(Database& database, std::int64_t bytes);
 
   std::string path_;

@@ -149,6 +149,7 @@ void Store::prepare() {
   database_.rewrite_wal();
   database_.checkpoint();
   reserve_->claim(database_);
+  database_.sync_size();
   delete_changes(database_, history_.last_seq() + 1, INT64_MAX);
   token_note_.open();
   room_ = 0;

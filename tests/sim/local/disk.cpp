@@ -70,6 +70,7 @@ int Disk::sync(sqlite3_file* file, int) {
   // Every other failed sync has written its data all the same.
   if (!fails || disk->syncs_ % 2 == 0) {
     for (const Write& each : platter.unsynced) platter.apply(each.offset, each.bytes);
+    platter.durable.resize(std::filesystem::file_size(disk->paths_[file]));
   }
   platter.unsynced.clear();
   if (fails) --disk->failing_syncs;

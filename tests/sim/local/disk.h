@@ -14,7 +14,8 @@ namespace nodelock::sim {
 /// What a power cut does to the writes that were not synced.
 enum class Tear : std::uint8_t { drop_all, keep_all, some_sectors };
 
-/// Real files stand for the page cache; the platter is kept in memory. One exists at a time.
+/// Real files stand for the page cache; the platter is kept in memory. A file's size, like its
+/// content, reaches the platter with a sync. One exists at a time.
 class Disk {
  public:
   static constexpr const char* vfs_name = "simulated";

@@ -207,7 +207,10 @@ void Simulation::finish() {
   note("the clients stop");
   disk_.failing_syncs = disk_.failing_writes = 0;
   disk_.cut_at_sync = -1;
+  const Micros give_up = machine_.truth + 24h;
   while (const auto wake = agent_->wake_at()) {
+    if (machine_.truth > give_up)
+      throw Violation("a day after the last fault, the agent has not come to rest");
     machine_.truth += std::max(*wake - machine_.read_clocks().boot, 0us);
     run_agent();
   }
