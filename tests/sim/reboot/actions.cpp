@@ -140,7 +140,7 @@ Completion Node::run_reboot_command() {
   Completion done = site_.mishap(8) ? failure(Code::failed, "exited with 1") : Completion{};
   done.never_ran = done.error && site_.dice.one_in(2);
   if (done.never_ran || site_.mishap(6)) {
-    site_.checker.no_reboot_is_coming(number_);
+    site_.checker.no_reboot_is_expected(number_);
     site_.note(number_, "no reboot comes");
   } else {
     goes_down_at = site_.turns.now() + site_.dice.between(0s, 30s);

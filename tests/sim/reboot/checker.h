@@ -38,7 +38,9 @@ class RebootChecker {
   void drain_hook_begins(std::size_t node, const Facts& facts);
   void hook_succeeded(std::size_t node, const std::string& folder, const std::string& hook);
   void reboot_command_runs(std::size_t node, const Facts& facts);
-  void no_reboot_is_coming(std::size_t node) { nodes_[node].commanded = false; }
+  /// The command has no effect, or the hold has ended, so that an order may give the command up. A
+  /// boot then cannot be told from a power cut, and need not answer a request.
+  void no_reboot_is_expected(std::size_t node) { nodes_[node].commanded = false; }
   void booted(std::size_t node, bool holds_a_lock);
   void health_passed(std::size_t node) { nodes_[node].unchecked = false; }
   void releases(std::size_t node, const std::string& lock);

@@ -127,6 +127,7 @@ bool Node::holds(const LockName& name) {
 void Node::force_release(ModelLock& held) {
   std::erase_if(held.holds, [&](const ModelHold& hold) { return hold.node == number_; });
   site_.checker.lost_slot(number_, held.name);
+  if (&held == &own_lock) site_.checker.no_reboot_is_expected(number_);
   renew();
 }
 
