@@ -15,8 +15,8 @@ constexpr std::int64_t growth_bytes = 1 << 20;
 
 bool is_at(const Fd& file, const std::string& path) {
   // Only the inode: asking for a file's times makes its next write update them on the disk.
-  struct statx opened {};
-  struct statx named {};
+  struct statx opened{};
+  struct statx named{};
   return statx(file.get(), "", AT_EMPTY_PATH, STATX_INO, &opened) == 0 &&
          statx(AT_FDCWD, path.c_str(), 0, STATX_INO, &named) == 0 &&
          opened.stx_ino == named.stx_ino;
@@ -35,7 +35,7 @@ Reserve::Reserve(const std::string& path, std::int64_t bytes)
 }
 
 std::int64_t Reserve::size() const {
-  struct stat file {};
+  struct stat file{};
   fstat(file_.get(), &file);
   return file.st_size;
 }
