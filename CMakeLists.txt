@@ -25,7 +25,10 @@ if(NODELOCK_WERROR)
   add_compile_options(-Werror)
 endif()
 if(NODELOCK_SANITIZE)
-  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
+  # UBSan's tests of every pointer for null and for alignment are about a third of the compile time.
+  # ASan reports an access through a null pointer, and the fuzzers keep both tests.
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize=null,alignment
+                      -fno-sanitize-recover=all)
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
   # Static, so that the runtime still comes first when a test preloads libfaketime.
   add_link_options(-fsanitize=address,undefined -static-libasan -static-libubsan)
