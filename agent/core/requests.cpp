@@ -96,10 +96,16 @@ Result Decision::renew(const Caller& caller, const Renew& request) {
   if (auto refusal = check_min_ttl(request.ttl)) return *refusal;
   if (context_.frozen) return *context_.frozen;
 
-  // In a fleet the hold may have been granted under wider limits. This agent's limits then keep it
-  // from being extended, but never cut it.
+  // In a fleet the deadline may have been set by a node whose estimate of the time runs ahead of
+  // this one's. That alone must not move it back.
+  const Millis ttl = request.ttl.value_or(hold.terms.ttl);
+  Instant asked = within_max_hold(hold, now() + ttl);
+  if (ttl >= hold.terms.ttl && hold.deadline - asked <= context_.uncertainty)
+    asked = std::max(asked, hold.deadline);
+
+  // The hold may also have been granted under wider limits. This agent's limits then keep it from
+  // being extended, but never cut it.
   const Rules& rules = context_.rules;
-  const Instant asked = within_max_hold(hold, now() + request.ttl.value_or(hold.terms.ttl));
   Instant allowed = now() + rules.max_ttl_of(name_);
   if (const auto most = rules.policy(name_).max_hold)
     allowed = std::min(allowed, hold.acquired + *most);

@@ -109,6 +109,17 @@ TEST_CASE_FIXTURE(Story, "in a fleet a hold ends only when that is certain") {
   CHECK(after(1s) == "expired 1");
 }
 
+TEST_CASE_FIXTURE(Story, "a renewal by a node whose time is a little behind keeps the deadline") {
+  context.uncertainty = 2s;
+  ask(acquire("a"));
+  context.moment.now -= 330ms;
+  CHECK(ask(Renew{name, {.token = 1}}) == "renewed 1; #2 10330ms");
+  CHECK(ask(Renew{name, {.token = 1}, 10s}) == "renewed 1; #3 10330ms");
+  CHECK(ask(Renew{name, {.token = 1}, 9s}) == "renewed 1; #4 9000ms");
+  CHECK(ask(Renew{name, {.token = 1}, 1min}) == "renewed 1; #5 60000ms");
+  CHECK(ask(Renew{name, {.token = 1}}) == "renewed 1; #6 10000ms");
+}
+
 TEST_CASE_FIXTURE(Story,
                   "an agent's limits stop a renewal from extending a hold, but do not cut it") {
   ask(acquire("a"));
