@@ -25,8 +25,8 @@ if(NODELOCK_WERROR)
   add_compile_options(-Werror)
 endif()
 if(NODELOCK_SANITIZE)
-  # UBSan's tests of every pointer for null and for alignment are about a third of the compile time.
-  # ASan reports an access through a null pointer, and the fuzzers keep both tests.
+  # UBSan's tests of every pointer for null and for alignment make the build too slow for CI. ASan
+  # reports an access through a null pointer. Only the code that is fuzzed gets both tests.
   add_compile_options(-fsanitize=address,undefined -fno-sanitize=null,alignment
                       -fno-sanitize-recover=all)
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
