@@ -58,8 +58,13 @@ function(nodelock_layer name)
   cmake_parse_arguments(PARSE_ARGV 1 layer PURE "PROGRAM;INSTALL" "USES;LIBRARIES")
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)
   list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
-  add_library(${name} STATIC ${sources})
-  nodelock_target(${name} ${layer_USES} ${layer_LIBRARIES})
+  if(sources)
+    add_library(${name} STATIC ${sources})
+    nodelock_target(${name} ${layer_USES} ${layer_LIBRARIES})
+  else()
+    add_library(${name} INTERFACE)
+    target_link_libraries(${name} INTERFACE ${layer_USES} ${layer_LIBRARIES})
+  endif()
   if(layer_PROGRAM)
     add_executable(${layer_PROGRAM} main.cpp)
     nodelock_target(${layer_PROGRAM} ${name})
@@ -72,7 +77,8 @@ foreach(layer
     agent/core agent/server agent/local/store agent/local
     agent/fleet/core agent/fleet/etcd agent/fleet
     cli/common cli/run/core cli/run cli/verbs
-    cli/reboot/planner cli/rollout cli/reboot cli/fleetlock)
+    cli/rollout cli/rollout/board cli/rollout/flags cli/fleetlock
+    cli/reboot/planner cli/reboot/settings cli/reboot/service cli/reboot/commands cli/reboot)
   add_subdirectory(${layer})
 endforeach()
 add_subdirectory(packaging)

@@ -19,7 +19,7 @@ function(nodelock_simulation folder program)
 endfunction()
 
 nodelock_simulation(local nodelock-sim local)
-nodelock_simulation(reboot nodelock-sim-reboot planner)
+nodelock_simulation(reboot nodelock-sim-reboot reboot_service)
 nodelock_simulation(fleet nodelock-sim-fleet fleet_core)
 add_executable(nodelock-model-check sim/model_check.cpp)
 nodelock_target(nodelock-model-check sim_fleet etcd)

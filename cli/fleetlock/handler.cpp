@@ -51,7 +51,7 @@ bool is_group_name(std::string_view name) {
                               std::string_view::npos;
 }
 
-HttpResponse handle(const HttpRequest& request, const std::vector<reboot::Group>& groups,
+HttpResponse handle(const HttpRequest& request, const std::vector<rollout::Group>& groups,
                     const std::function<HttpResponse(const Call&)>& serve) {
   const bool takes = request.path == "/v1/pre-reboot";
   if (!takes && request.path != "/v1/steady-state")
@@ -72,7 +72,7 @@ HttpResponse handle(const HttpRequest& request, const std::vector<reboot::Group>
   const std::string name = parameter(body, "group");
   if (!is_group_name(name))
     return bad_request("client_params.group must consist of letters, digits, dots and hyphens");
-  for (const reboot::Group& group : groups) {
+  for (const rollout::Group& group : groups) {
     if (group.name == name)
       return serve({takes ? Call::Kind::pre_reboot : Call::Kind::steady_state, id, group});
   }

@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "cli/reboot/planner/settings.h"
+#include "cli/rollout/groups.h"
 
 namespace nodelock::fleetlock {
 
@@ -30,7 +30,7 @@ struct Call {
 
   Kind kind = Kind::pre_reboot;
   std::string id;
-  reboot::Group group;
+  rollout::Group group;
 };
 
 /// Clients count by `kind`, so there are few.
@@ -38,7 +38,7 @@ HttpResponse refusal(unsigned status, const char* kind, std::string_view value);
 HttpResponse too_large();
 
 /// Gives a valid request to `serve`, and refuses any other.
-HttpResponse handle(const HttpRequest& request, const std::vector<reboot::Group>& groups,
+HttpResponse handle(const HttpRequest& request, const std::vector<rollout::Group>& groups,
                     const std::function<HttpResponse(const Call&)>& serve);
 
 bool is_group_name(std::string_view name);

@@ -7,7 +7,7 @@
 #include "cli/fleetlock/http_server.h"
 #include "cli/fleetlock/listener.h"
 #include "cli/fleetlock/slots.h"
-#include "cli/rollout/groups.h"
+#include "cli/rollout/flags/slot_flags.h"
 #include "protocol/base/limits.h"
 #include "protocol/os/system.h"
 #include "protocol/program/log.h"
@@ -26,7 +26,7 @@ Exit codes:
 struct Settings {
   std::string address = "127.0.0.1:3333";
   Tls tls;
-  reboot::Settings slots{.fleet_socket = fleet_socket};
+  rollout::SlotSettings slots{.fleet_socket = fleet_socket};
 };
 
 Options::Setter contents(std::string& target) {
@@ -39,9 +39,9 @@ Options::Setter contents(std::string& target) {
   };
 }
 
-void add_limit(reboot::Settings& slots, const std::string& text) {
-  reboot::add_groups(slots.groups, text);
-  for (const reboot::Group& group : slots.groups) {
+void add_limit(rollout::SlotSettings& slots, const std::string& text) {
+  rollout::add_groups(slots.groups, text);
+  for (const rollout::Group& group : slots.groups) {
     validate(Status{.name = slots.lock_of(group.name)});
     if (!is_group_name(group.name)) {
       throw Failure(Code::invalid, format("FleetLock allows only letters, digits, dots and hyphens "
@@ -65,7 +65,7 @@ Settings read_settings(std::vector<std::string> arguments) {
       "--limit", "GROUP:N", "Serve this group, which has N slots (default:1)",
       [&](const std::string& text) { add_limit(settings.slots, text); },
       Options::EmptyList::refused);
-  reboot::declare_slot_terms(options, settings.slots);
+  rollout::declare_slot_terms(options, settings.slots);
   options.value("--tls-cert", "FILE", "Serve HTTPS with this certificate",
                 contents(settings.tls.certificate));
   options.value("--tls-key", "FILE", "Its private key", contents(settings.tls.key));

@@ -1,6 +1,6 @@
 #include "cli/fleetlock/slots.h"
 
-#include "cli/rollout/board.h"
+#include "cli/rollout/board/board.h"
 #include "protocol/base/text.h"
 #include "protocol/os/system.h"
 #include "protocol/program/log.h"
@@ -8,8 +8,8 @@
 namespace nodelock::fleetlock {
 namespace {
 
-using reboot::Cause;
-using reboot::NodeState;
+using rollout::Cause;
+using rollout::NodeState;
 
 constexpr const char* owner = "fleetlock";
 constexpr const char* reason = "a FleetLock client asked to reboot";
@@ -18,7 +18,7 @@ constexpr Millis silent_after = 30min;
 
 class Visit {
  public:
-  Visit(const reboot::Settings& settings, const Call& call)
+  Visit(const rollout::SlotSettings& settings, const Call& call)
       : settings_(settings),
         call_(call),
         lock_(settings.lock_of(call.group.name)),
@@ -34,10 +34,10 @@ class Visit {
   template <class Post>
   void inform(Post post);
 
-  const reboot::Settings& settings_;
+  const rollout::SlotSettings& settings_;
   const Call& call_;
   std::string lock_;
-  reboot::Board board_;
+  rollout::Board board_;
 };
 
 /// The board only informs, so a failure to post changes no answer.
@@ -51,14 +51,14 @@ void Visit::inform(Post post) {
 }
 
 void Visit::report(NodeState state, std::optional<Cause> cause, const std::string& detail) {
-  const reboot::Row row{.node = call_.id,
-                        .lock = settings_.lock,
-                        .groups = {call_.group.name},
-                        .state = state,
-                        .cause = cause,
-                        .detail = detail,
-                        .owner = state == NodeState::rebooting ? owner : "",
-                        .fleetlock = true};
+  const rollout::Row row{.node = call_.id,
+                         .lock = settings_.lock,
+                         .groups = {call_.group.name},
+                         .state = state,
+                         .cause = cause,
+                         .detail = detail,
+                         .owner = state == NodeState::rebooting ? owner : "",
+                         .fleetlock = true};
   inform([&](const std::string& id) {
     board_.post(row, cause ? std::optional(silent_after) : std::nullopt, id);
   });
@@ -81,7 +81,7 @@ HttpResponse Visit::turn_away(const Error& error) {
 
 /// A pause and a halt also stop a node that has its slot already, and asks again.
 HttpResponse Visit::take_slot() {
-  const reboot::FleetOrders orders = board_.orders_for({call_.group.name});
+  const rollout::FleetOrders orders = board_.orders_for({call_.group.name});
   if (orders.error) return turn_away(*orders.error);
   if (!orders.pause.empty()) {
     report(NodeState::deferred, Cause::pause, orders.pause);
@@ -126,19 +126,19 @@ HttpResponse Visit::free_slot() {
                                      .reason = "back in a steady state"});
   if (reply.error && !reply.is(Code::not_held)) return turn_away(*reply.error);
   log(Priority::info, format("{} has given back its slot of {}", call_.id, lock_));
-  const reboot::PastAttempt attempt{.number = hold.token,
-                                    .reason = reason,
-                                    .began = hold.acquired,
-                                    .ended = std::max(wall_now(), hold.acquired)};
+  const rollout::PastAttempt attempt{.number = hold.token,
+                                     .reason = reason,
+                                     .began = hold.acquired,
+                                     .ended = std::max(wall_now(), hold.acquired)};
   inform([&](const std::string& id) {
-    board_.post(reboot::NodeAttempt{call_.id, {call_.group.name}, attempt}, id);
+    board_.post(rollout::NodeAttempt{call_.id, {call_.group.name}, attempt}, id);
   });
   return {};
 }
 
 }  // namespace
 
-HttpResponse serve(const reboot::Settings& settings, const Call& call) {
+HttpResponse serve(const rollout::SlotSettings& settings, const Call& call) {
   try {
     Visit visit(settings, call);
     return call.kind == Call::Kind::pre_reboot ? visit.take_slot() : visit.free_slot();

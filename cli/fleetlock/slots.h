@@ -6,6 +6,6 @@
 namespace nodelock::fleetlock {
 
 /// Blocks until the fleet agent has answered. Many threads may call it at once.
-HttpResponse serve(const reboot::Settings& settings, const Call& call);
+HttpResponse serve(const rollout::SlotSettings& settings, const Call& call);
 
 }  // namespace nodelock::fleetlock

@@ -1,2 +1,1 @@
-nodelock_layer(reboot USES rollout LIBRARIES PkgConfig::libsystemd
-               PROGRAM nodelock-reboot INSTALL ${CMAKE_INSTALL_BINDIR})
+nodelock_layer(reboot USES reboot_commands PROGRAM nodelock-reboot INSTALL ${CMAKE_INSTALL_BINDIR})

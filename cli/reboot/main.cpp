@@ -4,7 +4,7 @@
 
 #include "cli/common/output.h"
 #include "cli/common/signals.h"
-#include "cli/reboot/commands.h"
+#include "cli/reboot/commands/commands.h"
 #include "protocol/os/system.h"
 #include "protocol/program/options.h"
 

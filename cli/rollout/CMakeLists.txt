@@ -1,1 +1,1 @@
-nodelock_layer(rollout USES common planner)
+nodelock_layer(rollout PURE USES base)

@@ -1,17 +1,37 @@
-// The groups of a roll-out, as nodelock-reboot and nodelock-fleetlock both take them.
+// The groups of a roll-out, and the terms on which a node takes their slots.
 #pragma once
 
-#include "cli/reboot/planner/settings.h"
-#include "protocol/program/options.h"
+#include <string>
+#include <vector>
 
-namespace nodelock::reboot {
+#include "protocol/base/messages.h"
 
-/// Reads GROUP:N, or several with commas between them. Throws Failure(invalid).
-void add_groups(std::vector<Group>& groups, std::string_view text);
-/// Throws Failure(invalid) if `groups` has the group with another number of slots.
-void add_group(std::vector<Group>& groups, const Group& group);
+namespace nodelock::rollout {
 
-/// Declares --lock-ttl, --lock-release-delay, --on-expiry and --fleet-socket.
-void declare_slot_terms(Options& options, Settings& settings);
+/// The nodes that share the slots of one fleet lock.
+struct Group {
+  std::string name;
+  std::int64_t slots = 1;
+};
 
-}  // namespace nodelock::reboot
+/// The settings that nodelock-reboot and nodelock-fleetlock have in common.
+struct SlotSettings {
+  std::string fleet_socket;
+  std::string lock = "reboot";
+  Millis lock_ttl = 1h;
+  Millis release_delay{};
+  OnExpiry on_expiry = OnExpiry::free;
+  std::vector<Group> groups;  ///< empty without --fleet; the first is that of --group
+
+  bool fleet() const { return !groups.empty(); }
+  std::vector<std::string> group_names() const {
+    std::vector<std::string> names;
+    names.reserve(groups.size());
+    for (const Group& group : groups) names.push_back(group.name);
+    return names;
+  }
+  /// The name of a group's lock in the fleet.
+  std::string lock_of(const std::string& group) const { return lock + '/' + group; }
+};
+
+}  // namespace nodelock::rollout

@@ -8,10 +8,10 @@
 #include <optional>
 
 #include "cli/common/invocation.h"
-#include "cli/common/keeper.h"
 #include "cli/common/signals.h"
 #include "cli/common/spawn.h"
 #include "cli/run/core/guard.h"
+#include "protocol/client/keeper.h"
 
 namespace nodelock::cli {
 

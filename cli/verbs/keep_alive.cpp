@@ -1,9 +1,9 @@
 #include <array>
 
-#include "cli/common/keeper.h"
 #include "cli/common/signals.h"
 #include "cli/verbs/verbs.h"
 #include "protocol/base/text.h"
+#include "protocol/client/keeper.h"
 #include "protocol/os/system.h"
 
 namespace nodelock::cli {

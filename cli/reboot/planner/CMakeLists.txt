@@ -1,2 +1,2 @@
 find_library(cctz cctz REQUIRED)
-nodelock_layer(planner PURE USES base LIBRARIES ${cctz})
+nodelock_layer(planner PURE USES rollout LIBRARIES ${cctz})

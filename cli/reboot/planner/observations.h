@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "cli/reboot/planner/state.h"
+#include "cli/rollout/orders.h"
 
 namespace nodelock::reboot {
 
@@ -104,13 +105,7 @@ struct Orders {
   std::string pause_fault;
 };
 
-/// The orders to the whole fleet that concern this node.
-struct FleetOrders {
-  std::optional<Error> error;
-  std::string pause;  ///< who has paused, and why; empty if nobody has
-  Micros pause_left{};
-  std::optional<Micros> resumed_ago;
-};
+using rollout::FleetOrders;
 
 /// What takes time to find out. It is forgotten at each wait and each hook.
 struct Answers {

@@ -5,19 +5,14 @@
 #include <vector>
 
 #include "cli/reboot/planner/calendar.h"
-#include "protocol/base/messages.h"
+#include "cli/rollout/groups.h"
 
 namespace nodelock::reboot {
 
-/// The nodes that share the slots of one fleet lock.
-struct Group {
-  std::string name;
-  std::int64_t slots = 1;
-};
+using rollout::Group;
 
-struct Settings {
+struct Settings : rollout::SlotSettings {
   std::string socket;
-  std::string fleet_socket;
   Millis agent_timeout{};
   std::string state_dir = "/var/lib/nodelock-reboot";
   std::string hooks_dir = "/etc/nodelock";
@@ -31,13 +26,8 @@ struct Settings {
   Millis min_interval = 1h;
   std::vector<std::string> blockers;
 
-  std::string lock = "reboot";
-  Millis lock_ttl = 1h;
   Millis lock_wait = 15min;
-  Millis release_delay{};
   Millis slot_release_delay{};
-  OnExpiry on_expiry = OnExpiry::free;
-  std::vector<Group> groups;  ///< empty without --fleet; the first is that of --group
 
   Millis hook_timeout = 15min;
   Millis command_timeout = 1min;
@@ -45,16 +35,6 @@ struct Settings {
   std::string reboot_command = "systemctl reboot";
   std::vector<std::string> health_checks;
   Millis health_wait = 10s;
-
-  bool fleet() const { return !groups.empty(); }
-  std::vector<std::string> group_names() const {
-    std::vector<std::string> names;
-    names.reserve(groups.size());
-    for (const Group& group : groups) names.push_back(group.name);
-    return names;
-  }
-  /// The name of a group's lock in the fleet.
-  std::string lock_of(const std::string& group) const { return lock + '/' + group; }
 };
 
 }  // namespace nodelock::reboot

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "cli/reboot/planner/verdict.h"
+#include "cli/rollout/past_attempt.h"
 
 namespace nodelock::reboot {
 
@@ -97,25 +98,8 @@ struct Attempt {
   bool operator==(const Attempt&) const = default;
 };
 
-enum class Outcome : std::uint8_t { rebooted, aborted, failed, no_reboot, unhealthy, interrupted };
-
-constexpr auto names_of(Outcome) {
-  return words("rebooted", "aborted", "failed", "no_reboot", "unhealthy", "interrupted");
-}
-
-/// An attempt that is over.
-struct PastAttempt {
-  std::int64_t number = 0;
-  std::string reason;
-  WallTime began;
-  WallTime ended;
-  std::string kernel_before;
-  std::optional<std::string> kernel_after;
-  Outcome outcome = Outcome::rebooted;
-  std::string detail;
-
-  bool operator==(const PastAttempt&) const = default;
-};
+using rollout::Outcome;
+using rollout::PastAttempt;
 
 struct Note {
   Stamp at;

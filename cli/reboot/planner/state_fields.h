@@ -84,17 +84,6 @@ void fields(Attempt& m, auto&& field) {
   m.booted = m.step >= Step::returned;
 }
 
-void fields(Is<PastAttempt> auto& m, auto&& field) {
-  field("number", m.number);
-  field("reason", m.reason);
-  field("began_unix_us", m.began);
-  field("ended_unix_us", m.ended);
-  field("kernel_before", m.kernel_before);
-  field("kernel_after", m.kernel_after);
-  field("outcome", m.outcome);
-  field("detail", m.detail);
-}
-
 void fields(Is<CoordinatorProcess> auto& m, auto&& field) {
   field("boot_id", m.boot_id);
   field("pid", m.pid);

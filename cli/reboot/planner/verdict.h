@@ -1,58 +1,15 @@
-// How a node stands, in the words of `status`, the metrics and the fleet's rows.
+// How a node stands, and why.
 #pragma once
 
 #include <optional>
 #include <string>
 
-#include "protocol/base/messages.h"
+#include "cli/rollout/states.h"
 
 namespace nodelock::reboot {
 
-enum class NodeState : std::uint8_t {
-  idle,
-  ready,
-  deferred,
-  preparing,
-  rebooting,
-  recovering,
-  failed,
-  halted,
-  lost,  ///< only in the fleet's view
-};
-
-constexpr auto names_of(NodeState) {
-  return words("idle", "ready", "deferred", "preparing", "rebooting", "recovering", "failed",
-               "halted", "lost");
-}
-
-enum class Cause : std::uint8_t {
-  // Of `deferred`. A `lock` or a `slot` can also be what is halted.
-  window,
-  freeze,
-  pause,
-  interval,
-  jitter,
-  blocker,
-  inhibitor,
-  lock,
-  slot,
-  unavailable,
-  // Of `failed`.
-  sentinel,
-  hook,
-  reboot_command,
-  no_reboot,
-  health,
-  loop,
-  config,
-  storage,
-};
-
-constexpr auto names_of(Cause) {
-  return words("window", "freeze", "pause", "interval", "jitter", "blocker", "inhibitor", "lock",
-               "slot", "unavailable", "sentinel", "hook", "reboot_command", "no_reboot", "health",
-               "loop", "config", "storage");
-}
+using rollout::Cause;
+using rollout::NodeState;
 
 struct Verdict {
   NodeState state = NodeState::idle;

@@ -3,7 +3,7 @@
 
 #include <exception>
 
-#include "cli/reboot/planner/driver.h"
+#include "cli/reboot/service/driver.h"
 #include "tests/sim/reboot/checker.h"
 #include "tests/sim/reboot/lock_model.h"
 #include "tests/sim/reboot/turns.h"

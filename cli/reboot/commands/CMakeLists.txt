@@ -1,0 +1,1 @@
+nodelock_layer(reboot_commands USES reboot_service)

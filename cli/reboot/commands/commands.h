@@ -1,0 +1,19 @@
+// nodelock-reboot's commands. Each returns the exit code, or throws Failure.
+#pragma once
+
+#include "cli/reboot/settings/command_line.h"
+
+namespace nodelock::reboot {
+
+using Command = int(const CommandLine& line);
+
+/// The service, and --once.
+Command coordinate;
+Command show_status, show_metrics, show_history, show_window;
+Command order_request, order_cancel, order_pause, order_unpause, order_resume;
+
+// With --all or --in.
+Command show_fleet_status, show_fleet_metrics, show_fleet_history;
+Command pause_fleet, unpause_fleet, resume_fleet, forget_node;
+
+}  // namespace nodelock::reboot

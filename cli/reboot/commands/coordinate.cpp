@@ -1,0 +1,18 @@
+// The service, and `--once`.
+#include "cli/reboot/commands/commands.h"
+#include "cli/reboot/service/coordinator.h"
+
+namespace nodelock::reboot {
+
+int coordinate(const CommandLine& line) {
+  Machine machine(line);
+  // With no good settings at all, it is worth staying only for an attempt that has to be finished.
+  if (!machine.config().ever_good() && !machine.folder().state().attempt)
+    line.require_good_config();
+  Coordinator coordinator(machine, !line.once);
+  if (line.once) return exit_code_of(*coordinator.make_pass({}).verdict);
+  coordinator.serve();
+  return 0;
+}
+
+}  // namespace nodelock::reboot

@@ -1,0 +1,30 @@
+// `forget`.
+#include "cli/reboot/commands/commands.h"
+#include "cli/reboot/commands/fleet_view.h"
+#include "cli/reboot/commands/receipt.h"
+
+namespace nodelock::reboot {
+
+int forget_node(const CommandLine& line) {
+  line.require_good_config();
+  Board board = board_of(line);
+  Receipt receipt;
+  auto rows = board.rows();
+  std::erase_if(rows, [&](const PostedRow& each) {
+    return each.row.node != line.operand && each.id != line.operand;
+  });
+  // A machine that was installed again has a new id under its old name.
+  if (std::any_of(rows.begin(), rows.end(), [](const PostedRow& each) { return each.silent; })) {
+    std::erase_if(rows, [](const PostedRow& each) { return !each.silent; });
+  }
+  if (rows.empty())
+    throw Failure(
+        Code::not_held,
+        format("no node named {} has a row; see 'nodelock-reboot status --all'", line.operand));
+  for (const PostedRow& posted : rows) board.forget(posted.id);
+  receipt.note_change(
+      format("{} is forgotten; a slot that it still has ends at its deadline", line.operand));
+  return receipt.print(line);
+}
+
+}  // namespace nodelock::reboot

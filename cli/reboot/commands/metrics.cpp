@@ -1,0 +1,79 @@
+#include "cli/common/prometheus.h"
+#include "cli/reboot/commands/commands.h"
+#include "cli/reboot/commands/fleet_view.h"
+#include "cli/reboot/commands/json.h"
+#include "cli/reboot/service/forecast.h"
+
+namespace nodelock::reboot {
+
+int show_metrics(const CommandLine& line) {
+  if (line.json) throw Failure(Code::invalid, "for JSON, use 'nodelock-reboot status --json'");
+  Machine machine(line);
+  const Forecast forecast(machine, true);
+  const Verdict& verdict = forecast.verdict();
+  const State& state = forecast.stored;
+
+  cli::Prometheus out;
+  out.metric("reboot_state", "1 for the state that the node is in.");
+  for (const std::string_view name : names_of(verdict.state)) {
+    if (name != name_of(NodeState::lost))
+      out.sample(name == name_of(verdict.state) ? 1 : 0, {{"state", name}});
+  }
+  if (verdict.cause) {
+    out.metric("reboot_cause", "Why the node is deferred, failed or halted.")
+        .sample(1, {{"cause", name_of(*verdict.cause)}});
+  }
+  out.metric("reboot_coordinator_running", "Whether a coordinator is running.")
+      .sample(forecast.coordinator_runs ? 1 : 0);
+  out.metric("reboot_needed", "Whether a reboot is needed.").sample(forecast.plan.need ? 1 : 0);
+  out.metric("reboot_failures_total", "Failures that needed a person.").sample(state.failures);
+
+  const auto timestamp = [&](const char* name, const char* help, WallTime at) {
+    out.metric(name, help).sample(at.time_since_epoch() / 1s);
+  };
+  if (const auto& need = forecast.plan.need) {
+    timestamp("reboot_needed_since_timestamp_seconds", "When the need for a reboot began.",
+              need->since);
+  }
+  if (state.last_reboot) {
+    timestamp("reboot_last_reboot_timestamp_seconds",
+              "When the node came back from its last reboot.", state.last_reboot->at.wall);
+  }
+  if (state.last_failure) {
+    timestamp("reboot_last_failure_timestamp_seconds", "When the last failure began.",
+              state.last_failure->at.wall);
+  }
+  cli::print(out.text());
+  return 0;
+}
+
+int show_fleet_metrics(const CommandLine& line) {
+  line.require_good_config();
+  Board board = board_of(line);
+  const FleetView view(board, line);
+  std::map<std::string, std::map<NodeState, std::int64_t>> groups;
+  for (const PostedRow& posted : view.rows) {
+    for (const std::string& group : posted.row.groups) {
+      if (is_meant(line, {group})) ++groups[group][posted.row.state];
+    }
+  }
+
+  cli::Prometheus out;
+  std::string lines;
+  out.metric("reboot_fleet_nodes", "The nodes of a group that are in a state.");
+  for (auto& [group, counts] : groups) {
+    for (const std::string_view state : names_of(NodeState{})) {
+      const std::int64_t count = counts[*named<NodeState>(state)];
+      out.sample(count, {{"group", group}, {"state", state}});
+      lines += line_of({{"group", group}, {"state", state}, {"nodes", count}});
+    }
+  }
+  out.metric("reboot_fleet_halted_locks", "The groups' locks that need a person to resume them.")
+      .sample(std::ssize(view.halts));
+  out.metric("reboot_fleet_pauses", "The pauses that are in force.")
+      .sample(std::ssize(pauses_meant(board, line)));
+  cli::print(line.json ? lines : out.text());
+  return 0;
+}
+
+}  // namespace nodelock::reboot

@@ -1,0 +1,22 @@
+// What several orders to this node's coordinator have in common.
+#pragma once
+
+#include "cli/reboot/commands/receipt.h"
+#include "cli/reboot/service/machine.h"
+
+namespace nodelock::reboot {
+
+constexpr const char* too_late =
+    "the reboot command has already been run in this boot, and this does not undo that";
+
+/// The orders that stop a reboot work even while the config file is bad, with this warning.
+void warn_of_bad_config(const CommandLine& line);
+
+/// Whether the reboot command has been run in this boot, for an attempt that is still open.
+bool awaits_reboot(const StateDir& folder);
+
+/// Closes the attempt of `owner`, whose reboot never came, or waits until the coordinator has
+/// closed it. The order that allows this must be stored already.
+void close_vain_attempt(Machine& machine, const std::string& owner, Receipt& receipt);
+
+}  // namespace nodelock::reboot

@@ -1,0 +1,63 @@
+// `pause`, for this node or for the fleet.
+#include "cli/reboot/commands/commands.h"
+#include "cli/reboot/commands/fleet_view.h"
+#include "cli/reboot/commands/orders.h"
+#include "cli/reboot/commands/receipt.h"
+#include "protocol/base/duration.h"
+#include "protocol/os/system.h"
+#include "protocol/program/log.h"
+
+namespace nodelock::reboot {
+
+int order_pause(const CommandLine& line) {
+  warn_of_bad_config(line);
+  const StateDir folder(line.settings.state_dir);
+  const Fd lock = folder.lock_for_order();
+  const Stamp now = stamp_now();
+  const auto earlier = folder.orders().pause;
+  const bool stronger = !earlier || earlier->left(now) < line.pause;
+  const Pause pause = stronger ? Pause{now, line.pause, line.reason} : *earlier;
+  if (stronger) folder.save(pause);
+
+  const WallTime until = now.wall + pause.left(now);
+  Receipt receipt{
+      .changed = stronger,
+      .sentences = {format("reboots are paused until {}", line.settings.calendar.show(until))},
+      .details = {{"until_unix_ms", unix_ms(until)}, {"reason", pause.reason}}};
+  if (!stronger)
+    receipt.sentences.emplace_back(
+        "the earlier, longer pause stands; to shorten it, run 'nodelock-reboot unpause' first");
+  if (awaits_reboot(folder)) receipt.sentences.emplace_back(too_late);
+  return receipt.print(line);
+}
+
+int pause_fleet(const CommandLine& line) {
+  if (!line.config_fault.empty()) log(Priority::warning, "warning: " + line.config_fault);
+  Board board = board_of(line);
+  const FleetPause pause = board.pause(line.in, line.pause, line.reason);
+  Receipt receipt{
+      .changed = pause.changed,
+      .sentences = {format("for another {}, {}", format_duration(pause.remaining), pause.text())},
+      .details = {{"until_unix_ms", unix_ms(wall_now() + pause.remaining)},
+                  {"reason", pause.reason},
+                  {"by", pause.by}}};
+  if (!pause.changed)
+    receipt.sentences.emplace_back(
+        "the earlier, longer pause stands; to shorten it, unpause first");
+  try {
+    const auto rows = line.in ? board.rows() : std::vector<PostedRow>();
+    if (line.in && std::none_of(rows.begin(), rows.end(), [&](const PostedRow& each) {
+          return is_meant(line, each.row.groups);
+        })) {
+      log(Priority::warning,
+          format("warning: no node has reported that it is in the group {}", *line.in));
+    }
+  } catch (const Failure& failure) {
+    log(Priority::warning,
+        format("warning: the pause is set, but the group could not be checked: {}",
+               failure.what()));
+  }
+  return receipt.print(line);
+}
+
+}  // namespace nodelock::reboot

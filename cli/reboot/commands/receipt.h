@@ -1,0 +1,30 @@
+#pragma once
+
+#include "cli/reboot/commands/json.h"
+#include "cli/reboot/settings/command_line.h"
+#include "protocol/base/text.h"
+
+namespace nodelock::reboot {
+
+/// What an order reports.
+struct Receipt {
+  bool changed = false;
+  std::vector<std::string> sentences;
+  Document details = Document::object();
+
+  void note_change(std::string sentence) {
+    changed = true;
+    sentences.push_back(std::move(sentence));
+  }
+
+  int print(const CommandLine& line) const {
+    std::string text;
+    for (const std::string& sentence : sentences) text += printable(sentence) + '\n';
+    Document json{{"changed", changed}, {"summary", trim(text)}};
+    json.update(details);
+    cli::print(line.json ? line_of(json) : text);
+    return 0;
+  }
+};
+
+}  // namespace nodelock::reboot

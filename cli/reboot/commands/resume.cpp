@@ -1,0 +1,67 @@
+// `resume`, for this node or for the fleet.
+#include "cli/reboot/commands/commands.h"
+#include "cli/reboot/commands/fleet_view.h"
+#include "cli/reboot/commands/orders.h"
+#include "cli/reboot/commands/receipt.h"
+
+namespace nodelock::reboot {
+
+int order_resume(const CommandLine& line) {
+  line.require_good_config();
+  Machine machine(line);
+  const StateDir& folder = machine.folder();
+  const State state = folder.state();
+  const bool pending = folder.orders().resume != state.last_resume;
+  Receipt receipt{.details = {{"resumed", Document::array()}}};
+
+  // An agent that does not answer must not keep the rest from being done.
+  std::optional<Error> trouble;
+  for (const LockName& lock : locks_of(line.settings, state)) {
+    const LockView view = machine.locks().look(lock);
+    const bool halted = is_own_halt(lock, view, state);
+    const auto error =
+        halted ? machine.locks().client(lock.fleet).resume(lock.name).error : view.error;
+    if (halted && !error) {
+      receipt.note_change(format("{} is resumed", lock.name));
+      receipt.details["resumed"].push_back(lock.name);
+    } else if (error && error->code == Code::halted) {
+      receipt.sentences.push_back(format("another node's halt is left alone: {}", error->message));
+    } else if (error && error->code != Code::not_held) {
+      trouble = error;
+    }
+  }
+  const bool awaited = awaits_reboot(folder);
+  folder.save(StateDir::resume_file, stamp_now());
+  if (!pending && (state.failing || state.repeats >= line.settings.max_repeats))
+    receipt.note_change("the failure is cleared");
+  if (awaited) close_vain_attempt(machine, state.attempt.value_or(Attempt{}).owner, receipt);
+  if (trouble) throw Failure(*trouble);
+  if (receipt.sentences.empty())
+    receipt.sentences.emplace_back("nothing had failed, and nothing was halted");
+  return receipt.print(line);
+}
+
+int resume_fleet(const CommandLine& line) {
+  line.require_good_config();
+  Board board = board_of(line);
+  const FleetView view(board, line);
+  board.order_resume(line.in);
+
+  Receipt receipt{.details = {{"resumed", Document::array()}}};
+  for (const HaltInfo& halt : view.halts) {
+    const Reply reply = board.client().resume(halt.name);
+    if (reply.is(Code::not_held)) continue;
+    if (reply.error) throw Failure(*reply.error);
+    receipt.note_change(format("{} is resumed", halt.name));
+    receipt.details["resumed"].push_back(halt.name);
+  }
+  for (const PostedRow& posted : view.rows) {
+    if (posted.row.state != NodeState::halted || posted.row.cause != Cause::lock) continue;
+    receipt.note_change(format("{} is told to resume its own lock, if its reboot has halted that",
+                               *posted.row.node));
+  }
+  if (receipt.sentences.empty()) receipt.sentences.emplace_back("nothing was halted");
+  return receipt.print(line);
+}
+
+}  // namespace nodelock::reboot

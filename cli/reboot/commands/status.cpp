@@ -1,0 +1,174 @@
+// `status` and `--dry-run`.
+#include "cli/reboot/commands/commands.h"
+#include "cli/reboot/commands/json.h"
+#include "cli/reboot/service/coordinator.h"
+#include "cli/reboot/service/forecast.h"
+#include "cli/reboot/service/hooks.h"
+#include "protocol/base/duration.h"
+#include "protocol/base/phrases.h"
+#include "protocol/base/text.h"
+#include "protocol/os/system.h"
+#include "protocol/program/log.h"
+
+namespace nodelock::reboot {
+namespace {
+
+/// Builds the text and the JSON side by side.
+class Report {
+ public:
+  Report(const CommandLine& line, const Forecast& forecast)
+      : settings_(line.settings), forecast_(forecast), need_(forecast.plan.need) {
+    const Verdict& verdict = forecast.verdict();
+    const State& state = forecast.stored;
+    json_ = {{"exit_code", exit_code_of(verdict)},
+             {"summary", summary_of(verdict)},
+             {"needed", need_.has_value()},
+             {"phase", state.attempt ? Document(name_of(state.attempt->phase())) : Document()},
+             {"cause", word_or_null(verdict.cause)},
+             {"output", text_or_null(verdict.output)}};
+    add("state",
+        format("{}{}", name_of(verdict.state),
+               verdict.cause ? format(" ({})", name_of(*verdict.cause)) : ""),
+        name_of(verdict.state));
+    add_coordinator();
+    add_conditions();
+    add_locks();
+    add_note("last pass", state.last_pass);
+    add_note("last failure", state.last_failure);
+    add_note("last reboot", state.last_reboot);
+    if (line.dry_run) add_hooks();
+    json_["warnings"] = line.warnings();
+    for (const std::string& warning : line.warnings()) table_.add({"  warning:", warning});
+  }
+
+  std::string json() const { return line_of(json_); }
+  std::string text() const {
+    return printable(summary_of(forecast_.verdict())) + '\n' + table_.text();
+  }
+
+ private:
+  void add(std::string label, const std::string& text, Document value) {
+    table_.add({format("  {}:", label), text});
+    std::replace(label.begin(), label.end(), ' ', '_');
+    json_[label] = std::move(value);
+  }
+
+  std::string when(WallTime at) const {
+    const Micros ahead = at - wall_now();
+    return format("{} ({}{}{})", settings_.calendar.show(at), ahead > 0s ? "in " : "",
+                  format_duration(std::chrono::abs(ahead)), ahead > 0s ? "" : " ago");
+  }
+
+  void add_output(const std::string& output) {
+    for (const auto line : split(output, "\n")) table_.add({"", format("| {}", line)});
+  }
+
+  void add_coordinator() {
+    const bool runs = forecast_.coordinator_runs;
+    const auto pid = runs ? forecast_.stored.coordinator->pid : 0;
+    add("coordinator", runs ? format("running, with pid {}", pid) : "not running",
+        {{"running", runs}, {"pid", runs ? Document(pid) : Document()}});
+  }
+
+  void add_conditions() {
+    const Calendar& calendar = settings_.calendar;
+    const WallTime now = wall_now();
+    add("need", need_ ? format("since {}: {}", when(need_->since), need_->reason) : "none",
+        need_ ? Document{{"reason", need_->reason},
+                         {"since_unix_ms", unix_ms(need_->since)},
+                         {"now", need_->urgent}}
+              : Document());
+
+    const auto opening = calendar.next_opening(now);
+    const bool open = calendar.is_open(now);
+    add("window",
+        opening ? format("{}; the next opens at {}", open ? "open" : "closed", when(*opening))
+                : "always open",
+        {{"open", open}, {"next_opening_unix_ms", unix_ms(opening)}});
+
+    const auto thaw = calendar.frozen_until(now);
+    add("freeze", thaw ? "until " + when(*thaw) : "none",
+        thaw ? Document{{"until_unix_ms", unix_ms(thaw)}} : Document());
+
+    const Orders& orders = forecast_.seen.orders;
+    if (const Micros left = orders.pause ? orders.pause->left(stamp_now()) : 0s; left > 0s) {
+      const auto& pause = orders.pause;
+      add("pause",
+          format("until {}{}{}", when(now + left), pause->reason.empty() ? "" : ": ",
+                 pause->reason),
+          {{"reason", pause->reason}, {"until_unix_ms", unix_ms(now + left)}});
+    } else {
+      add("pause", orders.pause_fault.empty() ? "none" : orders.pause_fault, {});
+    }
+    const Blockers blockers = forecast_.seen.answers.blockers.value_or(Blockers{});
+    add("blocker", blockers.objection.empty() ? "none" : blockers.objection,
+        text_or_null(blockers.objection));
+    add_output(blockers.output);
+  }
+
+  void add_locks() {
+    const auto& views = forecast_.seen.answers.locks;
+    if (!views) return;
+    add_lock("lock", views->at({false, settings_.lock}));
+    // `fleet_lock` is that of the first group, which is added last.
+    for (auto group = settings_.groups.rbegin(); group != settings_.groups.rend(); ++group) {
+      add_lock("fleet lock", views->at({true, settings_.lock_of(group->name)}));
+      const Document view = json_["fleet_lock"];
+      json_["groups"][group->name] = view;
+    }
+  }
+
+  void add_lock(const std::string& label, const LockView& view) {
+    if (view.error)
+      return add(label, view.error->message, Document::parse(cli::json_error(*view.error)));
+    const LockStatus& lock = view.status;
+    add(label,
+        describe_holders(lock.holds, lock.hold_count()) +
+            (lock.waiters.empty() ? "" : format("; {} waiting", lock.waiter_count())),
+        Document::from_msgpack(encode_result(lock)));
+  }
+
+  void add_note(const std::string& label, const std::optional<Note>& note) {
+    if (!note) return add(label, "none", {});
+    add(label, format("{}: {}", when(note->at.wall), note->text),
+        {{"at_unix_ms", unix_ms(note->at.wall)},
+         {"text", note->text},
+         {"output", text_or_null(note->output)}});
+    add_output(note->output);
+  }
+
+  void add_hooks() {
+    json_["skipped"] = Document::array();
+    for (const std::string_view name : names_of(Stage{})) {
+      const HookFolder folder = find_hooks(settings_.hooks_dir, *named<Stage>(name));
+      const std::string label = format("  {}.d:", name);
+      json_["hooks"][std::string(name)] = folder.hooks.paths;
+      if (!folder.hooks.failure.empty()) table_.add({label, folder.hooks.failure});
+      for (const std::string& path : folder.hooks.paths)
+        table_.add({label, format("would run {}", path)});
+      for (const SkippedFile& file : folder.skipped) {
+        table_.add({label, format("would skip {}: {}", file.path, file.why())});
+        json_["skipped"].push_back({{"path", file.path}, {"reason", file.why()}});
+      }
+    }
+  }
+
+  const Settings& settings_;
+  const Forecast& forecast_;
+  const std::optional<Need>& need_;
+  cli::Table table_;
+  Document json_;
+};
+
+}  // namespace
+
+int show_status(const CommandLine& line) {
+  if (!line.config_fault.empty()) log(Priority::error, line.config_fault);
+  Machine machine(line);
+  const Forecast forecast(machine, true);
+  const Report report(machine.config().line(), forecast);
+  cli::print(line.json ? report.json() : report.text());
+  return exit_code_of(forecast.verdict());
+}
+
+}  // namespace nodelock::reboot

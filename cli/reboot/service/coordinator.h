@@ -1,0 +1,32 @@
+// The one process that makes passes on a state folder.
+#pragma once
+
+#include "cli/reboot/service/machine.h"
+
+namespace nodelock::reboot {
+
+class Coordinator {
+ public:
+  /// Throws Failure(busy) if another one uses the state folder.
+  Coordinator(Machine& machine, bool service);
+
+  /// Makes one pass, and logs how it ended.
+  Plan make_pass(const Pass& pass);
+  /// Makes passes until SIGTERM.
+  void serve();
+
+ private:
+  Machine& machine_;
+  Fd instance_lock_;
+  Driver driver_;
+  std::optional<std::string> logged_;
+};
+
+/// Whether the process that the state names as its coordinator still lives.
+bool has_coordinator(const State& state);
+
+inline int exit_code_of(const Verdict& verdict) {
+  return verdict.code ? exit_code(*verdict.code) : 0;
+}
+
+}  // namespace nodelock::reboot

@@ -1,0 +1,1 @@
+nodelock_layer(reboot_settings USES planner slot_flags client)

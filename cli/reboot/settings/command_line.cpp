@@ -1,0 +1,323 @@
+#include "cli/reboot/settings/command_line.h"
+
+#include <array>
+#include <filesystem>
+
+#include "cli/rollout/flags/slot_flags.h"
+#include "protocol/base/limits.h"
+#include "protocol/client/client.h"
+#include "protocol/os/system.h"
+#include "protocol/program/options.h"
+
+namespace nodelock::reboot {
+namespace {
+
+constexpr const char* footer = R"(Commands:
+  (none)    Run as a service; with --once, make one pass
+  status    Say how this node stands, and why it has not rebooted
+  request   Ask for a reboot
+  cancel    Take the request back, or give up on a reboot that never came
+  pause     Allow no reboot for a duration
+  unpause   End the pause
+  resume    Clear a failure, and resume the locks that this node has halted
+  history   List the last attempts
+  metrics   Print metrics for Prometheus
+  window    Say whether a window is open, and when the next ones open
+  forget    Remove the row of a node that has left the fleet for good
+
+With --all or --in GROUP, status, pause, unpause, resume, history and metrics are about the fleet.
+
+Examples:
+  nodelock-reboot --window 'Mon..Thu 22:00-02:00' --time-zone Europe/Berlin
+  nodelock-reboot request --now --reason 'new firmware'
+  nodelock-reboot pause 2h --all --reason 'bad kernel'
+  nodelock-reboot status --all
+
+Exit codes:
+   0 rebooting, finished, or not needed   78 bad config file    81 the lock is halted
+  75 needed but deferred                  80 a hook, check or command failed
+Otherwise as nodelock. See nodelock-reboot(8).)";
+
+struct Foreign {
+  std::string_view flags;
+  std::string_view replacement;
+};
+
+constexpr std::array<Foreign, 7> kured_only{{
+    {"drain-grace-period drain-timeout drain-delay drain-pod-selector skip-wait-for-delete-timeout "
+     "force-reboot annotate-nodes prefer-no-schedule-taint pre-reboot-node-labels "
+     "post-reboot-node-labels",
+     "call kubectl from hooks in --hooks-dir"},
+    {"prometheus-url alert-filter-regexp alert-filter-match-only alert-firing-only "
+     "blocking-pod-selector",
+     "use --blocker with a command"},
+    {"notify-url slack-hook-url slack-username slack-channel message-template-drain "
+     "message-template-reboot message-template-uncordon",
+     "send notices from hooks in --hooks-dir"},
+    {"ds-name ds-namespace lock-annotation",
+     "name the lock with --lock, and share it with --fleet and --group"},
+    {"node-id", "name the node with nodelock-fleetd --node"},
+    {"reboot-method reboot-signal", "use --reboot-command"},
+    {"metrics-host metrics-port log-format",
+     "use 'nodelock-reboot metrics' and 'nodelock-reboot status --json'"},
+}};
+
+void refuse_kured_only(Options& options, const std::vector<std::string>& arguments) {
+  for (const Foreign& foreign : kured_only) {
+    const std::string why = format("only kured on Kubernetes has this; {} (see nodelock-reboot(8))",
+                                   foreign.replacement);
+    for (const auto name : split(foreign.flags, " ")) {
+      const std::string flag = format("--{}", name);
+      for (const std::string& word : arguments) {  // here too, since some come without a value
+        if (word == flag) throw Failure(Code::invalid, format("{}: {}", flag, why));
+      }
+      options.value(flag, "", "", [why](const std::string&) { throw Failure(Code::invalid, why); });
+    }
+  }
+}
+
+Options::Setter filled(std::string& target) {
+  return [&target](const std::string& text) {
+    if (trim(text).empty()) throw Failure(Code::invalid, "the value is empty");
+    target = text;
+  };
+}
+
+/// A repeatable shell command.
+Options::Setter commands(std::vector<std::string>& target) {
+  return [&target](const std::string& text) {
+    std::string command;
+    filled(command)(text);
+    target.push_back(std::move(command));
+  };
+}
+
+Options::Setter socket_path(std::string& target) {
+  return [&target](const std::string& path) {
+    socket_address(path);
+    target = path;
+  };
+}
+
+/// `Local` is the zone that $TZ names, or else the system's, as in kured.
+cctz::time_zone zone_named(const std::string& given) {
+  std::string name = lower(given) == "utc" ? "UTC" : given;
+  if (lower(given) == "local") {
+    const char* variable = std::getenv("TZ");
+    name = variable == nullptr ? "localtime" : *variable == '\0' ? "UTC" : variable;
+    if (name.starts_with(':')) name.erase(0, 1);
+  }
+  cctz::time_zone zone;
+  if (name.empty() || !cctz::load_time_zone(name, &zone)) {
+    throw Failure(Code::invalid, format("'{}' is not a time zone such as Europe/Berlin", name));
+  }
+  return zone;
+}
+
+struct KuredWindow {
+  std::optional<Days> days;
+  std::optional<Seconds> start;
+  std::optional<Seconds> end;
+
+  void add_to(Calendar& calendar, const Options& options) const {
+    if (!days && !start && !end) return;
+    if (start.value_or(0s) == end.value_or(24h - 1s)) {
+      throw options.refusal({"end-time", "start-time"},
+                            "start-time and end-time are equal, so the window would last one "
+                            "second; for the whole day, leave both out");
+    }
+    calendar.add_kured_window(days.value_or(Days().set()), start.value_or(0s),
+                              end.value_or(24h - 1s));
+  }
+};
+
+struct FleetFlags {
+  bool fleet = false;
+  Group own{"default"};
+  std::vector<Group> further;
+
+  void add_to(Settings& settings, const Options& options) const {
+    if (!fleet && own.slots != 1) {
+      throw options.refusal({"concurrency"}, "--concurrency counts nodes, so it needs --fleet");
+    }
+    if (!fleet && !further.empty())
+      throw options.refusal({"limit"}, "--limit counts nodes, so it needs --fleet");
+    if (!fleet) return;
+    settings.groups = {own};
+    try {
+      for (const Group& group : further) rollout::add_group(settings.groups, group);
+      for (const Group& group : settings.groups)
+        validate(Status{.name = settings.lock_of(group.name)});
+    } catch (const Failure& failure) {
+      throw options.refusal({"limit", "group", "lock"}, failure.what());
+    }
+  }
+};
+
+void declare_when(Options& options, Settings& s, KuredWindow& kured) {
+  options.duration("--period", s.period, "How often the service checks (5m)", 1ms);
+  options.text("--reboot-sentinel", "FILE", s.sentinel,
+               "A reboot is needed while this exists (/run/reboot-required)");
+  options.text("--reboot-sentinel-command", "CMD", s.sentinel_command,
+               "Instead: exit 0 means needed, 1 not");
+  options.number("--max-repeats", s.max_repeats,
+                 "Fail after this many reboots that did not clear the sentinel (3)", 1);
+  options.repeated(
+      "--window", "TEXT", "Reboot only then, as in 'Mon..Thu 22:00-02:00'",
+      [&](const std::string& text) { s.calendar.add_window(text); }, Options::EmptyList::refused);
+  options.repeated(
+      "--reboot-days", "DAYS", "kured's window: its days",
+      [&](const std::string& text) { kured.days = kured.days.value_or(Days()) | parse_days(text); },
+      Options::EmptyList::refused);
+  options.value("--start-time", "TIME", "kured's window: its start",
+                [&](const std::string& text) { kured.start = parse_time_of_day(text); });
+  options.value("--end-time", "TIME", "kured's window: its last second",
+                [&](const std::string& text) { kured.end = parse_time_of_day(text); });
+  options.value("--time-zone", "ZONE", "The zone of windows and freezes (UTC)",
+                [&](const std::string& name) { s.calendar.set_zone(zone_named(name)); });
+  options.repeated("--freeze", "DATES", "No reboot on these days, as in 2026-12-20..2027-01-03",
+                   [&](const std::string& text) { s.calendar.add_freeze(text); });
+  options.duration("--jitter", s.jitter,
+                   "Start at this node's own offset into the window, up to this much (0)");
+  options.duration("--min-interval", s.min_interval, "The least time between reboots (1h)");
+  options.repeated("--blocker", "CMD", "No reboot while this fails", commands(s.blockers));
+}
+
+void declare_lock(Options& options, Settings& s, FleetFlags& flags) {
+  const auto lock_name = [](std::string& target) {
+    return [&target](const std::string& name) {
+      validate(Status{.name = name});
+      target = name;
+    };
+  };
+  options.value("--socket", "PATH", "The agent's socket", socket_path(s.socket));
+  options.duration("--agent-timeout", s.agent_timeout,
+                   "How long to wait for a silent or absent agent (5s)", 1ms);
+  options.value("--lock", "NAME", "The lock to take (reboot)", lock_name(s.lock));
+  rollout::declare_slot_terms(options, s);
+  options.duration("--lock-wait", s.lock_wait, "How long to queue for the lock (15m)");
+  options.flag("--fleet", flags.fleet, "Also take a slot of the group's lock in the fleet");
+  options.value("--group", "NAME", "The nodes that take turns (default)",
+                lock_name(flags.own.name));
+  options.number("--concurrency", flags.own.slots, "How many of them may reboot at once (1)", 1,
+                 limits::slots);
+  options.repeated("--limit", "GROUP:N", "Also take one of the N slots of this further group",
+                   [&](const std::string& text) { rollout::add_groups(flags.further, text); });
+  options.duration("--slot-release-delay", s.slot_release_delay,
+                   "Keep only the slots this long after a good reboot (0)");
+}
+
+void declare_steps(Options& options, Settings& s) {
+  options.value("--state-dir", "DIR", "Where to keep state (/var/lib/nodelock-reboot)",
+                filled(s.state_dir));
+  options.value("--hooks-dir", "DIR", "The folder that has the folders of hooks (/etc/nodelock)",
+                filled(s.hooks_dir));
+  options.duration("--hook-timeout", s.hook_timeout, "The longest that a hook may run (15m)", 1ms);
+  options.duration("--command-timeout", s.command_timeout, "The longest that a CMD may run (1m)",
+                   1ms);
+  options.duration("--reboot-delay", s.reboot_delay,
+                   "A pause between the hooks and the reboot (0)");
+  options.value("--reboot-command", "CMD", "How to reboot (systemctl reboot)",
+                filled(s.reboot_command));
+  options.repeated("--health-check", "CMD",
+                   "After the reboot, this must pass before the lock is released",
+                   [&](const std::string& text) {
+                     if (!trim(text).empty()) s.health_checks.push_back(text);
+                   });
+  options.duration("--health-wait", s.health_wait,
+                   "How long one pass retries the health check (10s)");
+}
+
+void check_usage(const CommandLine& line) {
+  const auto require = [](bool condition, const char* complaint) {
+    if (!condition) throw Failure(Code::invalid, complaint);
+  };
+  const std::string& command = line.command;
+  require(command != "pause" || !line.operand.empty(), "pause takes a duration");
+  require(command != "forget" || !line.operand.empty(), "forget takes the name of a node");
+  require(line.operand.empty() || is_among(command, "pause forget"),
+          "only pause and forget take an argument");
+  require(!line.all || !line.in, "give --all or --in, not both");
+  require(!(line.all || line.in) ||
+              (is_among(command, "status pause unpause resume history metrics forget") &&
+               !line.dry_run),
+          "--all and --in go with status, pause, unpause, resume, history or metrics");
+  require(!line.now || command == "request", "--now goes with request");
+  require(line.reason.empty() || is_among(command, "request pause"),
+          "--reason goes with request or pause");
+  require(!line.at || command == "window", "--at goes with window");
+  require(!line.json || !command.empty() || line.dry_run,
+          "--json goes with a command, or with --dry-run");
+  require(!line.dry_run || command.empty() || command == "status",
+          "--dry-run goes with no command");
+  validate(Acquire{.name = "any", .owner = "any", .reason = line.reason});
+}
+
+}  // namespace
+
+CommandLine::CommandLine(std::vector<std::string> words, const std::optional<std::string>& text)
+    : arguments(std::move(words)) {
+  settings.socket = environment("NODELOCK_SOCKET").value_or(system_socket);
+  settings.fleet_socket = fleet_socket;
+  settings.agent_timeout = default_agent_timeout;
+  Options options("nodelock-reboot",
+                  "Reboots this node only when it is safe, and proves that it came back.", footer);
+  KuredWindow kured;
+  FleetFlags fleet;
+  declare_when(options, settings, kured);
+  declare_lock(options, settings, fleet);
+  declare_steps(options, settings);
+  refuse_kured_only(options, arguments);
+  options.end_config_keys();
+  options.text("COMMAND", "", command, "See below");
+  options.text("ARGUMENT", "", operand, "For pause: how long. For forget: the node");
+  options.flag("--all", all, "The command is about the whole fleet");
+  options.value("--in", "GROUP", "The command is about this group of the fleet",
+                [&](const std::string& group) {
+                  validate(Status{.name = group});
+                  in = group;
+                });
+  options.flag("--once", once, "Make one pass, and exit");
+  options.flag("--dry-run", dry_run, "Say what one pass would do, and change nothing");
+  options.flag("--json", json, "Print the result or the error as JSON");
+  options.text("--reason", "TEXT", reason, "For request and pause: why");
+  options.flag("--now", now, "For request: skip the window, the jitter and the interval");
+  options.value("--at", "RFC3339", "For window: instead of now",
+                [&](const std::string& given) { at = parse_rfc3339(given); });
+  options.number("--next", next, "For window: how many openings to print (1)", 0, 1000);
+  options.parse(arguments);
+  check_usage(*this);
+  if (command == "pause") pause = Options::duration_from(operand, 1ms);
+
+  const std::string usual = "/etc/nodelock/reboot.conf";
+  config_path = options.config_path(usual);
+  try {
+    config_text = text ? *text : options.config_text(usual);
+    options.apply_config(config_path, config_text);
+    kured.add_to(settings.calendar, options);
+    fleet.add_to(settings, options);
+  } catch (const Failure& failure) {
+    if (failure.code() != Code::config) throw;
+    config_fault = failure.what();
+  }
+  socket_address(settings.socket);
+  settings.command_timeout = std::min(settings.command_timeout, settings.hook_timeout);
+  hooks_dir_given = options.was_given("hooks-dir");
+  flag_warnings = options.warnings();
+}
+
+void CommandLine::require_good_config() const {
+  if (!config_fault.empty()) throw Failure(Code::config, config_fault);
+}
+
+std::vector<std::string> CommandLine::warnings() const {
+  std::vector<std::string> found = flag_warnings;
+  if (std::error_code ignored;
+      hooks_dir_given && !std::filesystem::is_directory(settings.hooks_dir, ignored)) {
+    found.push_back(
+        format("the hooks-dir {} does not exist, so no hook will run", settings.hooks_dir));
+  }
+  return found;
+}
+
+}  // namespace nodelock::reboot

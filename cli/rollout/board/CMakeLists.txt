@@ -1,0 +1,1 @@
+nodelock_layer(board USES rollout client)

@@ -1,0 +1,46 @@
+// A roll-out's notes on the fleet's board: a row for each node, the orders, and the last attempts.
+// They only inform. The locks decide who may reboot.
+#pragma once
+
+#include "cli/rollout/orders.h"
+#include "cli/rollout/rows.h"
+#include "protocol/client/client.h"
+
+namespace nodelock::rollout {
+
+/// Every call but orders_for() throws Failure if the fleet agent refuses, or does not answer.
+class Board {
+ public:
+  /// A `group` of nothing means the whole fleet. An `id` of nothing means the agent's own node.
+  using Name = std::optional<std::string>;
+
+  explicit Board(Client client) : client_(std::move(client)) {}
+  Client& client() { return client_; }
+
+  /// With `silent_after`, the row counts as silent unless it is posted again within that time.
+  void post(const Row& row, std::optional<Millis> silent_after, const Name& id = {});
+  void post(const NodeAttempt& attempt, const Name& id = {});
+  std::vector<PostedRow> rows();
+  /// Oldest first.
+  std::vector<NodeAttempt> attempts();
+  void forget(const std::string& id) { ask(Unpost{"nodes", id}); }
+
+  /// Returns the pause that stands, which may be an earlier, longer one.
+  FleetPause pause(const Name& group, Millis length, const std::string& reason);
+  std::vector<FleetPause> pauses();
+  bool unpause(const FleetPause& pause) { return ask(Unpost{"orders", pause.id}).name.has_value(); }
+  void order_resume(const Name& group);
+  FleetOrders orders_for(const std::vector<std::string>& groups);
+
+ private:
+  template <class R>
+  typename R::Answer ask(const R& request) {
+    return call(request).template get<typename R::Answer>();
+  }
+  Reply call(const Request& request);
+  std::vector<nodelock::Note> notes(const std::string& topic);
+
+  Client client_;
+};
+
+}  // namespace nodelock::rollout

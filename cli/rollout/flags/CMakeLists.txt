@@ -1,0 +1,1 @@
+nodelock_layer(slot_flags USES rollout program)

@@ -1,0 +1,54 @@
+#include "cli/rollout/flags/slot_flags.h"
+
+#include "protocol/base/limits.h"
+#include "protocol/os/system.h"
+
+namespace nodelock::rollout {
+
+void add_group(std::vector<Group>& groups, const Group& group) {
+  for (const Group& other : groups) {
+    if (other.name != group.name) continue;
+    if (other.slots == group.slots) return;
+    throw Failure(Code::invalid, format("the group {} is given both {} and {} slots", group.name,
+                                        other.slots, group.slots));
+  }
+  groups.push_back(group);
+}
+
+void add_groups(std::vector<Group>& groups, std::string_view text) {
+  const auto items = split(text, ",");
+  if (items.empty()) throw Failure(Code::invalid, "the value is empty");
+  for (const std::string_view item : items) {
+    const std::size_t colon = item.rfind(':');
+    const std::string name(trim(item.substr(0, colon)));
+    if (colon == std::string_view::npos || name.empty() ||
+        name.find_first_of(" \t") != std::string::npos) {
+      throw Failure(Code::invalid, format("'{}' is not like GROUP:N, such as rack1:2", item));
+    }
+    validate(Status{.name = name});
+    add_group(groups, {name, Options::number_from(std::string(trim(item.substr(colon + 1))), 1,
+                                                  limits::slots)});
+  }
+}
+
+void declare_slot_terms(Options& options, SlotSettings& settings) {
+  options.value("--lock-ttl", "DURATION", "How long a node has to come back (1h)",
+                [&](const std::string& text) {
+                  settings.lock_ttl = parse_duration(text);
+                  if (settings.lock_ttl > 0ms) return;
+                  throw Failure(
+                      Code::invalid,
+                      "every hold has a deadline, so 0 is refused; to stop further reboots when "
+                      "a node does not come back, use --on-expiry halt");
+                });
+  options.duration("--lock-release-delay", settings.release_delay,
+                   "Keep the locks this long after a good reboot (0)");
+  options.choice("--on-expiry", settings.on_expiry,
+                 "If a node does not come back healthy: free the locks, or halt them");
+  options.value("--fleet-socket", "PATH", "The fleet agent's socket", [&](const std::string& path) {
+    socket_address(path);
+    settings.fleet_socket = path;
+  });
+}
+
+}  // namespace nodelock::rollout

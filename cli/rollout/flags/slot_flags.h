@@ -1,0 +1,17 @@
+// The flags about groups and slots, which nodelock-reboot and nodelock-fleetlock both take.
+#pragma once
+
+#include "cli/rollout/groups.h"
+#include "protocol/program/options.h"
+
+namespace nodelock::rollout {
+
+/// Reads GROUP:N, or several with commas between them. Throws Failure(invalid).
+void add_groups(std::vector<Group>& groups, std::string_view text);
+/// Throws Failure(invalid) if `groups` has the group with another number of slots.
+void add_group(std::vector<Group>& groups, const Group& group);
+
+/// Declares --lock-ttl, --lock-release-delay, --on-expiry and --fleet-socket.
+void declare_slot_terms(Options& options, SlotSettings& settings);
+
+}  // namespace nodelock::rollout
