@@ -75,7 +75,8 @@ endfunction()
 foreach(layer
     protocol/base protocol/os protocol/wire protocol/client protocol/program
     agent/core agent/server agent/local/store agent/local
-    agent/fleet/core agent/fleet/etcd agent/fleet
+    agent/fleet/time agent/fleet/record agent/fleet/core agent/fleet/http
+    agent/fleet/etcd agent/fleet/etcd/gateway agent/fleet
     cli/common cli/run/core cli/run cli/verbs
     cli/rollout cli/rollout/board cli/rollout/flags cli/fleetlock
     cli/reboot/planner cli/reboot/settings cli/reboot/service cli/reboot/commands cli/reboot)

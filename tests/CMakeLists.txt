@@ -22,7 +22,7 @@ nodelock_simulation(local nodelock-sim local)
 nodelock_simulation(reboot nodelock-sim-reboot reboot_service)
 nodelock_simulation(fleet nodelock-sim-fleet fleet_core)
 add_executable(nodelock-model-check sim/model_check.cpp)
-nodelock_target(nodelock-model-check sim_fleet etcd)
+nodelock_target(nodelock-model-check sim_fleet gateway)
 
 file(GLOB unit_tests CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(nodelock-unit ${unit_tests})

@@ -1,1 +1,2 @@
-nodelock_layer(fleet USES server etcd PROGRAM nodelock-fleetd INSTALL ${CMAKE_INSTALL_SBINDIR})
+nodelock_layer(fleet USES fleet_core gateway
+               PROGRAM nodelock-fleetd INSTALL ${CMAKE_INSTALL_SBINDIR})

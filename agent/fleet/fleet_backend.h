@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agent/fleet/core/fleet.h"
-#include "agent/fleet/etcd/etcd.h"
+#include "agent/fleet/etcd/gateway/etcd.h"
 #include "agent/server/backend.h"
 #include "agent/server/event_log.h"
 

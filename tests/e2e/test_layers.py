@@ -13,7 +13,7 @@ from harness import ROOT
     ("cli/run/guardian.h", '"../verbs/verbs.h"', "run may not use"),
     ("agent/local/store/store.h", "<agent/local/table.h>", "store may not use"),
     ("agent/local/store/database.h", "<sqlite3.h>", "agent/local/ledger.h sees <sqlite3.h>"),
-    ("agent/fleet/main.cpp", '"agent/fleet/etcd/http.h"', "sees <curl/curl.h>"),
+    ("agent/fleet/http/http.h", "<curl/curl.h>", "gateway/etcd.cpp sees <curl/curl.h>"),
     ("agent/core/lock.h", "<unistd.h>", "does no I/O"),
 ])
 def test_an_include_against_the_layers_is_found(box, source, header, names):

@@ -2,7 +2,7 @@
 // etcd that nobody else uses, and fails on the first reply that differs.
 #include <cstdio>
 
-#include "agent/fleet/etcd/etcd.h"
+#include "agent/fleet/etcd/gateway/etcd.h"
 #include "protocol/base/text.h"
 #include "protocol/os/system.h"
 #include "tests/sim/fleet/etcd_model.h"

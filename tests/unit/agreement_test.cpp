@@ -1,4 +1,4 @@
-#include "agent/fleet/core/agreement.h"
+#include "agent/fleet/time/agreement.h"
 
 #include <doctest/doctest.h>
 

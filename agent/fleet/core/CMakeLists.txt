@@ -1,1 +1,1 @@
-nodelock_layer(fleet_core PURE USES core)
+nodelock_layer(fleet_core PURE USES etcd)

@@ -2,22 +2,10 @@
 
 #include <set>
 
-#include "protocol/base/json_fields.h"
-
 namespace nodelock::fleet {
-
-void fields(Is<StoredNote> auto& m, auto&& field) {
-  field("text", m.text);
-  field("node", m.node);
-  field("uid", m.uid);
-  field("at_us", m.at);
-  field("deadline_us", m.deadline);
-  field("silent_after_ms", m.silent_after);
-}
 
 namespace {
 
-constexpr int note_format = 1;
 constexpr std::size_t notes_per_page = 500;
 constexpr std::size_t most_cleaned = 32;
 /// A note that has fallen silent gets a deadline, this long after someone first noticed.
@@ -27,13 +15,9 @@ constexpr Micros keep_silent = 30 * 24h;
 /// has no text, so that a damaged pause is not taken for none.
 std::optional<StoredNote> live_note(const kv::Entry& entry, FleetTime time) {
   if (entry.revision == 0) return std::nullopt;
-  try {
-    const auto note = parse_stored<StoredNote>(entry.value, note_format);
-    return note.deadline && *note.deadline <= time.now - time.uncertainty ? std::nullopt
-                                                                          : std::optional(note);
-  } catch (const std::exception&) {
-    return StoredNote{.at = time.now};
-  }
+  const StoredNote note = decode_note(entry.value).value_or(StoredNote{.at = time.now});
+  if (note.deadline && *note.deadline <= time.now - time.uncertainty) return std::nullopt;
+  return note;
 }
 
 /// A note that says the same is not written again, and keeps its deadline.
@@ -103,7 +87,7 @@ void Posting::grant_lease() {
 void Posting::write(kv::LeaseId new_lease) {
   const std::string key = shared_.keys.notes(request_.topic) + suffix_;
   kv::Swap swap{{kv::Unchanged{key, revision_}}};
-  if (is_new_) swap.changes.emplace_back(kv::Put{key, stored_text(note_, note_format)});
+  if (is_new_) swap.changes.emplace_back(kv::Put{key, encode(note_)});
   if (new_lease != 0)
     swap.changes.emplace_back(
         kv::Put{shared_.keys.signs_of_life(request_.topic) + suffix_, "", new_lease});
@@ -175,7 +159,7 @@ void NoteScan::take_page(const kv::Reply& reply, FleetTime time) {
     if (note->silent_after) added.silent = !alive.contains(suffix);
     if (added.silent == true && !note->deadline) {
       note->deadline = time.now + keep_silent;
-      clean(entry, kv::Put{entry.key, stored_text(*note, note_format)});
+      clean(entry, kv::Put{entry.key, encode(*note)});
     }
   }
   if (!clean_up.changes.empty() && !shared_.clean_up)

@@ -6,17 +6,9 @@
 #pragma once
 
 #include "agent/fleet/core/errand.h"
+#include "agent/fleet/record/note.h"
 
 namespace nodelock::fleet {
-
-struct StoredNote {
-  std::string text;
-  std::string node;
-  std::int64_t uid = 0;
-  core::Instant at;
-  std::optional<core::Instant> deadline;
-  std::optional<Millis> silent_after;
-};
 
 class Posting final : public Errand {
  public:

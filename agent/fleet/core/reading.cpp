@@ -62,7 +62,11 @@ void Session::accept_read(const kv::Reply& reply) {
   snapshot_ = {decode_record(key(), record.value), record.value.size(), record.revision,
                reply.revision};
   read_at_ = BootTime::max();
-  if (parts_.waiters) snapshot_.queue = *range++;
+  if (parts_.waiters) {
+    const kv::Found& found = *range++;
+    QueueView& queue = snapshot_.queue.emplace(QueueView{.count = found.count});
+    for (const kv::Entry& entry : found.entries) queue.entries.push_back({entry.key, entry.value});
+  }
   if (!parts_.place.empty()) {
     const kv::Found& from_own = *range++;
     const bool present = from_own.first().key == parts_.place;

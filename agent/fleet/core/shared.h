@@ -1,10 +1,11 @@
 // What the sessions, scans and notes of one fleet agent have in common.
 #pragma once
 
-#include "agent/fleet/core/keys.h"
-#include "agent/fleet/core/lease.h"
-#include "agent/fleet/core/token_counter.h"
-#include "agent/fleet/core/twin_check.h"
+#include "agent/fleet/etcd/fleet_clock.h"
+#include "agent/fleet/etcd/keys.h"
+#include "agent/fleet/etcd/lease.h"
+#include "agent/fleet/etcd/token_counter.h"
+#include "agent/fleet/etcd/twin_check.h"
 
 namespace nodelock::fleet {
 

@@ -1,2 +1,1 @@
-pkg_check_modules(web REQUIRED IMPORTED_TARGET GLOBAL libcurl>=7.87 libssl libcrypto)
-nodelock_layer(etcd USES server fleet_core LIBRARIES PkgConfig::web)
+nodelock_layer(etcd PURE USES record)

@@ -5,7 +5,7 @@
 #include <functional>
 #include <map>
 
-#include "agent/fleet/core/kv.h"
+#include "agent/fleet/etcd/kv.h"
 
 namespace nodelock::sim {
 

@@ -1,4 +1,4 @@
-#include "agent/fleet/core/twin_check.h"
+#include "agent/fleet/etcd/twin_check.h"
 
 namespace nodelock::fleet {
 namespace {

@@ -4,8 +4,9 @@
 // So if the key is still there half a second after this agent wrote it, there is no other.
 #pragma once
 
-#include "agent/fleet/core/back_off.h"
-#include "agent/fleet/core/draft.h"
+#include "agent/fleet/etcd/link.h"
+#include "agent/fleet/record/draft.h"
+#include "protocol/base/back_off.h"
 
 namespace nodelock::fleet {
 

@@ -1,4 +1,4 @@
-#include "agent/fleet/core/lease.h"
+#include "agent/fleet/etcd/lease.h"
 
 namespace nodelock::fleet {
 namespace {

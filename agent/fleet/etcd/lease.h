@@ -4,8 +4,8 @@
 // does not claim its turn is removed all the same.
 #pragma once
 
-#include "agent/fleet/core/back_off.h"
-#include "agent/fleet/core/link.h"
+#include "agent/fleet/etcd/link.h"
+#include "protocol/base/back_off.h"
 
 namespace nodelock::fleet {
 

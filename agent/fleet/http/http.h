@@ -1,16 +1,16 @@
 // libcurl on the agent's loop. Nothing calls back: a transfer is looked at in each turn.
 #pragma once
 
-#include <curl/curl.h>
-
 #include <map>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "agent/fleet/etcd/access.h"
+#include "agent/fleet/http/access.h"
 #include "agent/server/loop.h"
+
+struct curl_slist;
 
 namespace nodelock::fleet {
 
@@ -25,15 +25,15 @@ class Http {
  private:
   friend class Transfer;
 
-  static int on_socket(CURL*, curl_socket_t socket, int what, void* self, void*);
-  static int on_timeout(CURLM*, long milliseconds, void* self);
-  void act(curl_socket_t socket, int events);
+  static int on_socket(void* easy, int socket, int what, void* self, void*);
+  static int on_timeout(void* multi, long milliseconds, void* self);
+  void act(int socket, int events);
 
   agent::Loop& loop_;
   Access access_;
-  std::map<curl_socket_t, agent::Poller> pollers_;
+  std::map<int, agent::Poller> pollers_;
   agent::Alarm alarm_;
-  CURLM* multi_;
+  void* multi_;  ///< a CURLM
 };
 
 /// One POST. Destroying it cancels it.
@@ -61,9 +61,9 @@ class Transfer {
   Http& http_;
   std::string request_;
   std::string error_;
-  std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> headers_;
-  std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> easy_;
-  std::optional<CURLcode> result_;
+  std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers_;
+  std::unique_ptr<void, void (*)(void*)> easy_;  ///< a CURL
+  std::optional<int> result_;                    ///< a CURLcode
 };
 
 }  // namespace nodelock::fleet

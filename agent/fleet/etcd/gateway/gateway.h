@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "agent/fleet/core/kv.h"
+#include "agent/fleet/etcd/kv.h"
 
 namespace nodelock::fleet::gateway {
 

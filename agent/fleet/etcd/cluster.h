@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "agent/fleet/core/agreement.h"
-#include "agent/fleet/core/kv.h"
+#include "agent/fleet/etcd/kv.h"
+#include "agent/fleet/time/agreement.h"
 
 namespace nodelock::fleet {
 

@@ -1,4 +1,4 @@
-#include "agent/fleet/etcd/access.h"
+#include "agent/fleet/http/access.h"
 
 #include <curl/curl.h>
 #include <openssl/ssl.h>

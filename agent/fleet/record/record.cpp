@@ -1,4 +1,4 @@
-#include "agent/fleet/core/record.h"
+#include "agent/fleet/record/record.h"
 
 #include "protocol/base/failure.h"
 #include "protocol/base/json_fields.h"

@@ -5,10 +5,10 @@
 #include <memory>
 #include <vector>
 
-#include "agent/fleet/core/back_off.h"
-#include "agent/fleet/core/link.h"
-#include "agent/fleet/etcd/access.h"
+#include "agent/fleet/etcd/link.h"
+#include "agent/fleet/http/access.h"
 #include "agent/server/loop.h"
+#include "protocol/base/back_off.h"
 
 namespace nodelock::fleet {
 

@@ -1,4 +1,4 @@
-#include "agent/fleet/core/fleet_clock.h"
+#include "agent/fleet/etcd/fleet_clock.h"
 
 namespace nodelock::fleet {
 namespace {

@@ -1,23 +1,11 @@
 // Asks the members for the time when it is needed, and now and then for who they are.
 #pragma once
 
-#include "agent/core/lock.h"
-#include "agent/fleet/core/back_off.h"
-#include "agent/fleet/core/link.h"
+#include "agent/fleet/etcd/link.h"
+#include "agent/fleet/time/fleet_time.h"
+#include "protocol/base/back_off.h"
 
 namespace nodelock::fleet {
-
-struct FleetTime {
-  core::Instant now;     ///< the latest that it can be
-  Micros uncertainty{};  ///< how much earlier it may be, by the slowest clock that is right
-};
-
-/// How fresh the time has to be kept.
-enum class Attention : std::uint8_t {
-  none,
-  fresh,  ///< read() is to give a result
-  sharp,  ///< a deadline is about to pass, so the uncertainty is to be small
-};
 
 class FleetClock {
  public:

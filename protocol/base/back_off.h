@@ -4,7 +4,7 @@
 
 #include "protocol/base/time.h"
 
-namespace nodelock::fleet {
+namespace nodelock {
 
 /// When to try again. The pause doubles with each failure in a row.
 class BackOff {
@@ -24,4 +24,4 @@ class BackOff {
   BootTime next_try_;
 };
 
-}  // namespace nodelock::fleet
+}  // namespace nodelock

@@ -1,4 +1,4 @@
-#include "agent/fleet/core/draft.h"
+#include "agent/fleet/record/draft.h"
 
 #include <algorithm>
 
@@ -208,8 +208,8 @@ void Drafter::add_waiters(LockStatus& status, const Status& request) const {
       status.waiters.push_back(decision_.view().info(*waiter));
   };
   for (const OldWaiter& old : draft_.record.old_waiters) add(old.waiter);
-  const kv::Found queue = in_.snapshot.queue.value_or(kv::Found{});
-  for (const kv::Entry& entry : queue.entries) add(decode_waiter(entry.value));
+  const QueueView queue = in_.snapshot.queue.value_or(QueueView{});
+  for (const QueueView::Entry& entry : queue.entries) add(decode_waiter(entry.value));
   const auto left_out =
       std::ssize(draft_.record.old_waiters) + queue.count - std::ssize(status.waiters);
   if (left_out > 0) status.more_waiters = left_out;

@@ -1,7 +1,7 @@
-#include "agent/fleet/etcd/etcd.h"
+#include "agent/fleet/etcd/gateway/etcd.h"
 
-#include "agent/fleet/etcd/gateway.h"
-#include "agent/fleet/etcd/http.h"
+#include "agent/fleet/etcd/gateway/gateway.h"
+#include "agent/fleet/http/http.h"
 #include "protocol/base/failure.h"
 #include "protocol/base/text.h"
 #include "protocol/os/system.h"

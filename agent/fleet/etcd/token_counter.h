@@ -6,7 +6,7 @@
 
 #include <algorithm>
 
-#include "agent/fleet/core/kv.h"
+#include "agent/fleet/etcd/kv.h"
 #include "protocol/base/text.h"
 
 namespace nodelock::fleet {

@@ -1,4 +1,4 @@
-#include "agent/fleet/core/link.h"
+#include "agent/fleet/etcd/link.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "agent/fleet/core/cluster.h"
+#include "agent/fleet/etcd/cluster.h"
 
 #include <algorithm>
 #include <utility>

@@ -1,4 +1,4 @@
-#include "agent/fleet/etcd/gateway.h"
+#include "agent/fleet/etcd/gateway/gateway.h"
 
 #include <openssl/evp.h>
 

@@ -6,7 +6,7 @@
 #include <map>
 #include <utility>
 
-#include "agent/fleet/core/cluster.h"
+#include "agent/fleet/etcd/cluster.h"
 
 namespace nodelock::fleet {
 

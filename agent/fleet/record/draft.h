@@ -7,8 +7,9 @@
 #include <vector>
 
 #include "agent/core/decision.h"
-#include "agent/fleet/core/fleet_clock.h"
-#include "agent/fleet/core/record.h"
+#include "agent/fleet/record/record.h"
+#include "agent/fleet/time/agreement.h"
+#include "agent/fleet/time/fleet_time.h"
 
 namespace nodelock::fleet {
 
@@ -25,20 +26,32 @@ struct Identity {
 /// Where one waiter stands in the queue.
 struct Place {
   std::string key;
-  kv::Revision revision = 0;  ///< as of which this is known
+  std::int64_t revision = 0;  ///< as of which this is known
   std::int64_t ahead = 0;
   std::string predecessor;
+};
+
+/// The length of a lock's queue, and perhaps its first waiters.
+struct QueueView {
+  struct Entry {
+    std::string key;
+    std::string value;  ///< empty if only the length was asked for
+  };
+  std::vector<Entry> entries;
+  std::int64_t count = 0;
+
+  Entry first() const { return entries.empty() ? Entry{} : entries.front(); }
 };
 
 /// What is known of a lock. The optional parts are read only when they are needed.
 struct Snapshot {
   Record record;
   std::size_t bytes = 0;
-  kv::Revision record_revision = 0;  ///< 0 if there is no record
-  kv::Revision revision = 0;         ///< all is as of this; 0 if nothing is known
+  std::int64_t record_revision = 0;  ///< 0 if there is no record
+  std::int64_t revision = 0;         ///< all is as of this; 0 if nothing is known
 
-  std::optional<kv::Found> queue;  ///< its length, and perhaps its first waiters
-  std::optional<Place> place;      ///< of this agent's first waiter
+  std::optional<QueueView> queue;
+  std::optional<Place> place;  ///< of this agent's first waiter
   std::optional<std::set<std::uint64_t>> old_agents;
 };
 

@@ -12,7 +12,7 @@
 #include <string>
 
 #include "agent/core/lock.h"
-#include "agent/fleet/core/kv.h"
+#include "agent/fleet/etcd/kv.h"
 #include "protocol/base/text.h"
 
 namespace nodelock::fleet {

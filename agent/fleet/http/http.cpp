@@ -1,4 +1,6 @@
-#include "agent/fleet/etcd/http.h"
+#include "agent/fleet/http/http.h"
+
+#include <curl/curl.h>
 
 #include "protocol/base/check.h"
 #include "protocol/os/system.h"
@@ -114,7 +116,7 @@ Transfer::~Transfer() { curl_multi_remove_handle(http_.multi_, easy_.get()); }
 std::optional<std::string> Transfer::failure() const {
   if (result_ == CURLE_OK) return std::nullopt;
   return error_.front() != '\0' ? error_.substr(0, error_.find('\0'))
-                                : curl_easy_strerror(*result_);
+                                : curl_easy_strerror(static_cast<CURLcode>(*result_));
 }
 
 std::optional<WallTime> Transfer::date() const {

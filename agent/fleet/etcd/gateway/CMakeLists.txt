@@ -1,0 +1,1 @@
+nodelock_layer(gateway USES etcd http)

@@ -1,0 +1,1 @@
+nodelock_layer(record PURE USES fleet_time)

@@ -1,0 +1,1 @@
+nodelock_layer(fleet_time PURE USES core)

@@ -1,0 +1,20 @@
+// The fleet's time as one agent knows it: an interval, and not a moment.
+#pragma once
+
+#include "agent/core/lock.h"
+
+namespace nodelock::fleet {
+
+struct FleetTime {
+  core::Instant now;     ///< the latest that it can be
+  Micros uncertainty{};  ///< how much earlier it may be, by the slowest clock that is right
+};
+
+/// How fresh the time has to be kept.
+enum class Attention : std::uint8_t {
+  none,
+  fresh,  ///< read() is to give a result
+  sharp,  ///< a deadline is about to pass, so the uncertainty is to be small
+};
+
+}  // namespace nodelock::fleet
