@@ -154,13 +154,13 @@ void Invocation::show(std::string_view text) const {
 
 void Invocation::show(const Reply& reply, std::string_view text) const {
   if (reply.error) throw Failure(*reply.error);
-  show(json_ ? json_line(reply.body) : text);
+  show(json_ ? Document::from_msgpack(reply.body).line() : text);
 }
 
 int Invocation::fail(const Error& error, bool shown) const {
   const bool expected = error.code == Code::not_held || error.code == Code::busy;
   if (!quiet_ || !expected) {
-    if (json_) write_all(STDOUT_FILENO, json_error(error));
+    if (json_) write_all(STDOUT_FILENO, Document::of(error).line());
     const bool on_stdout = json_ || (shown && !quiet_);
     // With -E 0 a busy lock is no news, and cron would mail whatever is printed.
     const bool is_fine = error.code == Code::busy && busy_exit_ == 0;

@@ -2,21 +2,13 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <nlohmann/json.hpp>
 
 #include "protocol/base/failure.h"
 #include "protocol/base/text.h"
 #include "protocol/os/system.h"
-#include "protocol/wire/codec.h"
 
 namespace nodelock::cli {
 namespace {
-
-using Json = nlohmann::ordered_json;
-
-std::string line_of(const Json& value) {
-  return value.dump(-1, ' ', true, Json::error_handler_t::replace) + '\n';
-}
 
 std::size_t width_of(std::string_view text) {
   return std::count_if(text.begin(), text.end(),
@@ -29,19 +21,6 @@ void print(std::string_view text) {
   if (!write_all(STDOUT_FILENO, text)) {
     throw Failure(Code::storage, format("cannot write to stdout: {}", errno_text(errno)));
   }
-}
-
-std::string json_line(std::string_view msgpack) { return line_of(Json::from_msgpack(msgpack)); }
-
-std::string json_lines(std::string_view msgpack, const char* key) {
-  std::string lines;
-  for (const Json& item : Json::from_msgpack(msgpack).value(key, Json::array()))
-    lines += line_of(item);
-  return lines;
-}
-
-std::string json_error(Error error) {
-  return line_of({{"error", Json::from_msgpack(encode_result(std::move(error)))}});
 }
 
 std::vector<std::string> event_row(const Event& event) {

@@ -5,19 +5,13 @@
 #include <string_view>
 #include <vector>
 
+#include "cli/common/document.h"
 #include "protocol/base/messages.h"
 
 namespace nodelock::cli {
 
 /// Throws Failure(storage) if stdout does not take all of it.
 void print(std::string_view text);
-
-/// A msgpack value as one line of JSON. It is ASCII, so it cannot steer a terminal.
-std::string json_line(std::string_view msgpack);
-/// A line for each item of the array under `key`, in a msgpack map.
-std::string json_lines(std::string_view msgpack, const char* key);
-/// {"error": {…}}
-std::string json_error(Error error);
 
 /// The cells that `history` and `watch` show.
 std::vector<std::string> event_row(const Event& event);

@@ -1,35 +1,20 @@
 #include "cli/fleetlock/handler.h"
 
-#include <nlohmann/json.hpp>
-
+#include "protocol/base/json.h"
 #include "protocol/base/limits.h"
 #include "protocol/base/text.h"
 
 namespace nodelock::fleetlock {
 namespace {
 
-using Json = nlohmann::json;
-
 constexpr int most_depth = 8;
 
-/// Discarded if it is not JSON, or is too deep.
-Json parse(const std::string& body) {
-  bool too_deep = false;
-  Json json = Json::parse(
-      body,
-      [&](int depth, Json::parse_event_t, const Json&) {
-        too_deep = too_deep || depth > most_depth;
-        return !too_deep;
-      },
-      false);
-  return too_deep ? Json(Json::value_t::discarded) : json;
-}
-
-std::string parameter(const Json& body, const char* name) {
-  const auto parameters = body.find("client_params");
-  if (parameters == body.end()) return "";
-  const auto value = parameters->find(name);
-  return value != parameters->end() && value->is_string() ? value->get<std::string>() : "";
+/// Returns the text of a member of client_params, or "" if there is none.
+std::string parameter(JsonReader body, const char* name) {
+  const auto parameters = body.member("client_params");
+  const auto value =
+      parameters && parameters->is_object() ? parameters->member(name) : std::nullopt;
+  return value && value->is_text() ? value->text() : "";
 }
 
 HttpResponse bad_request(std::string_view why) { return refusal(400, "bad_request", why); }
@@ -37,8 +22,11 @@ HttpResponse bad_request(std::string_view why) { return refusal(400, "bad_reques
 }  // namespace
 
 HttpResponse refusal(unsigned status, const char* kind, std::string_view value) {
-  const Json json{{"kind", kind}, {"value", printable(value)}};
-  return {status, json.dump(-1, ' ', true, Json::error_handler_t::replace) + '\n'};
+  const std::string body = write_json([&](JsonWriter json) {
+    json.add_member("kind").set(kind);
+    json.add_member("value").set(printable(value));
+  });
+  return {status, body + '\n'};
 }
 
 HttpResponse too_large() {
@@ -61,15 +49,21 @@ HttpResponse handle(const HttpRequest& request, const std::vector<rollout::Group
     return bad_request("the header 'fleet-lock-protocol: true' is missing");
   if (request.body.size() > most_body_bytes) return too_large();
 
-  const Json body = parse(request.body);
-  if (!body.is_object())
+  std::string id;
+  std::string name;
+  try {
+    const auto read = [&](JsonReader body) {
+      id = parameter(body, "id");
+      name = parameter(body, "group");
+    };
+    read_json(request.body, read, most_depth);
+  } catch (const std::exception&) {
     return bad_request(format("the body is not a JSON object of at most {} levels", most_depth));
-  const std::string id = parameter(body, "id");
+  }
   if (id.empty() || id.size() > limits::name_bytes || has_control(id)) {
     return bad_request(
         "client_params.id must be 1 to 255 bytes of text, without control characters");
   }
-  const std::string name = parameter(body, "group");
   if (!is_group_name(name))
     return bad_request("client_params.group must consist of letters, digits, dots and hyphens");
   for (const rollout::Group& group : groups) {

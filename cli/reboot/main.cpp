@@ -40,7 +40,7 @@ int run(const std::vector<std::string>& arguments) {
     return dispatch(CommandLine(arguments));
   } catch (const Failure& failure) {
     if (std::count(arguments.begin(), arguments.end(), "--json") > 0)
-      write_all(STDOUT_FILENO, cli::json_error(failure.error()));
+      write_all(STDOUT_FILENO, cli::Document::of(failure.error()).line());
     throw;
   }
 }

@@ -22,7 +22,8 @@ int history(Invocation& call) {
     const auto page = reply.get<EventPage>();
     request.cursor = page.cursor;
     wanted -= std::ssize(page.events);
-    const std::string json = call.json() ? json_lines(reply.body, "events") : "";
+    const std::string json =
+        call.json() ? Document::from_msgpack(reply.body).lines_of("events") : "";
     const auto lines = split(json, "\n");
     std::string shown;
     for (std::size_t i = 0; i < page.events.size(); ++i) {

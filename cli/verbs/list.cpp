@@ -26,7 +26,8 @@ int list(Invocation& call) {
     for (const std::string& why : page.damaged.value_or(std::vector<std::string>()))
       log(Priority::warning, "warning: " + why);
     if (call.json()) {
-      call.show(json_lines(reply.body, "holds") + json_lines(reply.body, "halted"));
+      call.show(Document::from_msgpack(reply.body).lines_of("holds") +
+                Document::from_msgpack(reply.body).lines_of("halted"));
       continue;
     }
     for (const HoldInfo& hold : page.holds) {

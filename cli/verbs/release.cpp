@@ -31,7 +31,7 @@ void release_each(Invocation& call, Release request, bool all) {
     const Reply reply = call.client().release(request);
     if (reply.error && outcome_unknown(reply.error->code)) throw Failure(*reply.error);
     if (reply.error && (!refusal || refusal->code == Code::not_held)) refusal = reply.error;
-    if (!reply.error && call.json()) results += json_line(reply.body);
+    if (!reply.error && call.json()) results += Document::from_msgpack(reply.body).line();
     any = any || !reply.error;
   }
   call.show(results);
@@ -70,7 +70,7 @@ int release(Invocation& call) {
     if (!if_held || failure.code() != Code::not_held) {
       throw Failure(with_unknown_outcome(failure.error(), request.name, request.which));
     }
-    if (call.json()) call.show(json_error(failure.error()));
+    if (call.json()) call.show(Document::of(failure.error()).line());
   }
   return 0;
 }

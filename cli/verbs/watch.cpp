@@ -21,7 +21,7 @@ int watch(Invocation& call) {
       break;
     }
     if (message) {
-      call.show(call.json() ? json_line(message->body)
+      call.show(call.json() ? Document::from_msgpack(message->body).line()
                             : Table(event_row(decode_event(message->body))).text());
     } else {
       pollfd readable{connection->fd(), POLLIN, 0};

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <exception>
+#include <memory>
 #include <string>
 #include <utility>
 
@@ -11,15 +12,15 @@ namespace nodelock {
 /// The one exception type: an Error on its way to a reply or an exit code.
 class Failure : public std::exception {
  public:
-  explicit Failure(Error error) : error_(std::move(error)) {}
-  Failure(Code code, std::string message) : error_{.code = code, .message = std::move(message)} {}
+  explicit Failure(const Error& error);
+  Failure(Code code, std::string_view message);
 
-  const Error& error() const { return error_; }
-  Code code() const { return error_.code; }
-  const char* what() const noexcept override { return error_.message.c_str(); }
+  const Error& error() const { return *error_; }
+  Code code() const { return error_->code; }
+  const char* what() const noexcept override;
 
  private:
-  Error error_;
+  std::shared_ptr<const Error> error_;
 };
 
 constexpr int exit_code(Code code) {

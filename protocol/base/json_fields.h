@@ -2,68 +2,75 @@
 #pragma once
 
 #include <memory>
-#include <nlohmann/json.hpp>
 #include <stdexcept>
 
+#include "protocol/base/json.h"
 #include "protocol/base/messages.h"
 
 namespace nodelock {
 
-using Json = nlohmann::json;
-
-/// Times and durations become their counts, enums their names, and what is absent null.
+/// An optional, or a pointer.
 template <class T>
-Json to_stored(const T& value) {
+concept MayBeAbsent = requires(const T& value) { *value; };
+
+/// Times and durations become their counts, and enums their names. An absent field is left out.
+template <class T>
+void write_stored(JsonWriter json, const T& value) {
   if constexpr (std::is_enum_v<T>) {
-    return name_of(value);
-  } else if constexpr (std::is_arithmetic_v<T> || std::is_same_v<T, std::string>) {
-    return value;
+    json.set(name_of(value));
+  } else if constexpr (std::is_same_v<T, bool> || std::is_same_v<T, std::uint64_t> ||
+                       std::is_same_v<T, std::string>) {
+    json.set(value);
+  } else if constexpr (std::is_integral_v<T>) {
+    json.set(std::int64_t{value});
   } else if constexpr (requires { value.time_since_epoch(); }) {
-    return value.time_since_epoch().count();
+    write_stored(json, value.time_since_epoch());
   } else if constexpr (requires { value.count(); }) {
-    return value.count();
-  } else if constexpr (requires { *value; }) {
-    return value ? to_stored(*value) : Json();
+    write_stored(json, value.count());
+  } else if constexpr (MayBeAbsent<T>) {
+    write_stored(json, *value);
   } else if constexpr (requires { value.begin(); }) {
-    Json items = Json::array();
-    for (const auto& item : value) items.push_back(to_stored(item));
-    return items;
+    json.make_array();
+    for (const auto& item : value) write_stored(json.add_item(), item);
   } else {
-    Json object = Json::object();
-    fields(value, [&](const char* key, const auto& field) {
-      if (Json stored = to_stored(field); !stored.is_null()) object[key] = std::move(stored);
+    json.make_object();
+    fields(value, [&]<class Field>(const char* key, const Field& field) {
+      if constexpr (MayBeAbsent<Field>) {
+        if (!field) return;
+      }
+      write_stored(json.add_member(key), field);
     });
-    return object;
   }
 }
 
 /// A missing field keeps its default, and an unknown one is ignored. Throws std::exception.
 template <class T>
-void from_stored(const Json& json, T& value) {
+void read_stored(JsonReader json, T& value) {
   if constexpr (std::is_enum_v<T>) {
-    const auto known = named<T>(json.get<std::string>());
-    if (!known) throw std::invalid_argument("unknown value " + json.dump());
+    const auto known = named<T>(json.text());
+    if (!known) throw std::invalid_argument("unknown value " + json.text());
     value = *known;
-  } else if constexpr (std::is_arithmetic_v<T> || std::is_same_v<T, std::string>) {
-    json.get_to(value);
+  } else if constexpr (std::is_same_v<T, bool>) {
+    value = json.flag();
+  } else if constexpr (std::is_same_v<T, std::string>) {
+    value = json.text();
+  } else if constexpr (std::is_integral_v<T>) {
+    value = static_cast<T>(json.number());
   } else if constexpr (requires { value.time_since_epoch(); }) {
-    value = T{typename T::duration{json.get<std::int64_t>()}};
+    value = T{typename T::duration{json.number()}};
   } else if constexpr (requires { value.count(); }) {
-    value = T{json.get<std::int64_t>()};
+    value = T{json.number()};
   } else if constexpr (requires { value.has_value(); }) {
-    from_stored(json, value.emplace());
+    read_stored(json, value.emplace());
   } else if constexpr (requires { value.use_count(); }) {
     auto made = std::make_shared<std::remove_const_t<typename T::element_type>>();
-    from_stored(json, *made);
+    read_stored(json, *made);
     value = std::move(made);
   } else if constexpr (requires { value.begin(); }) {
-    for (const Json& item : json.get_ref<const Json::array_t&>())
-      from_stored(item, value.emplace_back());
+    for (const JsonReader item : json.items()) read_stored(item, value.emplace_back());
   } else {
-    const auto& object = json.get_ref<const Json::object_t&>();
     fields(value, [&](const char* key, auto& field) {
-      if (const auto found = object.find(key); found != object.end())
-        from_stored(found->second, field);
+      if (const auto member = json.member(key)) read_stored(*member, field);
     });
   }
 }
@@ -71,19 +78,21 @@ void from_stored(const Json& json, T& value) {
 /// A whole stored value, which says what format it is in.
 template <class T>
 std::string stored_text(const T& value, int format_version) {
-  Json json = to_stored(value);
-  json["format"] = format_version;
-  return json.dump(-1, ' ', true, Json::error_handler_t::replace);
+  return write_json([&](JsonWriter json) {
+    write_stored(json, value);
+    json.add_member("format").set(std::int64_t{format_version});
+  });
 }
 
 /// Throws std::exception if `text` is damaged, or in a later format.
 template <class T>
 T parse_stored(std::string_view text, int format_version) {
-  const Json json = Json::parse(text);
-  if (json.at("format").get<int>() > format_version)
-    throw std::invalid_argument("it is from a newer version of nodelock");
   T value;
-  from_stored(json, value);
+  read_json(text, [&](JsonReader json) {
+    if (json.at("format").number() > format_version)
+      throw std::invalid_argument("it is from a newer version of nodelock");
+    read_stored(json, value);
+  });
   return value;
 }
 

@@ -151,6 +151,24 @@ void check(const ReadNotes& r) {
 
 }  // namespace
 
+template <class... T>
+OneOf<T...>::OneOf() = default;
+template <class... T>
+OneOf<T...>::OneOf(const OneOf&) = default;
+template <class... T>
+OneOf<T...>::OneOf(OneOf&&) noexcept = default;
+template <class... T>
+OneOf<T...>& OneOf<T...>::operator=(const OneOf&) = default;
+template <class... T>
+OneOf<T...>& OneOf<T...>::operator=(OneOf&&) noexcept = default;
+template <class... T>
+OneOf<T...>::~OneOf() = default;
+
+template struct OneOf<Error, Pong, HoldInfo, LockStatus, Named, HoldPage, EventPage, Stats, Note,
+                      NotePage>;
+template struct OneOf<Ping, Acquire, Renew, Release, Status, Wait, Resume, List, History, Watch,
+                      GetStats, Post, Unpost, ReadNotes>;
+
 Scope scope_of(const Request& request) {
   return std::visit([](const auto& r) { return r.scope; }, request);
 }

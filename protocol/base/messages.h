@@ -231,8 +231,22 @@ struct Stats {
 
 constexpr std::array<Micros, 7> commit_bounds{250us, 1ms, 4ms, 16ms, 64ms, 250ms, 1s};
 
-using Result = std::variant<Error, Pong, HoldInfo, LockStatus, Named, HoldPage, EventPage, Stats,
-                            Note, NotePage>;
+/// A std::variant that is copied, moved and destroyed by code in messages.cpp. Every file that
+/// touches a message would otherwise compile that code again.
+template <class... T>
+struct OneOf : std::variant<T...> {
+  using Variant = std::variant<T...>;
+  using Variant::Variant;
+  OneOf();
+  OneOf(const OneOf&);
+  OneOf(OneOf&&) noexcept;
+  OneOf& operator=(const OneOf&);
+  OneOf& operator=(OneOf&&) noexcept;
+  ~OneOf();
+};
+
+using Result =
+    OneOf<Error, Pong, HoldInfo, LockStatus, Named, HoldPage, EventPage, Stats, Note, NotePage>;
 
 // Requests
 //
@@ -405,8 +419,8 @@ struct ReadNotes {
   Cursor cursor;
 };
 
-using Request = std::variant<Ping, Acquire, Renew, Release, Status, Wait, Resume, List, History,
-                             Watch, GetStats, Post, Unpost, ReadNotes>;
+using Request = OneOf<Ping, Acquire, Renew, Release, Status, Wait, Resume, List, History, Watch,
+                      GetStats, Post, Unpost, ReadNotes>;
 
 Scope scope_of(const Request& request);
 

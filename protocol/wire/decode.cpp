@@ -142,10 +142,10 @@ class Decoder {
 
 template <std::size_t index = 0>
 void choose_method(std::string_view method, Request& request) {
-  if constexpr (index == std::variant_size_v<Request>) {
+  if constexpr (index == std::variant_size_v<Request::Variant>) {
     throw Failure(Code::protocol, format("unknown method '{}'", printable(method.substr(0, 64))));
   } else {
-    using Params = std::variant_alternative_t<index, Request>;
+    using Params = std::variant_alternative_t<index, Request::Variant>;
     if (Params::method == method) {
       request.emplace<index>();
     } else {

@@ -1,8 +1,7 @@
 // Any body gives a call that the fleet agent would accept, or a refusal in the protocol's form.
-#include <nlohmann/json.hpp>
-
 #include "cli/fleetlock/handler.h"
 #include "protocol/base/check.h"
+#include "protocol/base/json.h"
 
 using namespace nodelock;
 
@@ -17,9 +16,10 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     return fleetlock::HttpResponse{};
   });
   if (served) return 0;
-  const auto body = nlohmann::json::parse(response.body);
   invariant(response.status / 100 == 4, "a bad request gets a 4xx");
-  invariant(!body.value("kind", "").empty() && !body.value("value", "").empty(),
-            "a refusal says why");
+  read_json(response.body, [](JsonReader body) {
+    invariant(!body.at("kind").text().empty() && !body.at("value").text().empty(),
+              "a refusal says why");
+  });
   return 0;
 }

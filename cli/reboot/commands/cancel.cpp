@@ -25,7 +25,7 @@ int order_cancel(const CommandLine& line) {
   if (machine.config().ever_good())
     machine.look({Action::Kind::ask_sentinel}, {}, seen, [] { return false; });
   const bool still_needed = seen.answers.sentinel && seen.answers.sentinel->needed;
-  receipt.details["needed"] = still_needed;
+  receipt.details.set("needed", still_needed);
   if (still_needed) {
     receipt.sentences.emplace_back(
         "the sentinel still asks for a reboot; to hold that off, run 'nodelock-reboot pause "

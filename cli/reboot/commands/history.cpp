@@ -37,7 +37,7 @@ int show_history(const CommandLine& line) {
   std::string lines;
   for (const PastAttempt& attempt : StateDir(line.settings.state_dir).state().history) {
     table.add(cells_of(attempt));
-    lines += line_of(document_of(attempt));
+    lines += document_of(attempt).line();
   }
   cli::print(line.json ? lines : table.text());
   return 0;
@@ -56,8 +56,8 @@ int show_fleet_history(const CommandLine& line) {
     cells.insert(cells.begin(), *each.node);
     table.add(std::move(cells));
     Document document{{"node", *each.node}, {"groups", each.groups}};
-    document.update(document_of(each.attempt));
-    lines += line_of(document);
+    document.merge(document_of(each.attempt));
+    lines += document.line();
   }
   cli::print(line.json ? lines : table.text());
   return 0;

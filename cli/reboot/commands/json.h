@@ -1,19 +1,13 @@
 // The JSON that the commands print.
 #pragma once
 
-#include <nlohmann/json.hpp>
 #include <optional>
 
 #include "cli/common/output.h"
 
 namespace nodelock::reboot {
 
-using Document = nlohmann::ordered_json;
-
-/// One line of ASCII, which cannot steer a terminal.
-inline std::string line_of(const Document& value) {
-  return value.dump(-1, ' ', true, Document::error_handler_t::replace) + '\n';
-}
+using cli::Document;
 
 inline Document unix_ms(std::optional<WallTime> at) {
   return at ? Document(to_millis(at->time_since_epoch()).count()) : Document();

@@ -65,7 +65,7 @@ int show_fleet_metrics(const CommandLine& line) {
     for (const std::string_view state : names_of(NodeState{})) {
       const std::int64_t count = counts[*named<NodeState>(state)];
       out.sample(count, {{"group", group}, {"state", state}});
-      lines += line_of({{"group", group}, {"state", state}, {"nodes", count}});
+      lines += Document{{"group", group}, {"state", state}, {"nodes", count}}.line();
     }
   }
   out.metric("reboot_fleet_halted_locks", "The groups' locks that need a person to resume them.")

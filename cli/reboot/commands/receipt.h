@@ -10,7 +10,7 @@ namespace nodelock::reboot {
 struct Receipt {
   bool changed = false;
   std::vector<std::string> sentences;
-  Document details = Document::object();
+  Document details;
 
   void note_change(std::string sentence) {
     changed = true;
@@ -21,8 +21,8 @@ struct Receipt {
     std::string text;
     for (const std::string& sentence : sentences) text += printable(sentence) + '\n';
     Document json{{"changed", changed}, {"summary", trim(text)}};
-    json.update(details);
-    cli::print(line.json ? line_of(json) : text);
+    json.merge(details);
+    cli::print(line.json ? json.line() : text);
     return 0;
   }
 };

@@ -12,7 +12,8 @@ int order_resume(const CommandLine& line) {
   const StateDir& folder = machine.folder();
   const State state = folder.state();
   const bool pending = folder.orders().resume != state.last_resume;
-  Receipt receipt{.details = {{"resumed", Document::array()}}};
+  Receipt receipt;
+  std::vector<std::string> resumed;
 
   // An agent that does not answer must not keep the rest from being done.
   std::optional<Error> trouble;
@@ -23,7 +24,7 @@ int order_resume(const CommandLine& line) {
         halted ? machine.locks().client(lock.fleet).resume(lock.name).error : view.error;
     if (halted && !error) {
       receipt.note_change(format("{} is resumed", lock.name));
-      receipt.details["resumed"].push_back(lock.name);
+      resumed.push_back(lock.name);
     } else if (error && error->code == Code::halted) {
       receipt.sentences.push_back(format("another node's halt is left alone: {}", error->message));
     } else if (error && error->code != Code::not_held) {
@@ -38,6 +39,7 @@ int order_resume(const CommandLine& line) {
   if (trouble) throw Failure(*trouble);
   if (receipt.sentences.empty())
     receipt.sentences.emplace_back("nothing had failed, and nothing was halted");
+  receipt.details.set("resumed", resumed);
   return receipt.print(line);
 }
 
@@ -47,13 +49,14 @@ int resume_fleet(const CommandLine& line) {
   const FleetView view(board, line);
   board.order_resume(line.in);
 
-  Receipt receipt{.details = {{"resumed", Document::array()}}};
+  Receipt receipt;
+  std::vector<std::string> resumed;
   for (const HaltInfo& halt : view.halts) {
     const Reply reply = board.client().resume(halt.name);
     if (reply.is(Code::not_held)) continue;
     if (reply.error) throw Failure(*reply.error);
     receipt.note_change(format("{} is resumed", halt.name));
-    receipt.details["resumed"].push_back(halt.name);
+    resumed.push_back(halt.name);
   }
   for (const PostedRow& posted : view.rows) {
     if (posted.row.state != NodeState::halted || posted.row.cause != Cause::lock) continue;
@@ -61,6 +64,7 @@ int resume_fleet(const CommandLine& line) {
                                *posted.row.node));
   }
   if (receipt.sentences.empty()) receipt.sentences.emplace_back("nothing was halted");
+  receipt.details.set("resumed", resumed);
   return receipt.print(line);
 }
 

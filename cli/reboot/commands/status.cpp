@@ -37,20 +37,20 @@ class Report {
     add_note("last failure", state.last_failure);
     add_note("last reboot", state.last_reboot);
     if (line.dry_run) add_hooks();
-    json_["warnings"] = line.warnings();
+    json_.set("warnings", line.warnings());
     for (const std::string& warning : line.warnings()) table_.add({"  warning:", warning});
   }
 
-  std::string json() const { return line_of(json_); }
+  std::string json() const { return json_.line(); }
   std::string text() const {
     return printable(summary_of(forecast_.verdict())) + '\n' + table_.text();
   }
 
  private:
-  void add(std::string label, const std::string& text, Document value) {
+  void add(std::string label, const std::string& text, const Document& value) {
     table_.add({format("  {}:", label), text});
     std::replace(label.begin(), label.end(), ' ', '_');
-    json_[label] = std::move(value);
+    json_.set(label, value);
   }
 
   std::string when(WallTime at) const {
@@ -111,21 +111,24 @@ class Report {
     if (!views) return;
     add_lock("lock", views->at({false, settings_.lock}));
     // `fleet_lock` is that of the first group, which is added last.
+    Document groups;
     for (auto group = settings_.groups.rbegin(); group != settings_.groups.rend(); ++group) {
-      add_lock("fleet lock", views->at({true, settings_.lock_of(group->name)}));
-      const Document view = json_["fleet_lock"];
-      json_["groups"][group->name] = view;
+      const LockView& view = views->at({true, settings_.lock_of(group->name)});
+      groups.set(group->name, add_lock("fleet lock", view));
     }
+    if (settings_.fleet()) json_.set("groups", groups);
   }
 
-  void add_lock(const std::string& label, const LockView& view) {
-    if (view.error)
-      return add(label, view.error->message, Document::parse(cli::json_error(*view.error)));
+  /// Returns the JSON that it has added.
+  Document add_lock(const std::string& label, const LockView& view) {
     const LockStatus& lock = view.status;
-    add(label,
-        describe_holders(lock.holds, lock.hold_count()) +
-            (lock.waiters.empty() ? "" : format("; {} waiting", lock.waiter_count())),
-        Document::from_msgpack(encode_result(lock)));
+    const Document json =
+        view.error ? Document::of(*view.error) : Document::from_msgpack(encode_result(lock));
+    std::string text =
+        view.error ? view.error->message : describe_holders(lock.holds, lock.hold_count());
+    if (!lock.waiters.empty()) text += format("; {} waiting", lock.waiter_count());
+    add(label, text, json);
+    return json;
   }
 
   void add_note(const std::string& label, const std::optional<Note>& note) {
@@ -138,19 +141,22 @@ class Report {
   }
 
   void add_hooks() {
-    json_["skipped"] = Document::array();
+    Document hooks;
+    Document skipped = Document::array();
     for (const std::string_view name : names_of(Stage{})) {
       const HookFolder folder = find_hooks(settings_.hooks_dir, *named<Stage>(name));
       const std::string label = format("  {}.d:", name);
-      json_["hooks"][std::string(name)] = folder.hooks.paths;
+      hooks.set(name, folder.hooks.paths);
       if (!folder.hooks.failure.empty()) table_.add({label, folder.hooks.failure});
       for (const std::string& path : folder.hooks.paths)
         table_.add({label, format("would run {}", path)});
       for (const SkippedFile& file : folder.skipped) {
         table_.add({label, format("would skip {}: {}", file.path, file.why())});
-        json_["skipped"].push_back({{"path", file.path}, {"reason", file.why()}});
+        skipped.push_back({{"path", file.path}, {"reason", file.why()}});
       }
     }
+    json_.set("skipped", skipped);
+    json_.set("hooks", hooks);
   }
 
   const Settings& settings_;

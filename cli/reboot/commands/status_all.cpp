@@ -82,7 +82,7 @@ int show_fleet_status(const CommandLine& line) {
     remarks.push_back(format("no coordinator in {} has reported", line.in.value_or("the fleet")));
 
   std::string text = line.json ? "" : table_of(view.rows);
-  for (const PostedRow& posted : view.rows) text += line.json ? line_of(document_of(posted)) : "";
+  for (const PostedRow& posted : view.rows) text += line.json ? document_of(posted).line() : "";
   cli::print(text);
   for (const std::string& remark : remarks) log(Priority::info, remark);
   return view.exit_code();

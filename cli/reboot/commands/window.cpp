@@ -20,10 +20,9 @@ int show_window(const CommandLine& line) {
                          ? format("inside a window, for another {}", format_duration(*closes - at))
                          : "inside a window, which never closes";
   text += frozen ? "; a freeze is on\n" : "\n";
-  Document json{{"open", open},
-                {"closes_unix_ms", open ? unix_ms(closes) : Document()},
-                {"frozen", frozen},
-                {"openings", Document::array()}};
+  Document json{
+      {"open", open}, {"closes_unix_ms", open ? unix_ms(closes) : Document()}, {"frozen", frozen}};
+  Document openings = Document::array();
 
   auto opening = calendar.next_opening(at);
   for (std::int64_t i = 0; opening && i < line.next;
@@ -32,11 +31,12 @@ int show_window(const CommandLine& line) {
     const bool in_freeze = calendar.frozen_until(*opening).has_value();
     text += format("{}  opens for {}{}\n", calendar.show(*opening), format_duration(end - *opening),
                    in_freeze ? ", in a freeze" : "");
-    json["openings"].push_back({{"opens_unix_ms", unix_ms(opening)},
-                                {"closes_unix_ms", unix_ms(end)},
-                                {"frozen", in_freeze}});
+    openings.push_back({{"opens_unix_ms", unix_ms(opening)},
+                        {"closes_unix_ms", unix_ms(end)},
+                        {"frozen", in_freeze}});
   }
-  cli::print(line.json ? line_of(json) : text);
+  json.set("openings", openings);
+  cli::print(line.json ? json.line() : text);
   return open ? 0 : exit_code(Code::busy);
 }
 

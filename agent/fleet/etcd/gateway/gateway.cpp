@@ -3,14 +3,12 @@
 #include <openssl/evp.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
+#include "protocol/base/json.h"
 #include "protocol/base/text.h"
 
 namespace nodelock::fleet::gateway {
 namespace {
-
-using Json = nlohmann::json;
 
 const unsigned char* bytes_of(const std::string& text) {
   return reinterpret_cast<const unsigned char*>(text.data());
@@ -31,101 +29,126 @@ std::string from_base64(const std::string& coded) {
   return plain;
 }
 
-Json span_of(const std::string& key, const std::string& end) {
-  return {{"key", to_base64(key)}, {"range_end", to_base64(end)}};
+void write_span(JsonWriter json, const std::string& key, const std::string& end) {
+  json.add_member("key").set(to_base64(key));
+  json.add_member("range_end").set(to_base64(end));
 }
 
-Json request_for(const kv::Range& range) {
-  Json request = span_of(range.key, range.end);
-  request["limit"] = range.limit;
-  request["keys_only"] = range.keys_only;
-  request["revision"] = std::to_string(range.revision);
-  if (range.descending) request["sort_order"] = "DESCEND";
-  return request;
+void write(JsonWriter json, const kv::Range& range) {
+  write_span(json, range.key, range.end);
+  json.add_member("limit").set(range.limit);
+  json.add_member("keys_only").set(range.keys_only);
+  json.add_member("revision").set(std::to_string(range.revision));
+  if (range.descending) json.add_member("sort_order").set("DESCEND");
 }
 
-Json reads(const std::vector<kv::Range>& ranges) {
-  Json operations = Json::array();
-  for (const kv::Range& range : ranges)
-    operations.push_back({{"request_range", request_for(range)}});
-  return operations;
+void write(JsonWriter json, const std::vector<kv::Range>& ranges) {
+  json.make_array();
+  for (const kv::Range& range : ranges) write(json.add_item().add_member("request_range"), range);
 }
 
-Json comparison(const kv::Unchanged& c) {
-  return {{"key", to_base64(c.key)},
-          {"target", "MOD"},
-          {"result", "EQUAL"},
-          {"mod_revision", std::to_string(c.revision)}};
+void write(JsonWriter json, const kv::Unchanged& condition) {
+  json.add_member("key").set(to_base64(condition.key));
+  json.add_member("target").set("MOD");
+  json.add_member("result").set("EQUAL");
+  json.add_member("mod_revision").set(std::to_string(condition.revision));
 }
 
-Json comparison(const kv::Below& c) {
-  return {{"key", to_base64(c.key)},
-          {"target", "VALUE"},
-          {"result", "LESS"},
-          {"value", to_base64(c.bound)}};
+void write(JsonWriter json, const kv::Below& condition) {
+  json.add_member("key").set(to_base64(condition.key));
+  json.add_member("target").set("VALUE");
+  json.add_member("result").set("LESS");
+  json.add_member("value").set(to_base64(condition.bound));
 }
 
-Json comparison(const kv::Empty& c) {
-  Json json = span_of(c.key, c.end);
-  json.update({{"target", "CREATE"}, {"result", "EQUAL"}, {"create_revision", "0"}});
-  return json;
+void write(JsonWriter json, const kv::Empty& condition) {
+  write_span(json, condition.key, condition.end);
+  json.add_member("target").set("CREATE");
+  json.add_member("result").set("EQUAL");
+  json.add_member("create_revision").set("0");
 }
 
-Json operation(const kv::Put& put) {
-  return {{"request_put",
-           {{"key", to_base64(put.key)},
-            {"value", to_base64(put.value)},
-            {"lease", std::to_string(put.lease)}}}};
+void write(JsonWriter json, const kv::Put& put) {
+  JsonWriter request = json.add_member("request_put");
+  request.add_member("key").set(to_base64(put.key));
+  request.add_member("value").set(to_base64(put.value));
+  request.add_member("lease").set(std::to_string(put.lease));
 }
 
-Json operation(const kv::Delete& removal) {
-  return {{"request_delete_range", span_of(removal.key, removal.end)}};
+void write(JsonWriter json, const kv::Delete& removal) {
+  write_span(json.add_member("request_delete_range"), removal.key, removal.end);
 }
+
+// Each of these writes the body of a query, and returns its path.
 
 /// One range goes without a transaction, which etcd would refuse when it is over its quota.
-Message message_for(const kv::Read& read) {
-  if (read.ranges.size() == 1) return {"kv/range", request_for(read.ranges.front()).dump()};
-  return {"kv/txn", Json{{"success", reads(read.ranges)}}.dump()};
+const char* write_query(JsonWriter json, const kv::Read& read) {
+  if (read.ranges.size() == 1) {
+    write(json, read.ranges.front());
+    return "kv/range";
+  }
+  write(json.add_member("success"), read.ranges);
+  return "kv/txn";
 }
 
-Message message_for(const kv::Swap& swap) {
-  Json txn{{"failure", reads(swap.otherwise)}};
+const char* write_query(JsonWriter json, const kv::Swap& swap) {
   for (const auto& each : swap.conditions)
-    txn["compare"].push_back(std::visit([](const auto& c) { return comparison(c); }, each));
+    std::visit([&](const auto& one) { write(json.add_member("compare").add_item(), one); }, each);
   for (const auto& each : swap.changes)
-    txn["success"].push_back(std::visit([](const auto& c) { return operation(c); }, each));
-  return {"kv/txn", txn.dump()};
+    std::visit([&](const auto& one) { write(json.add_member("success").add_item(), one); }, each);
+  write(json.add_member("failure"), swap.otherwise);
+  return "kv/txn";
 }
 
-Message message_for(const kv::Watch& watch) {
-  return {"watch", Json{{"create_request", span_of(watch.key, "")}}.dump()};
-}
-Message message_for(const kv::GrantLease& grant) {
-  return {"lease/grant", Json{{"TTL", grant.seconds}}.dump()};
-}
-Message message_for(const kv::RenewLease& renewal) {
-  return {"lease/keepalive", Json{{"ID", std::to_string(renewal.lease)}}.dump()};
-}
-Message message_for(const kv::ListMembers&) { return {"cluster/member/list", "{}"}; }
-
-// 64-bit numbers come as strings, and whatever is zero, false or empty is left out.
-std::int64_t number_in(const Json& object, const char* key) {
-  return std::stoll(object.value(key, "0"));
+const char* write_query(JsonWriter json, const kv::Watch& watch) {
+  write_span(json.add_member("create_request"), watch.key, "");
+  return "watch";
 }
 
-const Json& list_in(const Json& object, const char* key) {
-  static const Json none = Json::array();
-  return object.contains(key) ? object.at(key) : none;
+const char* write_query(JsonWriter json, const kv::GrantLease& grant) {
+  json.add_member("TTL").set(grant.seconds);
+  return "lease/grant";
 }
 
-kv::Entry entry_of(const Json& pair) {
-  return {from_base64(pair.at("key")), from_base64(pair.value("value", "")),
+const char* write_query(JsonWriter json, const kv::RenewLease& renewal) {
+  json.add_member("ID").set(std::to_string(renewal.lease));
+  return "lease/keepalive";
+}
+
+const char* write_query(JsonWriter json, const kv::ListMembers&) {
+  json.make_object();
+  return "cluster/member/list";
+}
+
+// etcd sends 64-bit numbers as strings, and leaves out whatever is zero, false or empty.
+
+std::string text_in(JsonReader object, const char* key, const char* otherwise = "") {
+  const auto member = object.member(key);
+  return member ? member->text() : otherwise;
+}
+
+std::int64_t number_in(JsonReader object, const char* key) {
+  return std::stoll(text_in(object, key, "0"));
+}
+
+bool flag_in(JsonReader object, const char* key) {
+  const auto member = object.member(key);
+  return member && member->flag();
+}
+
+std::vector<JsonReader> list_in(JsonReader object, const char* key) {
+  const auto member = object.member(key);
+  return member ? member->items() : std::vector<JsonReader>();
+}
+
+kv::Entry entry_of(JsonReader pair) {
+  return {from_base64(pair.at("key").text()), from_base64(text_in(pair, "value")),
           number_in(pair, "mod_revision"), number_in(pair, "lease")};
 }
 
-kv::Found found_in(const Json& range) {
+kv::Found found_in(JsonReader range) {
   kv::Found found{.count = number_in(range, "count")};
-  for (const Json& pair : list_in(range, "kvs")) found.entries.push_back(entry_of(pair));
+  for (const JsonReader pair : list_in(range, "kvs")) found.entries.push_back(entry_of(pair));
   return found;
 }
 
@@ -164,49 +187,60 @@ Answer failure(const std::string& message) {
   return fault(not_now ? Kind::not_now : Kind::unknown, Code::unavailable, "");
 }
 
-Answer answer_of(const Json& whole) {
-  const Json& json = whole.contains("result") ? whole.at("result") : whole;
+Answer answer_of(JsonReader whole) {
+  const JsonReader json = whole.member("result").value_or(whole);
   // A stream wraps its error, and etcd 3.6 has no "error" beside "code" and "message".
-  if (!json.contains("header"))
-    return failure((json.contains("message") ? json : json.at("error")).at("message"));
-  if (json.value("canceled", false))
-    return failure(format("a watch was cancelled: {}", json.value("cancel_reason", "compacted")));
+  if (!json.member("header"))
+    return failure((json.member("message") ? json : json.at("error")).at("message").text());
+  if (flag_in(json, "canceled"))
+    return failure(
+        format("a watch was cancelled: {}", text_in(json, "cancel_reason", "compacted")));
 
-  const Json& header = json.at("header");
-  kv::Reply reply{.cluster_id = header.value("cluster_id", ""),
-                  .member_id = header.value("member_id", ""),
+  const JsonReader header = json.at("header");
+  kv::Reply reply{.cluster_id = text_in(header, "cluster_id"),
+                  .member_id = text_in(header, "member_id"),
                   .revision = number_in(header, "revision"),
-                  .succeeded = json.value("succeeded", false),
+                  .succeeded = flag_in(json, "succeeded"),
                   .lease = number_in(json, "TTL") > 0 ? number_in(json, "ID") : 0};
-  if (!json.contains("responses")) reply.ranges.push_back(found_in(json));
-  for (const Json& response : list_in(json, "responses")) {
-    if (response.contains("response_range"))
-      reply.ranges.push_back(found_in(response.at("response_range")));
+  if (!json.member("responses")) reply.ranges.push_back(found_in(json));
+  for (const JsonReader response : list_in(json, "responses")) {
+    if (const auto range = response.member("response_range"))
+      reply.ranges.push_back(found_in(*range));
   }
-  for (const Json& event : list_in(json, "events")) {
+  for (const JsonReader event : list_in(json, "events")) {
     reply.events.push_back(entry_of(event.at("kv")));
-    reply.events.back().deleted = event.value("type", "") == "DELETE";
+    reply.events.back().deleted = text_in(event, "type") == "DELETE";
   }
-  for (const Json& member : list_in(json, "members")) {
-    if (!member.value("isLearner", false))
-      reply.voters.push_back({member.at("ID"), list_in(member, "clientURLs")});
+  for (const JsonReader member : list_in(json, "members")) {
+    if (flag_in(member, "isLearner")) continue;
+    kv::Member& voter = reply.voters.emplace_back(kv::Member{member.at("ID").text()});
+    for (const JsonReader url : list_in(member, "clientURLs")) voter.urls.push_back(url.text());
   }
-  return {.reply = std::move(reply), .token = json.value("token", "")};
+  return {.reply = std::move(reply), .token = text_in(json, "token")};
 }
 
 }  // namespace
 
 Message encode(const kv::Query& query) {
-  return std::visit([](const auto& each) { return message_for(each); }, query);
+  Message message{};
+  message.body = write_json([&](JsonWriter json) {
+    message.path = std::visit([&](const auto& each) { return write_query(json, each); }, query);
+  });
+  return message;
 }
 
 Message authenticate(const std::string& user, const std::string& password) {
-  return {"auth/authenticate", Json{{"name", user}, {"password", password}}.dump()};
+  return {"auth/authenticate", write_json([&](JsonWriter json) {
+            json.add_member("name").set(user);
+            json.add_member("password").set(password);
+          })};
 }
 
 Answer parse(std::string_view body) {
   try {
-    return answer_of(Json::parse(body));
+    Answer answer;
+    read_json(body, [&](JsonReader json) { answer = answer_of(json); });
+    return answer;
   } catch (const std::exception&) {
     return {{kv::Fault{.message = format("not an answer of etcd's JSON gateway: '{}'",
                                          trim(body.substr(0, 120)))}}};
