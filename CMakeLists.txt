@@ -12,7 +12,11 @@ endif()
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
-set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+# -O2 takes a third longer to compile, so only the HOT layers get it.
+set(CMAKE_CXX_FLAGS_RELEASE "-O1")
+# Each layer is compiled as one file, so that its templates are instantiated once.
+option(CMAKE_UNITY_BUILD "Compile each layer as one file" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 include(GNUInstallDirs)
@@ -25,10 +29,7 @@ if(NODELOCK_WERROR)
   add_compile_options(-Werror)
 endif()
 if(NODELOCK_SANITIZE)
-  # UBSan's tests of every pointer for null and for alignment make the build too slow for CI. ASan
-  # reports an access through a null pointer. Only the code that is fuzzed gets both tests.
-  add_compile_options(-fsanitize=address,undefined -fno-sanitize=null,alignment
-                      -fno-sanitize-recover=all)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
   # Static, so that the runtime still comes first when a test preloads libfaketime.
   add_link_options(-fsanitize=address,undefined -static-libasan -static-libubsan)
@@ -51,23 +52,27 @@ function(nodelock_target name)
   target_link_libraries(${name} PUBLIC ${ARGN})
 endfunction()
 
-# Makes a library of the sources in the calling folder, and a PROGRAM of its main.cpp.
+# Makes a library of the sources in the calling folder, or a PROGRAM. If tests need the code of a
+# program, LINKED_BY_TESTS makes a library of all but its main.cpp.
 # The folder may include the layers that it USES, and what those use. A PURE layer does no I/O.
-# tests/layers reads these calls, and checks both rules.
+# tests/layers reads these calls, and checks both rules. The benchmark depends on the HOT layers.
 function(nodelock_layer name)
-  cmake_parse_arguments(PARSE_ARGV 1 layer PURE "PROGRAM;INSTALL" "USES;LIBRARIES")
+  cmake_parse_arguments(PARSE_ARGV 1 layer "PURE;HOT;LINKED_BY_TESTS" "PROGRAM;INSTALL" "USES;LIBRARIES")
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
-  if(sources)
+  set(libraries ${layer_USES} ${layer_LIBRARIES})
+  if(NOT layer_PROGRAM OR layer_LINKED_BY_TESTS)
+    list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
     add_library(${name} STATIC ${sources})
-    nodelock_target(${name} ${layer_USES} ${layer_LIBRARIES})
-  else()
-    add_library(${name} INTERFACE)
-    target_link_libraries(${name} INTERFACE ${layer_USES} ${layer_LIBRARIES})
+    nodelock_target(${name} ${libraries})
+    if(layer_HOT)
+      target_compile_options(${name} PRIVATE $<$<CONFIG:Release>:-O2>)
+    endif()
+    set(sources main.cpp)
+    set(libraries ${name})
   endif()
   if(layer_PROGRAM)
-    add_executable(${layer_PROGRAM} main.cpp)
-    nodelock_target(${layer_PROGRAM} ${name})
+    add_executable(${layer_PROGRAM} ${sources})
+    nodelock_target(${layer_PROGRAM} ${libraries})
     install(TARGETS ${layer_PROGRAM} DESTINATION ${layer_INSTALL})
   endif()
 endfunction()

@@ -2,12 +2,18 @@
 
 #include <utility>
 
+#include <array>
+#include <charconv>
+
 #include "protocol/base/text.h"
 
 namespace nodelock::cli {
 
 std::string in_seconds(Micros span) {
-  return format("{}", std::chrono::duration<double>(span).count());
+  std::array<char, 32> text{};
+  const double seconds = std::chrono::duration<double>(span).count();
+  return {text.data(),
+          std::to_chars(text.begin(), text.end(), seconds, std::chars_format::fixed).ptr};
 }
 
 Prometheus& Prometheus::metric(std::string_view name, std::string_view help,

@@ -1,6 +1,9 @@
-nodelock_layer(base PURE)
+nodelock_layer(base PURE HOT)
 target_compile_definitions(base PUBLIC NODELOCK_VERSION="${PROJECT_VERSION}" MSGPACK_NO_BOOST)
+# Nothing formats a floating-point number, and the code for that is half of fmt.
+target_compile_definitions(base PUBLIC FMT_USE_FLOAT=0 FMT_USE_DOUBLE=0 FMT_USE_LONG_DOUBLE=0)
 target_precompile_headers(base PRIVATE
-  <algorithm> <array> <chrono> <deque> <filesystem> <functional> <map> <memory> <optional> <set>
-  <span> <string> <unordered_map> <variant> <vector>)
-set_source_files_properties(text.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+  <algorithm> <array> <chrono> <deque> <filesystem> <functional> <list> <map> <memory> <optional>
+  <set> <span> <string> <unordered_map> <variant> <vector> failure.h limits.h)
+# text.cpp has its own settings for fmt, and only some programs need the JSON library.
+set_source_files_properties(text.cpp json.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
