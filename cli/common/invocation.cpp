@@ -115,11 +115,9 @@ void Invocation::declare_common_options() {
   all.flag("--condition", condition_, "For ExecCondition=: exit 1 for 66 and 75, else 255");
   all.number("-E,--conflict-exit-code", busy_exit_, "Exit with this instead of 75", 0, 255);
   if (all.takes_next_word("--timeout")) return;
-  all.value("--timeout", "", "", [](const std::string&) {
-    throw Failure(Code::invalid,
-                  "use --wait for how long to wait for the lock, or --agent-timeout "
-                  "for how long to wait for the agent");
-  });
+  all.refused("--timeout",
+              "use --wait for how long to wait for the lock, or --agent-timeout for how long to "
+              "wait for the agent");
 }
 
 void Invocation::parse() {

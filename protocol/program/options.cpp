@@ -51,9 +51,9 @@ Options::Options(std::string program, std::string description, std::string foote
     : program_(std::move(program)),
       description_(std::move(description)),
       footer_(std::move(footer)) {
-  declared_.push_back({.names = "-h,--help", .help = "Print this help", .flag = &wants_help_});
-  declared_.push_back(
-      {.names = "-V,--version", .help = "Print the version", .flag = &wants_version_});
+  flag("-h,--help", wants_help_, "Print this help");
+  flag("-V,--version", wants_version_, "Print the version");
+  declares_keys_ = true;
 }
 
 void Options::declare(Declaration declaration) {
@@ -63,31 +63,28 @@ void Options::declare(Declaration declaration) {
 }
 
 void Options::flag(const std::string& names, bool& target, const std::string& help) {
-  declare(
-      {.names = names, .help = help, .flag = &target, .set = [&target](const std::string& text) {
-         target = truth_of(text);
-       }});
+  const auto set = [&target](const std::string& text) { target = truth_of(text); };
+  declare({names, "", help, set, Takes::no_value});
 }
 
 void Options::value(const std::string& names, const std::string& kind, const std::string& help,
                     Setter set) {
-  declare({.names = names, .kind = kind, .help = help, .set = std::move(set)});
+  declare({names, kind, help, std::move(set)});
 }
 
 void Options::repeated(const std::string& names, const std::string& kind, const std::string& help,
                        Setter add, EmptyList empty) {
-  declare({.names = names,
-           .kind = kind,
-           .help = help,
-           .set = std::move(add),
-           .repeats = true,
-           .empty = empty});
+  declare({names, kind, help, std::move(add), Takes::every_value, empty});
 }
 
-CLI::Option* Options::Declaration::add_to(CLI::App& app) const {
-  const std::string group = help.empty() ? "" : "Options";
-  if (flag != nullptr) return app.add_flag(names, *flag, help)->group(group);
-  const auto set_each = [this](const CLI::results_t& values) {
+void Options::refused(const std::string& names, const std::string& advice) {
+  const auto refuse = [advice](const std::string&) { throw Failure(Code::invalid, advice); };
+  declare({names, "", "", refuse, Takes::optional_value});
+}
+
+void Options::Declaration::add_to(CLI::App& app) {
+  const CLI::callback_t set_each = [this](const CLI::results_t& values) {
+    on_command_line = true;
     try {
       for (const std::string& value : values) set(value);
     } catch (const Failure& failure) {
@@ -95,10 +92,15 @@ CLI::Option* Options::Declaration::add_to(CLI::App& app) const {
     }
     return true;
   };
-  CLI::Option* option = app.add_option(names, CLI::callback_t(set_each), help);
-  option->type_name(kind)->group(group);
-  if (repeats) return option->take_all();
-  return option->get_positional() ? option : option->take_last();
+  CLI::Option* option = app.add_option(names, set_each, help);
+  option->type_name(kind)->group(help.empty() ? "" : "Options");
+  if (takes == Takes::no_value) option->expected(0);
+  if (takes == Takes::optional_value) option->expected(0, 1);
+  if (takes == Takes::every_value) {
+    option->take_all();
+  } else if (!option->get_positional()) {
+    option->take_last();
+  }
 }
 
 void Options::end_config_keys() {
@@ -110,7 +112,8 @@ bool Options::takes_next_word(const std::string& word) const {
   const auto takes_value = [&](const std::string& name) {
     return std::any_of(declared_.begin(), declared_.end(), [&](const Declaration& option) {
       const auto names = split(option.names, ",");
-      return option.flag == nullptr && std::find(names.begin(), names.end(), name) != names.end();
+      return option.takes != Takes::no_value &&
+             std::find(names.begin(), names.end(), name) != names.end();
     });
   };
   if (word.starts_with("--")) return takes_value(word);
@@ -125,11 +128,11 @@ void Options::parse(std::vector<std::string> arguments) {
   print_if_asked();
 }
 
-void Options::print_if_asked() const {
+void Options::print_if_asked() {
   if (wants_help_) {
     CLI::App app(description_, program_);
     app.footer(footer_)->set_help_flag();
-    for (const Declaration& option : declared_) option.add_to(app);
+    for (Declaration& option : declared_) option.add_to(app);
     throw Printout{app.help()};
   }
   if (wants_version_) throw Printout{format("{} {}\n", split(program_, " ").front(), version)};
@@ -146,13 +149,12 @@ void Options::read(std::vector<std::string> arguments) {
 
   CLI::App app(description_, program_);
   app.set_help_flag();  // CLI11's own would end the parsing, and let a bad line pass
-  // CLI11 compares each new option with all the others, which would be most of a client's work.
-  // So it learns only of the positionals, and of the options that this line may name.
-  std::vector<std::pair<Declaration*, const CLI::Option*>> added;
+  // CLI11 compares each new option with all the others, which would be two thirds of the
+  // instructions of `nodelock run`. So it gets only the options that this line may name.
   for (Declaration& option : declared_) {
     const auto names_it = [&](const std::string& word) { return may_name(word, option.names); };
     if (!option.names.starts_with('-') || std::any_of(arguments.begin(), arguments.end(), names_it))
-      added.emplace_back(&option, option.add_to(app));
+      option.add_to(app);
   }
   std::reverse(arguments.begin(), arguments.end());
   try {
@@ -160,72 +162,6 @@ void Options::read(std::vector<std::string> arguments) {
   } catch (const CLI::ParseError& error) {
     throw Failure(Code::invalid, format("{}; see '{} --help'", error.what(), program_));
   }
-  for (const auto& [option, parsed] : added) option->on_command_line = parsed->count() > 0;
-}
-
-const Options::Declaration& Options::with_key(std::string_view key) const {
-  const auto found = std::find_if(declared_.begin(), declared_.end(),
-                                  [&](const Declaration& option) { return option.key == key; });
-  if (found == declared_.end())
-    throw Failure(Code::config, format("unknown key '{}'", shortened(key, 80)));
-  return *found;
-}
-
-std::string Options::config_text(const std::string& usual) const {
-  return read_config_text(config_path(usual), config_.has_value());
-}
-
-void Options::apply_config(const std::string& path, std::string_view text) {
-  applied_path_ = path;
-  const auto lines = read_config_lines(text);
-  for (const ConfigLine& line : lines) {
-    for (Declaration& option : declared_) {
-      if (option.key == line.key) option.last_line = line.number;
-    }
-  }
-  std::optional<std::string> first_fault;
-  for (const ConfigLine& line : lines) {
-    try {
-      apply(line);
-    } catch (const Failure& failure) {
-      const std::string place = line.key.empty()
-                                    ? format("line {}", line.number)
-                                    : format("{} (line {})", shortened(line.key, 80), line.number);
-      if (!first_fault) first_fault = format("{}: {}: {}", path, place, failure.what());
-    }
-  }
-  if (first_fault) throw Failure(Code::config, *first_fault);
-}
-
-void Options::apply(const ConfigLine& line) {
-  if (!line.fault.empty()) throw Failure(Code::config, line.fault);
-  const Declaration& key = with_key(line.key);
-  if (line.values.empty() && key.empty == EmptyList::refused) {
-    throw Failure(Code::config, "the list is empty; give a value, or remove the line");
-  }
-  if (line.values.size() > 1 && !key.repeats) {
-    throw Failure(Code::config, "this key takes one value, not a list");
-  }
-  const bool is_last = line.number == key.last_line;
-  if (!key.on_command_line && (key.repeats || is_last)) {
-    for (const std::string& value : line.values) key.set(value);
-  } else if (key.repeats && is_last) {
-    warnings_.push_back(
-        format("the flag --{0} replaces every '{0}' line of {1}", line.key, applied_path_));
-  }
-}
-
-bool Options::was_given(const std::string& key) const {
-  return with_key(key).on_command_line || with_key(key).last_line > 0;
-}
-
-Failure Options::refusal(std::initializer_list<const char*> keys, std::string_view why) const {
-  for (const char* name : keys) {
-    const Declaration& key = with_key(name);
-    if (key.last_line == 0 || key.on_command_line) continue;
-    return {Code::config, format("{}: {} (line {}): {}", applied_path_, name, key.last_line, why)};
-  }
-  return {Code::invalid, std::string(why)};
 }
 
 Millis Options::duration_from(const std::string& text, Millis least) {

@@ -15,12 +15,11 @@
 
 namespace CLI {
 class App;
-class Option;
 }  // namespace CLI
 
 namespace nodelock {
 
-/// Thrown to print `text` and exit 0, as --help and --version do.
+/// Thrown to print `text` and exit with 0, as --help and --version do.
 struct Printout {
   std::string text;
 };
@@ -47,6 +46,9 @@ class Options {
   /// Every value given counts, in order.
   void repeated(const std::string& names, const std::string& kind, const std::string& help,
                 Setter add, EmptyList empty = EmptyList::none);
+
+  /// Declares a hidden option of another tool. With a value or without, it fails with `advice`.
+  void refused(const std::string& names, const std::string& advice);
 
   template <class T>
   void text(const std::string& names, const std::string& kind, T& target, const std::string& help) {
@@ -85,7 +87,7 @@ class Options {
   void parse(std::vector<std::string> arguments);
   /// The same in two steps, for a program that has more to check before it may exit 0.
   void read(std::vector<std::string> arguments);
-  void print_if_asked() const;
+  void print_if_asked();
   /// Whether `word` is an option, or a cluster of short ones, whose value is the next word.
   bool takes_next_word(const std::string& word) const;
 
@@ -109,19 +111,20 @@ class Options {
   static std::int64_t number_from(const std::string& text, std::int64_t least, std::int64_t most);
 
  private:
+  enum class Takes : std::uint8_t { no_value, optional_value, last_value, every_value };
+
   struct Declaration {
     std::string names;
     std::string kind;
     std::string help;
-    bool* flag = nullptr;  ///< null for an option that takes a value
     Setter set;
-    bool repeats = false;
+    Takes takes = Takes::last_value;
     EmptyList empty = EmptyList::refused;
     std::optional<std::string> key;  ///< if a config file may set it
     bool on_command_line = false;
     int last_line = 0;  ///< 0 unless the file sets it
 
-    CLI::Option* add_to(CLI::App& app) const;
+    void add_to(CLI::App& app);
   };
 
   void declare(Declaration declaration);
@@ -133,7 +136,7 @@ class Options {
   std::string description_;
   std::string footer_;
   std::vector<Declaration> declared_;
-  bool declares_keys_ = true;
+  bool declares_keys_ = false;
   bool wants_help_ = false;
   bool wants_version_ = false;
   std::optional<std::string> config_;

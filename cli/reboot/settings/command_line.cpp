@@ -62,17 +62,11 @@ constexpr std::array<Foreign, 7> kured_only{{
      "use 'nodelock-reboot metrics' and 'nodelock-reboot status --json'"},
 }};
 
-void refuse_kured_only(Options& options, const std::vector<std::string>& arguments) {
+void refuse_kured_only(Options& options) {
   for (const Foreign& foreign : kured_only) {
     const std::string why = format("only kured on Kubernetes has this; {} (see nodelock-reboot(8))",
                                    foreign.replacement);
-    for (const auto name : split(foreign.flags, " ")) {
-      const std::string flag = format("--{}", name);
-      for (const std::string& word : arguments) {  // here too, since some come without a value
-        if (word == flag) throw Failure(Code::invalid, format("{}: {}", flag, why));
-      }
-      options.value(flag, "", "", [why](const std::string&) { throw Failure(Code::invalid, why); });
-    }
+    for (const auto name : split(foreign.flags, " ")) options.refused(format("--{}", name), why);
   }
 }
 
@@ -267,7 +261,7 @@ CommandLine::CommandLine(std::vector<std::string> words, const std::optional<std
   declare_when(options, settings, kured);
   declare_lock(options, settings, fleet);
   declare_steps(options, settings);
-  refuse_kured_only(options, arguments);
+  refuse_kured_only(options);
   options.end_config_keys();
   options.text("COMMAND", "", command, "See below");
   options.text("ARGUMENT", "", operand, "For pause: how long. For forget: the node");
