@@ -10,9 +10,6 @@
 namespace nodelock::local {
 namespace {
 
-constexpr unsigned bucket_bits = 15;
-/// A chain is far shorter, unless someone has found keys that collide. Those then become unknown.
-constexpr int longest_walk = 128;
 constexpr std::size_t row_overhead_bytes = 48;
 /// Deleting rows one commit at a time would write the oldest page again and again.
 constexpr std::size_t least_purge = 256;
@@ -29,24 +26,17 @@ std::uint32_t hash(std::string_view owner, std::int64_t uid) {
 }  // namespace
 
 HistoryLog::HistoryLog(Database& database, std::size_t max_events)
-    : database_(database),
-      max_events_(max_events),
-      last_ending_(1U << bucket_bits),
-      salt_(random_number() | 1U) {}
+    : database_(database), max_events_(max_events), salt_(random_number() | 1U) {}
 
-std::uint64_t HistoryLog::Entry::key(Way way) const {
-  if (way == by_token) return token;
-  return std::uint64_t{name_hash} << 32U | (way == by_owner ? owner_hash : 0);
-}
-
-std::uint64_t& HistoryLog::last_ending(Way way, std::uint64_t key) {
-  // The ways share the table, but never a bucket.
-  const std::uint64_t mixed = (key ^ key >> 29U) * salt_;
-  return last_ending_[(mixed >> 32U) % (last_ending_.size() / ways) * ways + way];
+std::uint64_t HistoryLog::key_of(const Entry& entry, Lookup lookup) const {
+  if (lookup == by_token) return entry.token;
+  return (std::uint64_t{entry.name_hash} << 32U | (lookup == by_owner ? entry.owner_hash : 0)) *
+         salt_;
 }
 
 void HistoryLog::clear() {
   entries_.clear();
+  last_endings_ = {};
   forgotten_ = bytes_ = 0;
 }
 
@@ -57,30 +47,29 @@ void HistoryLog::load() {
 void HistoryLog::add(const Event& event) {
   const std::size_t bytes =
       row_overhead_bytes + event.name.size() + event.owner.size() + event.reason.size();
-  Entry& entry = entries_.emplace_back(Entry{event.seq,
-                                             event.token,
-                                             hash(event.name),
-                                             hash(event.owner, event.uid),
-                                             {},
-                                             static_cast<std::uint16_t>(bytes)});
-  ++added_;
+  const Entry& entry = entries_.emplace_back(
+      Entry{event.seq, event.token, hash(event.name), hash(event.owner, event.uid),
+            static_cast<std::uint16_t>(bytes), core::ends_hold(event.kind)});
   bytes_ += entry.bytes;
   last_seq_ = event.seq;
-  for (const Way way : {by_token, by_owner, by_name}) {
-    if (!core::ends_hold(event.kind)) break;
-    std::uint64_t back = added_ - std::exchange(last_ending(way, entry.key(way)), added_);
-    if (back >= entries_.size()) continue;
-    // Only the last ending with a key is ever wanted, so a busy lock adds nothing to its chain.
-    const Entry& previous = entries_[entries_.size() - 1 - back];
-    if (previous.key(way) == entry.key(way))
-      back = previous.back[way] == 0 ? 0 : back + previous.back[way];
-    entry.back[way] = static_cast<std::uint32_t>(back < entries_.size() ? back : 0);
+  if (entry.ends_hold) {
+    for (const Lookup lookup : {by_token, by_owner, by_name})
+      last_endings_[lookup][key_of(entry, lookup)] = entry.seq;
   }
   while (entries_.size() - forgotten_ > max_events_ || bytes_ > limits::history_bytes)
     forget_oldest();
 }
 
-void HistoryLog::forget_oldest() { bytes_ -= entries_[forgotten_++].bytes; }
+void HistoryLog::forget_oldest() {
+  const Entry& entry = entries_[forgotten_++];
+  bytes_ -= entry.bytes;
+  if (!entry.ends_hold) return;
+  for (const Lookup lookup : {by_token, by_owner, by_name}) {
+    auto& endings = last_endings_[lookup];
+    const auto last = endings.find(key_of(entry, lookup));
+    if (last != endings.end() && last->second == entry.seq) endings.erase(last);
+  }
+}
 
 bool HistoryLog::give_way() {
   while (forgotten_ < std::min(least_purge, entries_.size())) forget_oldest();
@@ -99,29 +88,20 @@ void HistoryLog::purged(std::size_t rows) {
   forgotten_ -= rows;
 }
 
-std::optional<core::Change> HistoryLog::read(const Entry& entry) {
+std::optional<core::Change> HistoryLog::read(std::int64_t seq) {
   std::optional<core::Change> found;
-  read_changes(database_, entry.seq, entry.seq,
-               [&](const core::Change& change) { found = change; });
+  read_changes(database_, seq, seq, [&](const core::Change& change) { found = change; });
   return found;
 }
 
 std::optional<core::Change> HistoryLog::ending(const std::string& name, const Selector& which,
                                                std::int64_t uid) {
-  const Way way = which.token ? by_token : which.owner ? by_owner : by_name;
-  const std::uint64_t key =
-      Entry{0, which.token.value_or(0), hash(name), hash(which.owner.value_or(""), uid)}.key(way);
-  std::uint64_t age = added_ - last_ending(way, key);
-  for (int step = 0; step < longest_walk && age < entries_.size() - forgotten_; ++step) {
-    const Entry& entry = entries_[entries_.size() - 1 - age];
-    if (entry.key(way) == key) {
-      const auto change = read(entry);
-      return change && core::is_ending_of(change->event, name, which, uid) ? change : std::nullopt;
-    }
-    if (entry.back[way] == 0) break;
-    age += entry.back[way];
-  }
-  return std::nullopt;
+  const Lookup lookup = which.token ? by_token : which.owner ? by_owner : by_name;
+  const Entry wanted{0, which.token.value_or(0), hash(name), hash(which.owner.value_or(""), uid)};
+  const auto last = last_endings_[lookup].find(key_of(wanted, lookup));
+  if (last == last_endings_[lookup].end()) return std::nullopt;
+  const auto change = read(last->second);
+  return change && core::is_ending_of(change->event, name, which, uid) ? change : std::nullopt;
 }
 
 EventPage HistoryLog::page(const History& request) {
@@ -150,7 +130,7 @@ EventPage HistoryLog::page(const History& request) {
       break;
     }
     bytes += entry->bytes + row_overhead_bytes;
-    auto change = read(*entry);
+    auto change = read(entry->seq);
     if (change && (!request.name || change->event.name == request.name)) {
       page.events.push_back(std::move(change->event));
     }

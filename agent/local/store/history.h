@@ -1,13 +1,14 @@
 // The history table, and a small index of it in memory.
 //
-// An index in SQLite would write one more page for each name in a commit. This one costs 40 bytes
-// an event, and is built again at each start.
+// An index in SQLite would write one more page for each name in a commit. This one costs 32 bytes
+// for an event, and up to 130 more for the end of a hold. It is built again at each start.
 #pragma once
 
 #include <array>
 #include <cstdint>
 #include <deque>
 #include <optional>
+#include <unordered_map>
 #include <vector>
 
 #include "agent/core/lock.h"
@@ -40,32 +41,29 @@ class HistoryLog {
   EventPage page(const History& request);
 
  private:
-  /// An ending can be looked for by its token, by its lock and owner, or by its lock alone.
-  enum Way : std::uint8_t { by_token, by_owner, by_name, ways };
-
   struct Entry {
     std::int64_t seq;
     Token token;
     std::uint32_t name_hash;
     std::uint32_t owner_hash;
-    /// For each way: how many entries earlier the previous ending in the same bucket is; or 0.
-    std::array<std::uint32_t, ways> back;
     std::uint16_t bytes;
-
-    std::uint64_t key(Way way) const;
+    bool ends_hold;
   };
 
-  std::uint64_t& last_ending(Way way, std::uint64_t key);
+  /// The end of a hold is looked up by its token, by its lock and owner, or by its lock alone.
+  enum Lookup : std::uint8_t { by_token, by_owner, by_name };
+
+  std::uint64_t key_of(const Entry& entry, Lookup lookup) const;
   void forget_oldest();
-  std::optional<core::Change> read(const Entry& entry);
+  std::optional<core::Change> read(std::int64_t seq);
 
   Database& database_;
   std::size_t max_events_;
   std::deque<Entry> entries_;
   std::size_t forgotten_ = 0;  ///< the first entries, whose rows are still to be deleted
-  std::uint64_t added_ = 0;    ///< the number of the last entry; the first ever was 1
-  std::vector<std::uint64_t> last_ending_;  ///< an entry's number for each bucket
-  std::uint64_t salt_;
+  /// For each lookup, the seq of the last ending with each key.
+  std::array<std::unordered_map<std::uint64_t, std::int64_t>, 3> last_endings_;
+  std::uint64_t salt_;  ///< keeps a user from choosing names that fall into one bucket
   std::size_t bytes_ = 0;
   std::int64_t last_seq_ = 0;
 };
