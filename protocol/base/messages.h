@@ -152,7 +152,8 @@ struct Error {
   std::optional<Millis> max_ttl;
   std::optional<std::vector<HoldInfo>> holds;
   std::optional<std::string> node;
-  std::optional<bool> forced;  ///< for a hold that is releasing
+  std::optional<bool> forced;   ///< for a hold that is releasing
+  std::optional<bool> too_new;  ///< the agent does not know the method, or one of its parameters
 };
 
 struct Pong {

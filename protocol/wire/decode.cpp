@@ -46,6 +46,12 @@ std::optional<MessageId> id_of(const Object& o) {
   return static_cast<MessageId>(o.via.u64);
 }
 
+Failure unknown(Code code, const char* what, std::string_view name) {
+  return Failure({.code = code,
+                  .message = format("unknown {} '{}'", what, printable(name.substr(0, 64))),
+                  .too_new = true});
+}
+
 /// Fills structs from msgpack. Requests are read strictly; what an agent sends is not, because a
 /// newer one may say more.
 class Decoder {
@@ -127,7 +133,7 @@ class Decoder {
       if (pair.val.type != Type::NIL) get(pair.val, field);
     });
     if (!known && strict_) {
-      throw Failure(Code::invalid, format("unknown parameter '{}'", printable(key_.substr(0, 64))));
+      throw unknown(Code::invalid, "parameter", key_);
     }
   }
 
@@ -143,7 +149,7 @@ class Decoder {
 template <std::size_t index = 0>
 void choose_method(std::string_view method, Request& request) {
   if constexpr (index == std::variant_size_v<Request::Variant>) {
-    throw Failure(Code::protocol, format("unknown method '{}'", printable(method.substr(0, 64))));
+    throw unknown(Code::protocol, "method", method);
   } else {
     using Params = std::variant_alternative_t<index, Request::Variant>;
     if (Params::method == method) {

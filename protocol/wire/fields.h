@@ -73,6 +73,7 @@ void fields(Is<Error> auto& m, auto&& field) {
   field("holds", m.holds);
   field("node", m.node);
   field("forced", m.forced);
+  field("too_new", m.too_new);
 }
 
 void fields(Is<Pong> auto& m, auto&& field) {

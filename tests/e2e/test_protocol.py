@@ -163,3 +163,11 @@ def test_a_client_waits_for_an_agent_that_is_starting(unstarted):
     client = unstarted.spawn("acquire", "x", "--agent-timeout", "1m")
     unstarted.start()
     assert finish(client).out == "1\n"
+
+
+def test_only_an_unknown_method_or_parameter_is_too_new(either):
+    with either.wire() as wire:
+        for method, params, too_new in [("later", {}, True), ("ping", {"later": 1}, True),
+                                        ("status", {"name": ""}, None)]:
+            wire.send(method, **params)
+            assert wire.receive()[2].get("too_new") is too_new
