@@ -16,23 +16,21 @@ int history(Invocation& call) {
 
   Table table({"TIME", "EVENT", "NAME", "TOKEN", "OWNER", "UID", "REASON"});
   std::int64_t wanted = request.last.value_or(INT64_MAX);
-  do {
-    request.limit = wanted;
-    const Reply reply = call.client().call(request);
-    const auto page = reply.get<EventPage>();
-    request.cursor = page.cursor;
-    wanted -= std::ssize(page.events);
+  request.limit = wanted;
+  call.client().each_page(request, [&](const EventPage& page, const Reply& reply) {
     const std::string json =
         call.json() ? Document::from_msgpack(reply.body).lines_of("events") : "";
     const auto lines = split(json, "\n");
     std::string shown;
-    for (std::size_t i = 0; i < page.events.size(); ++i) {
+    for (std::size_t i = 0; i < page.events.size() && wanted > 0; ++i) {
+      --wanted;
       if (page.events[i].at < earliest) continue;
       if (call.json()) shown += format("{}\n", lines.at(i));
       if (!call.json()) table.add(event_row(page.events[i]));
     }
     call.show(shown);
-  } while (wanted > 0 && !request.cursor.text.empty());
+    return wanted > 0;
+  });
   if (!call.json()) call.show(table.text());
   return 0;
 }

@@ -19,16 +19,13 @@ int list(Invocation& call) {
 
   Table table({"NAME", "MODE", "OWNER", "TOKEN", "LEFT", "WAITING", "REASON"});
   std::set<std::string> names;
-  do {
-    const Reply reply = call.client().call(request);
-    const auto page = reply.get<HoldPage>();
-    request.cursor = page.cursor;
+  call.client().each_page(request, [&](const HoldPage& page, const Reply& reply) {
     for (const std::string& why : page.damaged.value_or(std::vector<std::string>()))
       log(Priority::warning, "warning: " + why);
     if (call.json()) {
       call.show(Document::from_msgpack(reply.body).lines_of("holds") +
                 Document::from_msgpack(reply.body).lines_of("halted"));
-      continue;
+      return true;
     }
     for (const HoldInfo& hold : page.holds) {
       names.insert(hold.name);
@@ -46,7 +43,8 @@ int list(Invocation& call) {
            format("{}; to go on: {}", past_tense(halt.cause),
                   resume_command(halt.name, halt.node || call.client().socket() == fleet_socket))});
     }
-  } while (!request.cursor.text.empty());
+    return true;
+  });
   std::string lines;
   for (const std::string& name : names) lines += printable(name) + '\n';
   if (!call.json()) call.show(only_names ? lines : table.text());

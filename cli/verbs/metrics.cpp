@@ -48,9 +48,7 @@ constexpr std::size_t most_locks = 1000;
 /// Stops once it has more than `most_locks`.
 std::map<std::string, LockFigures> figures_of(Client& client, const std::string& prefix) {
   std::map<std::string, LockFigures> locks;
-  List request{prefix};
-  do {
-    const HoldPage page = client.ask(request);
+  client.each_page(List{prefix}, [&](const HoldPage& page, const Reply&) {
     for (const HoldInfo& hold : page.holds) {
       LockFigures& lock = locks[hold.name];
       ++lock.holders;
@@ -59,8 +57,8 @@ std::map<std::string, LockFigures> figures_of(Client& client, const std::string&
           std::max(lock.oldest, to_millis(hold.deadline - hold.remaining - hold.acquired));
     }
     for (const HaltInfo& halt : page.halted) locks[halt.name].halted = true;
-    request.cursor = page.cursor;
-  } while (!request.cursor.text.empty() && locks.size() <= most_locks);
+    return locks.size() <= most_locks;
+  });
   return locks;
 }
 

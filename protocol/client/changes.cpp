@@ -24,14 +24,13 @@ std::vector<HoldInfo> Client::holds(const std::string& name, const Selector& whi
   // An answer to `status` shows only a page of them. The lock is the first that has its name as a
   // prefix.
   std::vector<HoldInfo> all;
-  for (List request{name};;) {
-    HoldPage page = ask(request);
-    const std::size_t others =
-        std::erase_if(page.holds, [&](const HoldInfo& hold) { return hold.name != name; });
-    all.insert(all.end(), page.holds.begin(), page.holds.end());
-    request.cursor = page.cursor;
-    if (others > 0 || request.cursor.text.empty()) break;
-  }
+  each_page(List{name}, [&](const HoldPage& page, const Reply&) {
+    for (const HoldInfo& hold : page.holds) {
+      if (hold.name != name) return false;
+      all.push_back(hold);
+    }
+    return true;
+  });
   if (all.empty()) throw Failure(Code::not_held, format("{} is free", name));
   return all;
 }

@@ -57,6 +57,18 @@ class Client {
     return call(request).template get<typename R::Answer>();
   }
 
+  /// Sends `request` once for each page, and passes each page and its reply to `visit`, until the
+  /// last page or until `visit` returns false. Throws Failure for any error.
+  template <class R, class Visit>
+  void each_page(R request, Visit visit) {
+    do {
+      const Reply reply = call(request);
+      const auto page = reply.template get<typename R::Answer>();
+      if (!visit(page, reply)) return;
+      request.cursor = page.cursor;
+    } while (!request.cursor.text.empty());
+  }
+
   /// The holds that `which` means, those of a halted lock too. Throws Failure if there are none.
   std::vector<HoldInfo> holds(const std::string& name, const Selector& which);
 

@@ -85,16 +85,14 @@ FleetView::FleetView(Board& board, const CommandLine& line) {
     Slots slots;
     halts.clear();
     for (const std::string& lock : locks) {
-      List request{lock + '/'};
-      do {
-        const HoldPage page = board.client().ask(request);
+      board.client().each_page(List{lock + '/'}, [&](const HoldPage& page, const Reply&) {
         for (const HoldInfo& hold : page.holds) slots.add(hold);
         std::copy_if(page.halted.begin(), page.halted.end(), std::back_inserter(halts),
                      [&](const HaltInfo& halt) {
-                       return is_meant(line, {halt.name.substr(request.prefix.size())});
+                       return is_meant(line, {halt.name.substr(lock.size() + 1)});
                      });
-        request.cursor = page.cursor;
-      } while (!request.cursor.text.empty());
+        return true;
+      });
     }
 
     const std::vector<Row> earlier = std::exchange(overdue, {});

@@ -148,8 +148,7 @@ std::optional<Planner::Decision> Planner::await_slots() {
 }
 
 Planner::Decision Planner::sleep_before_next_try(const Verdict& why) {
-  const Millis pause =
-      std::min(first_poll * (1 << std::min<std::int64_t>(pass_.polls++, 8)), longest_poll);
+  const Millis pause = to_millis(doubling_pause(first_poll, ++pass_.polls, longest_poll));
   // Between half of the pause and all of it, so that nodes do not move in step.
   const Millis span =
       std::min(pause / 2 + Millis(seen_.random % (pause / 2).count()), time_to_wait());

@@ -253,18 +253,16 @@ std::optional<Verdict> Planner::last_failure() const {
 }
 
 /// Whether this pass is too early. The wait doubles from `first`, up to `most`.
-bool Planner::backs_off(const std::optional<BackOff>& back_off, Micros first, Micros most) {
+bool Planner::backs_off(const std::optional<FailureStreak>& back_off, Micros first, Micros most) {
   if (!back_off) return false;
-  Micros wait = first;
-  for (std::int64_t i = 1; i < back_off->count && wait < most; ++i) wait *= 2;
-  const Micros left = std::min(wait, most) - back_off->at.age(now_);
+  const Micros left = doubling_pause(first, back_off->count, most) - back_off->at.age(now_);
   if (left <= 0s) return false;
   if (pass_.backs_off) pass_.retry_at = now_.boot + left;
   return pass_.backs_off;
 }
 
-void Planner::count(std::optional<BackOff>& back_off, const Verdict& why) const {
-  back_off = BackOff{back_off ? back_off->count + 1 : 1, now_, why};
+void Planner::count(std::optional<FailureStreak>& back_off, const Verdict& why) const {
+  back_off = FailureStreak{back_off ? back_off->count + 1 : 1, now_, why};
 }
 
 BootTime Planner::look_again() const {

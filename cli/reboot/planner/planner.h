@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cli/reboot/planner/plan.h"
+#include "protocol/base/back_off.h"
 #include "protocol/base/failure.h"
 
 namespace nodelock::reboot {
@@ -43,8 +44,8 @@ class Planner {
   void note_hook(const Completion& done);
   void note_failure(const Verdict& verdict);
   std::optional<Verdict> last_failure() const;
-  bool backs_off(const std::optional<BackOff>& back_off, Micros first, Micros most);
-  void count(std::optional<BackOff>& back_off, const Verdict& why) const;
+  bool backs_off(const std::optional<FailureStreak>& back_off, Micros first, Micros most);
+  void count(std::optional<FailureStreak>& back_off, const Verdict& why) const;
   BootTime look_again() const;
 
   // conditions.cpp

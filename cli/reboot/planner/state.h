@@ -60,12 +60,12 @@ constexpr auto names_of(Step) {
 }
 
 /// How often something has gone wrong in a row, which decides how long the service waits.
-struct BackOff {
+struct FailureStreak {
   std::int64_t count = 0;
   Stamp at;
   Verdict why;
 
-  bool operator==(const BackOff&) const = default;
+  bool operator==(const FailureStreak&) const = default;
 };
 
 struct Attempt {
@@ -87,7 +87,7 @@ struct Attempt {
   bool drained = false;  ///< pre-reboot.d has begun, and nothing has made up for it yet
   bool booted = false;   ///< the node has booted since the attempt began, so it needs a check
   std::optional<Verdict> called_off;
-  std::optional<BackOff> repairs;
+  std::optional<FailureStreak> repairs;
 
   /// The step, as one of the five that format 1 began with. `status --json` shows this too.
   Step phase() const {
@@ -150,9 +150,9 @@ struct State {
   std::vector<std::string> announced;  ///< the present failures for which failed.d has run
   std::optional<Stamp> last_resume;    ///< the order that has been carried out
 
-  std::optional<BackOff> back_off;  ///< after attempts that drained the node in vain
-  std::int64_t repeats = 0;         ///< reboots in a row that have not cleared the sentinel
-  std::int64_t overtaken = 0;       ///< how often others got a slot while this node waited
+  std::optional<FailureStreak> back_off;  ///< after attempts that drained the node in vain
+  std::int64_t repeats = 0;               ///< reboots in a row that have not cleared the sentinel
+  std::int64_t overtaken = 0;             ///< how often others got a slot while this node waited
   Token newest_slot_token = 0;
 
   std::optional<CoordinatorProcess> coordinator;

@@ -35,7 +35,7 @@ void fields(Is<Verdict> auto& m, auto&& field) {
   field("output", m.output);
 }
 
-void fields(Is<BackOff> auto& m, auto&& field) {
+void fields(Is<FailureStreak> auto& m, auto&& field) {
   field("count", m.count);
   field("at", m.at);
   field("why", m.why);

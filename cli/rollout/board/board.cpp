@@ -57,6 +57,11 @@ std::optional<T> parse(const nodelock::Note& note) {
   }
 }
 
+Failure explained(const Failure& failure) {
+  if (!is_too_new(failure.error())) return failure;
+  return {failure.code(), "nodelock-fleetd is too old for this; upgrade it, and restart it"};
+}
+
 /// "pause" for the fleet, and "pause/GROUP" for a group.
 std::string order_id(const char* kind, const Board::Name& group) {
   return group ? format("{}/{}", kind, *group) : kind;
@@ -83,22 +88,32 @@ std::optional<FleetPause> pause_in(const nodelock::Note& note) {
 
 }  // namespace
 
-Reply Board::call(const Request& request) {
-  Reply reply = client_.call(request);
-  if (reply.error && is_too_new(*reply.error))
-    reply.error->message = "nodelock-fleetd is too old for this; upgrade it, and restart it";
-  return reply;
+template <class R>
+typename R::Answer Board::ask(const R& request) {
+  try {
+    return client_.ask(request);
+  } catch (const Failure& failure) {
+    throw explained(failure);
+  }
 }
 
 std::vector<nodelock::Note> Board::notes(const std::string& topic) {
   std::vector<nodelock::Note> all;
-  ReadNotes request{topic};
-  do {
-    const NotePage page = ask(request);
-    all.insert(all.end(), page.notes.begin(), page.notes.end());
-    request.cursor = page.cursor;
-  } while (!request.cursor.text.empty());
+  try {
+    client_.each_page(ReadNotes{topic}, [&](const NotePage& page, const Reply&) {
+      all.insert(all.end(), page.notes.begin(), page.notes.end());
+      return true;
+    });
+  } catch (const Failure& failure) {
+    throw explained(failure);
+  }
   return all;
+}
+
+void Board::forget(const std::string& id) { ask(Unpost{"nodes", id}); }
+
+bool Board::unpause(const FleetPause& pause) {
+  return ask(Unpost{"orders", pause.id}).name.has_value();
 }
 
 void Board::post(const Row& row, std::optional<Millis> silent_after, const Name& id) {

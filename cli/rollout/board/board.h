@@ -23,21 +23,18 @@ class Board {
   std::vector<PostedRow> rows();
   /// Oldest first.
   std::vector<NodeAttempt> attempts();
-  void forget(const std::string& id) { ask(Unpost{"nodes", id}); }
+  void forget(const std::string& id);
 
   /// Returns the pause that stands, which may be an earlier, longer one.
   FleetPause pause(const Name& group, Millis length, const std::string& reason);
   std::vector<FleetPause> pauses();
-  bool unpause(const FleetPause& pause) { return ask(Unpost{"orders", pause.id}).name.has_value(); }
+  bool unpause(const FleetPause& pause);
   void order_resume(const Name& group);
   FleetOrders orders_for(const std::vector<std::string>& groups);
 
  private:
   template <class R>
-  typename R::Answer ask(const R& request) {
-    return call(request).template get<typename R::Answer>();
-  }
-  Reply call(const Request& request);
+  typename R::Answer ask(const R& request);
   std::vector<nodelock::Note> notes(const std::string& topic);
 
   Client client_;
