@@ -26,7 +26,7 @@ nodelock_target(nodelock-model-check sim_fleet gateway)
 
 file(GLOB unit_tests CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(nodelock-unit ${unit_tests})
-nodelock_target(nodelock-unit sim_local fleet_core guard)
+nodelock_target(nodelock-unit sim_local fleet_core stop_schedule)
 
 # tests/fuzz/run links these with libFuzzer. Here they only get the warnings and the linter.
 add_library(fuzzers OBJECT fuzz/duration_fuzz.cpp fuzz/fleetlock_fuzz.cpp fuzz/request_fuzz.cpp)

@@ -56,7 +56,7 @@ std::size_t Decision::end(Token token, EventKind cause, bool halts) {
   const Instant at = std::min(now(), hold.deadline);
   const std::size_t place = outcome_.changes.size();
   record(cause, hold, at);
-  note_news(token);
+  record_news(token);
   const bool meant = hold.ending || cause == EventKind::released || cause == EventKind::revoked;
   if (halts || (!meant && hold.terms.on_expiry == OnExpiry::halt)) {
     const auto& node = hold.terms.party.node;

@@ -158,7 +158,7 @@ class Decision {
   template <class Item>
   Item take(std::int64_t id);
   const Hold& replace(Hold hold);
-  void note_news(Token token);
+  void record_news(Token token);
 
   const std::string& name_;
   Lock& lock_;

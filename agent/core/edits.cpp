@@ -98,11 +98,11 @@ template Observer Decision::take<Observer>(std::int64_t);
 
 const Hold& Decision::replace(Hold hold) {
   take<Hold>(hold.token);
-  if (hold.ending || hold.shortened) note_news(hold.token);
+  if (hold.ending || hold.shortened) record_news(hold.token);
   return add(std::move(hold));
 }
 
-void Decision::note_news(Token token) {
+void Decision::record_news(Token token) {
   if (lock_.observers().empty()) return;
   lock_.queue->news.push_back(token);
 }

@@ -22,7 +22,7 @@ void FleetBackend::turn(agent::Sink& sink) {
   for (Outgoing& call : effects.calls) etcd_.send(std::move(call));
   for (const std::string& warning : effects.warnings) log(Priority::warning, warning);
   for (const core::Change& change : effects.changes)
-    event_log_.note(change.event, core::Instant{now.time_since_epoch()});
+    event_log_.add(change.event, core::Instant{now.time_since_epoch()});
   for (const core::Ticket ticket : effects.parked) sink.parked(ticket);
   for (core::Answer& answer : std::exchange(refusals_, {}))
     sink.answer(answer.ticket, answer.result);

@@ -45,7 +45,7 @@ bool LocalBackend::decide(Queued& queued) {
     }
   }
   if (queued.request() == nullptr) return answer(std::get<Error>(submission.body));
-  if (guest_of(*queued.request())) return answer(only_in_a_fleet("on_behalf_of"));
+  if (on_behalf_of(*queued.request())) return answer(only_in_a_fleet("on_behalf_of"));
   return std::visit(
       Overloaded{[&](const AboutOneLock auto& r) { return decide_on_lock(queued, r.name); },
                  [&](const AboutNotes auto& r) { return answer(only_in_a_fleet(r.method)); },
@@ -54,7 +54,7 @@ bool LocalBackend::decide(Queued& queued) {
                  [&](const Ping&) { return answer(Pong{std::string(version)}); },
                  [&](const History& r) {
                    context_.work += history_work;
-                   return answer_after_commit([this, r] { return ledger_.page(r); });
+                   return answer_after_commit([this, r] { return writer_.page(r); });
                  },
                  [&](const GetStats&) { return answer_after_commit([this] { return stats(); }); }},
       *queued.request());
@@ -103,11 +103,11 @@ HoldPage LocalBackend::list(const List& request) {
 
 Stats LocalBackend::stats() {
   Stats stats = counters_;
-  stats.storage_errors = ledger_.failures();
+  stats.storage_errors = writer_.failures();
   stats.holds = static_cast<std::int64_t>(context_.usage.holds);
   stats.waiters = static_cast<std::int64_t>(context_.usage.waiters);
   stats.halted = static_cast<std::int64_t>(context_.usage.halts);
-  if (const auto oldest = stats.holds > 0 ? ledger_.oldest_grant() : std::nullopt)
+  if (const auto oldest = stats.holds > 0 ? writer_.oldest_grant() : std::nullopt)
     stats.oldest_hold = to_millis(now() - *oldest);
   return stats;
 }

@@ -50,7 +50,7 @@ void LocalBackend::withdraw(core::Ticket ticket, const std::string& name) {
 std::optional<BootTime> LocalBackend::wake_at() const {
   core::Instant at = table_.next_due();
   if (context_.usage.holds > 0) at = std::min(at, last_write_ + anchor_period);
-  if (ledger_.fault()) at = std::min(at, last_write_ + repair_period);
+  if (writer_.fault()) at = std::min(at, last_write_ + repair_period);
   if (!inbox_.empty() || !withdrawn_.empty() || bindings_.has_exits()) at = now();
   if (at == core::never) return std::nullopt;
   return std::min(time_.boot_time(at), bindings_.poll_at().value_or(BootTime::max()));
@@ -74,9 +74,9 @@ void LocalBackend::turn(agent::Sink& sink) {
   number_changes();
 
   const bool anchor_due = stepped || (usage.holds > 0 && now() >= last_write_ + anchor_period);
-  if (!ledger_.fault() && (anchor_due || !outcome_.changes.empty()) && !commit())
+  if (!writer_.fault() && (anchor_due || !outcome_.changes.empty()) && !commit())
     decide_again(usage, seq);
-  if (ledger_.fault()) ledger_.defer(outcome_.changes);
+  if (writer_.fault()) writer_.defer(outcome_.changes);
   bindings_.prune(table_, std::exchange(outcome_.unbound, {}));
   table_.accept();
   deliver(sink);
@@ -84,8 +84,8 @@ void LocalBackend::turn(agent::Sink& sink) {
 
 void LocalBackend::repair_if_due() {
   const bool wanted = std::exchange(change_wanted_, false);
-  if (!ledger_.fault() || (!wanted && now() < last_write_ + repair_period)) return;
-  ledger_.repair(head());
+  if (!writer_.fault() || (!wanted && now() < last_write_ + repair_period)) return;
+  writer_.repair(head());
   read_clocks();  // a sick disk may have taken long
   last_write_ = now();
 }
@@ -96,8 +96,8 @@ void LocalBackend::begin_deciding() {
   outcome_.undo.clear();
   parked_.clear();
   after_commit_.clear();
-  context_.frozen = ledger_.fault();
-  context_.low_space = !ledger_.fault() && ledger_.store().low_space();
+  context_.frozen = writer_.fault();
+  context_.low_space = !writer_.fault() && writer_.store().low_space();
   context_.work = 0;
 }
 
@@ -171,7 +171,7 @@ std::vector<core::Ticket> LocalBackend::refuse_uncertain() {
     Queued& queued = taken.mapped();
     const bool resumes = std::get_if<Resume>(queued.request()) != nullptr;
     if (uncertain.erase(queued.submission.ticket) > 0 || resumes)
-      queued.submission.body = *ledger_.fault();
+      queued.submission.body = *writer_.fault();
   }
   std::vector<core::Ticket> waiters;
   for (const auto& [ticket, name] : uncertain) {
@@ -188,7 +188,7 @@ void LocalBackend::number_changes() {
 bool LocalBackend::commit() {
   last_write_ = now();
   const BootTime start = host_.read_clocks().boot;
-  if (!ledger_.commit(outcome_.changes, head())) return false;
+  if (!writer_.commit(outcome_.changes, head())) return false;
   core::count_commit(counters_, host_.read_clocks().boot - start);
   return true;
 }
@@ -196,7 +196,7 @@ bool LocalBackend::commit() {
 void LocalBackend::deliver(agent::Sink& sink) {
   for (const core::Change& change : outcome_.changes) {
     core::count(counters_, change.event.kind);
-    event_log_.note(change.event, now());
+    event_log_.add(change.event, now());
   }
   for (const auto& [place, result] : after_commit_) outcome_.answers[place].result = result();
   for (const core::Ticket ticket : parked_) sink.parked(ticket);

@@ -8,7 +8,7 @@
 #include "agent/core/decision.h"
 #include "agent/local/bindings.h"
 #include "agent/local/inbox.h"
-#include "agent/local/ledger.h"
+#include "agent/local/store_writer.h"
 #include "agent/local/timekeeper.h"
 #include "agent/server/backend.h"
 #include "agent/server/event_log.h"
@@ -66,7 +66,7 @@ class LocalBackend final : public agent::Backend {
   Logger log_;
   agent::EventLog event_log_;
   Table table_;
-  Ledger ledger_;
+  StoreWriter writer_;
   Timekeeper time_;
   Bindings bindings_;
   core::Context context_;

@@ -18,28 +18,28 @@ LocalBackend::LocalBackend(const core::Rules& rules, const LocalSettings& settin
     : host_(host),
       log_(std::move(log)),
       event_log_(log_),
-      ledger_(settings.store, table_, log_),
-      time_(anchor_of(ledger_.store().stored_head()), host.boot_id(), host.read_clocks()),
+      writer_(settings.store, table_, log_),
+      time_(anchor_of(writer_.store().stored_head()), host.boot_id(), host.read_clocks()),
       bindings_(host, settings.max_processes),
       context_{.rules = rules,
                .recall = [this](const std::string& name, const Selector& which,
                                 const core::Party& party) {
                  auto change = core::last_ending(outcome_.changes, name, which, party.uid);
-                 return change ? change : ledger_.ending(name, which, party.uid);
+                 return change ? change : writer_.ending(name, which, party.uid);
                }} {
-  const Head stored = ledger_.store().stored_head().value_or(Head{});
+  const Head stored = writer_.store().stored_head().value_or(Head{});
   context_.usage.next_token = std::max(stored.next_token, settings.store.first_token);
-  next_seq_ = std::max(stored.next_seq, ledger_.store().history().last_seq() + 1);
+  next_seq_ = std::max(stored.next_seq, writer_.store().history().last_seq() + 1);
   counters_.commits_within.resize(commit_bounds.size());
   recover();
 }
 
 void LocalBackend::recover() {
-  const auto& stored = ledger_.store().stored_head();
+  const auto& stored = writer_.store().stored_head();
   const bool rebooted = stored && stored->anchor.boot_id != time_.anchor().boot_id;
   read_clocks();
   std::size_t cut = 0;
-  for (const auto entry : ledger_.take_loaded()) {
+  for (const auto entry : writer_.take_loaded()) {
     core::Lock& lock = entry->second.lock;
     context_.usage.holds += lock.holds.size();
     context_.usage.halts += lock.halt ? 1 : 0;
@@ -57,8 +57,8 @@ void LocalBackend::recover() {
     table_.reindex(entry);
 
     number_changes();
-    ledger_.defer(outcome_.changes);
-    for (const core::Change& change : outcome_.changes) event_log_.note(change.event, now());
+    writer_.defer(outcome_.changes);
+    for (const core::Change& change : outcome_.changes) event_log_.add(change.event, now());
     outcome_ = {};
   }
   bindings_.look_for_exits(time_.boot_time(now()));
@@ -67,9 +67,9 @@ void LocalBackend::recover() {
     log_(Priority::warning,
          format("cut {} hold{} to a lowered max-ttl or max-hold", cut, cut == 1 ? "" : "s"));
 
-  ledger_.repair(head());
+  writer_.repair(head());
   last_write_ = now();
-  if (!ledger_.fault() && !ledger_.store().has_reserve()) {
+  if (!writer_.fault() && !writer_.store().has_reserve()) {
     log_(Priority::warning,
          "the disk has no room for the reserve: changes may fail when it is full");
   }
@@ -77,13 +77,13 @@ void LocalBackend::recover() {
 
 void LocalBackend::shut_down() {
   read_clocks();
-  if (ledger_.fault()) {
-    ledger_.repair(head());
+  if (writer_.fault()) {
+    writer_.repair(head());
   } else {
-    ledger_.commit({}, head());
+    writer_.commit({}, head());
   }
-  if (const auto& fault = ledger_.fault()) throw Failure(*fault);
-  ledger_.store().close();
+  if (const auto& fault = writer_.fault()) throw Failure(*fault);
+  writer_.store().close();
 }
 
 }  // namespace nodelock::local

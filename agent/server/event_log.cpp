@@ -5,7 +5,7 @@
 
 namespace nodelock::agent {
 
-void EventLog::note(const Event& event, core::Instant now) {
+void EventLog::add(const Event& event, core::Instant now) {
   constexpr int per_second = 10;
   if (event.kind == EventKind::acquired || event.kind == EventKind::renewed ||
       event.kind == EventKind::releasing || event.kind == EventKind::released) {

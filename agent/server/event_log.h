@@ -10,7 +10,7 @@ class EventLog {
  public:
   explicit EventLog(Logger log) : log_(std::move(log)) {}
 
-  void note(const Event& event, core::Instant now);
+  void add(const Event& event, core::Instant now);
 
  private:
   Logger log_;

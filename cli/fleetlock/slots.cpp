@@ -16,9 +16,9 @@ constexpr const char* reason = "a FleetLock client asked to reboot";
 /// A node that was refused asks again in about five minutes.
 constexpr Millis silent_after = 30min;
 
-class Visit {
+class SlotRequest {
  public:
-  Visit(const rollout::SlotSettings& settings, const Call& call)
+  SlotRequest(const rollout::SlotSettings& settings, const Call& call)
       : settings_(settings),
         call_(call),
         lock_(settings.lock_of(call.group.name)),
@@ -42,7 +42,7 @@ class Visit {
 
 /// The board only informs, so a failure to post changes no answer.
 template <class Post>
-void Visit::inform(Post post) {
+void SlotRequest::inform(Post post) {
   try {
     post(format("fleetlock:{}", call_.id));
   } catch (const Failure& failure) {
@@ -50,7 +50,7 @@ void Visit::inform(Post post) {
   }
 }
 
-void Visit::report(NodeState state, std::optional<Cause> cause, const std::string& detail) {
+void SlotRequest::report(NodeState state, std::optional<Cause> cause, const std::string& detail) {
   const rollout::Row row{.node = call_.id,
                          .lock = settings_.lock,
                          .groups = {call_.group.name},
@@ -64,7 +64,7 @@ void Visit::report(NodeState state, std::optional<Cause> cause, const std::strin
   });
 }
 
-HttpResponse Visit::turn_away(const Error& error) {
+HttpResponse SlotRequest::turn_away(const Error& error) {
   if (error.code == Code::busy) {
     report(NodeState::deferred, Cause::slot, format("{} has no free slot", call_.group.name));
     return refusal(409, "busy", error.message);
@@ -80,7 +80,7 @@ HttpResponse Visit::turn_away(const Error& error) {
 }
 
 /// A pause and a halt also stop a node that has its slot already, and asks again.
-HttpResponse Visit::take_slot() {
+HttpResponse SlotRequest::take_slot() {
   const rollout::FleetOrders orders = board_.orders_for({call_.group.name});
   if (orders.error) return turn_away(*orders.error);
   if (!orders.pause.empty()) {
@@ -108,7 +108,7 @@ HttpResponse Visit::take_slot() {
   return {};
 }
 
-HttpResponse Visit::free_slot() {
+HttpResponse SlotRequest::free_slot() {
   Client& agent = board_.client();
   const Reply found = agent.call(Status{lock_, own_hold()});
   // A conflict means that only other nodes have a slot.
@@ -140,8 +140,8 @@ HttpResponse Visit::free_slot() {
 
 HttpResponse serve(const rollout::SlotSettings& settings, const Call& call) {
   try {
-    Visit visit(settings, call);
-    return call.kind == Call::Kind::pre_reboot ? visit.take_slot() : visit.free_slot();
+    SlotRequest request(settings, call);
+    return call.kind == Call::Kind::pre_reboot ? request.take_slot() : request.free_slot();
   } catch (const std::exception& failure) {
     log(Priority::warning, format("cannot serve {}: {}", call.id, failure.what()));
     return refusal(503, "unavailable", failure.what());

@@ -1,1 +1,1 @@
-nodelock_layer(run USES common guard)
+nodelock_layer(run USES common stop_schedule)

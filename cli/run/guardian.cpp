@@ -32,11 +32,11 @@ std::string ending_of(int status) {
 
 }  // namespace
 
-Guardian::Guardian(Invocation& call, Keeper& keeper, int parent, const RunTerms& terms)
+Guardian::Guardian(Invocation& call, HoldRenewer& renewer, int parent, const RunTerms& terms)
     : call_(call),
-      keeper_(keeper),
+      renewer_(renewer),
       terms_(terms),
-      guard_(keeper.hold().ttl, terms.grace, keeper.deadline()),
+      schedule_(renewer.hold().ttl, terms.grace, renewer.deadline()),
       parent_socket_(parent),
       parent_pid_(getppid()),
       callers_group_(getpgrp()),
@@ -53,11 +53,11 @@ Guardian::Guardian(Invocation& call, Keeper& keeper, int parent, const RunTerms&
 
 int Guardian::supervise(const Command& command) {
   look_at_hold();
-  if (!guard_.has_time(boot_now())) {
+  if (!schedule_.has_time(boot_now())) {
     release(std::nullopt);
     return lose("too little of its time was left", "the command was not started");
   }
-  continue_by(started_ + (guard_.stop_time() - started_) / 2);  // in time to renew
+  continue_by(started_ + (schedule_.stop_time() - started_) / 2);  // in time to renew
   command_ = spawn(command, [] { prctl(PR_SET_PDEATHSIG, SIGKILL); });
   // Only now, so that the command stays in the caller's group and keeps the terminal.
   setsid();
@@ -67,39 +67,39 @@ int Guardian::supervise(const Command& command) {
     return finish(W_EXITCODE(command_ == -ENOENT ? 127 : 126, 0));
   }
 
-  const Guard::Ending ending = guard_command();
-  if (ending == Guard::Ending::stuck) {
-    return lose(guard_.has_lost() ? trouble_ : "the command or nodelock was killed",
+  const StopSchedule::Ending ending = watch_command();
+  if (ending == StopSchedule::Ending::stuck) {
+    return lose(schedule_.has_lost() ? trouble_ : "the command or nodelock was killed",
                 "some of the command's processes could not be ended");
   }
   if (status_ == W_EXITCODE(127, 0) && has_crlf(program))
     log(Priority::error, format("'{}': {}", program, why_not_run(program, ENOENT)));
-  if (ending == Guard::Ending::finished) return finish(*status_);
+  if (ending == StopSchedule::Ending::finished) return finish(*status_);
   // A hold that is to halt its lock unless all goes well is left to do that.
-  if (keeper_.lost() || terms_.halts_on_failure || keeper_.hold().on_expiry != OnExpiry::halt)
+  if (renewer_.lost() || terms_.halts_on_failure || renewer_.hold().on_expiry != OnExpiry::halt)
     release(status_);
   return lose(trouble_, "the command was stopped");
 }
 
-Guard::Ending Guardian::guard_command() {
+StopSchedule::Ending Guardian::watch_command() {
   for (;;) {
-    const Guard::Orders orders = guard_.advance(boot_now());
-    if (guard_.has_lost() && trouble_.empty()) {
-      trouble_ = keeper_.lost() ? keeper_.lost()->message
-                                : format("it could not be renewed: {}", keeper_.trouble());
+    const StopSchedule::Instruction instruction = schedule_.advance(boot_now());
+    if (schedule_.has_lost() && trouble_.empty()) {
+      trouble_ = renewer_.lost() ? renewer_.lost()->message
+                                 : format("it could not be renewed: {}", renewer_.trouble());
     }
-    if (orders.ending) return *orders.ending;
-    if (orders.signal != Guard::Signal::none) signal_all(orders.signal);
-    pause(orders.wake_at);
+    if (instruction.ending) return *instruction.ending;
+    if (instruction.signal != StopSchedule::Signal::none) signal_all(instruction.signal);
+    pause(instruction.wake_at);
   }
 }
 
 void Guardian::look_at_hold() {
-  const auto& word = keeper_.lost();
-  Standing standing = Standing::held;
+  const auto& word = renewer_.lost();
+  HoldState hold_state = HoldState::held;
   if (word && word->forced != false)
-    standing = word->cause == EventKind::expired ? Standing::expired : Standing::forced;
-  guard_.handle(Guard::HoldSeen{standing, keeper_.deadline()}, boot_now());
+    hold_state = word->cause == EventKind::expired ? HoldState::expired : HoldState::forced;
+  schedule_.handle(StopSchedule::HoldSeen{hold_state, renewer_.deadline()}, boot_now());
 }
 
 /// Even if this process and its parent are both stopped, the kernel continues it just after `time`.
@@ -111,18 +111,18 @@ void Guardian::continue_by(BootTime time) const {
   timer_settime(waker_, TIMER_ABSTIME, &at, nullptr);
 }
 
-/// Waits for something to happen, and tells the guard of it.
+/// Waits for something to happen, and tells the schedule of it.
 void Guardian::pause(BootTime until) {
-  until = std::min(until, keeper_.wake_at());
+  until = std::min(until, renewer_.wake_at());
   continue_by(until);
   std::array<pollfd, 3> fds{{{child_signals_.fd(), POLLIN, 0},
                              {has_parent_ ? parent_socket_ : -1, POLLIN, 0},
-                             keeper_.descriptor()}};
+                             renewer_.descriptor()}};
   poll_until(fds, until);
   const bool was_running = !status_;
   if (fds[0].revents != 0) reap();
   if (fds[1].revents != 0) relay_signals();
-  if (!was_running || !status_) keeper_.step();
+  if (!was_running || !status_) renewer_.step();
   look_at_hold();
 }
 
@@ -141,37 +141,39 @@ void Guardian::reap() {
     if (std::exchange(stopped_parent_, false) && has_parent_) kill(parent_pid_, SIGCONT);
     if (WIFCONTINUED(status)) continue;
     status_ = status;
-    guard_.handle(Guard::CommandEnded{WIFSIGNALED(status) ? WTERMSIG(status) : 0}, boot_now());
+    schedule_.handle(StopSchedule::CommandEnded{WIFSIGNALED(status) ? WTERMSIG(status) : 0},
+                     boot_now());
   }
-  if (pid != 0) guard_.handle(Guard::NoneLeft{}, boot_now());
+  if (pid != 0) schedule_.handle(StopSchedule::NoneLeft{}, boot_now());
 }
 
 void Guardian::relay_signals() {
   Relay relay;
   if (recv(parent_socket_, &relay, sizeof relay, 0) != sizeof relay) {
     has_parent_ = false;
-    guard_.handle(Guard::ParentDied{}, boot_now());
+    schedule_.handle(StopSchedule::ParentDied{}, boot_now());
   } else if (!status_ && (!relay.reached_group || getpgid(command_) != callers_group_)) {
     kill(command_, relay.signal);
   }
 }
 
-void Guardian::signal_all(Guard::Signal which) const {
+void Guardian::signal_all(StopSchedule::Signal which) const {
   std::vector<pid_t> pids;
   if (!status_) pids.push_back(command_);
   for (const auto& [pid, name] : descendants()) {
-    if (pid != command_ && !(which == Guard::Signal::kill_but_guardians && name == process_name))
+    if (pid != command_ &&
+        !(which == StopSchedule::Signal::kill_but_guardians && name == process_name))
       pids.push_back(pid);
   }
-  for (const pid_t pid : pids) kill(pid, which == Guard::Signal::term ? SIGTERM : SIGKILL);
+  for (const pid_t pid : pids) kill(pid, which == StopSchedule::Signal::term ? SIGTERM : SIGKILL);
   for (const pid_t pid : pids) kill(pid, SIGCONT);
 }
 
 /// `status` is the command's, if it was started.
 std::optional<Error> Guardian::release(std::optional<int> status) {
   if (!terms_.owns_hold) return std::nullopt;
-  Release request{.name = keeper_.hold().name, .which = {.token = keeper_.hold().token}};
-  const bool succeeded = status == 0 && !guard_.has_lost();
+  Release request{.name = renewer_.hold().name, .which = {.token = renewer_.hold().token}};
+  const bool succeeded = status == 0 && !schedule_.has_lost();
   if (status)
     request.reason =
         format("{} after {}", ending_of(*status), format_duration(boot_now() - started_));
@@ -184,7 +186,7 @@ std::optional<Error> Guardian::release(std::optional<int> status) {
 
   Client& client = call_.client();
   client.set_timeout(
-      std::min(client.timeout(), std::max(to_millis(keeper_.deadline() - boot_now()), 50ms)));
+      std::min(client.timeout(), std::max(to_millis(renewer_.deadline() - boot_now()), 50ms)));
   try {
     return client.release(request).error;
   } catch (const Failure& failure) {
@@ -198,18 +200,18 @@ int Guardian::finish(int status) {
   if (!refusal) return status;
   // Unless it was the wait for the agent that used up the time.
   if (refusal->code == Code::not_held &&
-      (refusal->cause == EventKind::revoked || boot_now() < keeper_.deadline()))
+      (refusal->cause == EventKind::revoked || boot_now() < renewer_.deadline()))
     return lose(refusal->message, "the command ended at about that time");
   log(Priority::warning,
       format("warning: could not release hold {} on {}, which ends at its deadline: {}",
-             keeper_.hold().token, keeper_.hold().name, refusal->message));
+             renewer_.hold().token, renewer_.hold().name, refusal->message));
   return status;
 }
 
 int Guardian::lose(const std::string& why, std::string_view outcome) {
   const int code = call_.fail(
       {.code = Code::lost,
-       .message = format("lost the lock {}: {}; {}", keeper_.hold().name, why, outcome)});
+       .message = format("lost the lock {}: {}; {}", renewer_.hold().name, why, outcome)});
   return W_EXITCODE(code, 0);
 }
 

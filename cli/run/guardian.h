@@ -1,4 +1,4 @@
-// The process between `nodelock run` and its command. It carries out what a Guard decides.
+// The process between `nodelock run` and its command. It carries out what a StopSchedule decides.
 //
 // It renews the hold, and as a subreaper it keeps every descendant within reach. It lives in a
 // session of its own, so neither Ctrl-Z nor a signal to the caller's group touches it, and it
@@ -10,8 +10,8 @@
 #include "cli/common/invocation.h"
 #include "cli/common/signals.h"
 #include "cli/common/spawn.h"
-#include "cli/run/core/guard.h"
-#include "protocol/client/keeper.h"
+#include "cli/run/core/stop_schedule.h"
+#include "protocol/client/hold_renewer.h"
 
 namespace nodelock::cli {
 
@@ -33,27 +33,27 @@ struct RunTerms {
 class Guardian {
  public:
   /// Call in a fresh child.
-  Guardian(Invocation& call, Keeper& keeper, int parent, const RunTerms& terms);
+  Guardian(Invocation& call, HoldRenewer& renewer, int parent, const RunTerms& terms);
 
   /// Runs `command` to its end. Returns the wait status that `nodelock` is to end with.
   int supervise(const Command& command);
 
  private:
-  Guard::Ending guard_command();
+  StopSchedule::Ending watch_command();
   void look_at_hold();
   void continue_by(BootTime time) const;
   void pause(BootTime until);
   void reap();
   void relay_signals();
-  void signal_all(Guard::Signal which) const;
+  void signal_all(StopSchedule::Signal which) const;
   std::optional<Error> release(std::optional<int> status);
   int finish(int status);
   int lose(const std::string& why, std::string_view outcome);
 
   Invocation& call_;
-  Keeper& keeper_;
+  HoldRenewer& renewer_;
   RunTerms terms_;
-  Guard guard_;
+  StopSchedule schedule_;
   int parent_socket_;
   bool has_parent_ = true;  ///< whether it still lives
   pid_t parent_pid_;

@@ -5,7 +5,7 @@
 #include <array>
 #include <cerrno>
 
-#include "cli/run/front.h"
+#include "cli/run/run_parent.h"
 #include "cli/verbs/ancestry.h"
 #include "cli/verbs/run_line.h"
 #include "cli/verbs/verbs.h"
@@ -73,11 +73,11 @@ Inherited obtain(RunLine& line, Client& client, Signals& signals) {
 
 [[noreturn]] void become_guardian(Invocation& call, const RunLine& line, const Inherited& held,
                                   const Fd& parent) {
-  Keeper keeper(call.client(), held.hold, held.sent,
-                line.terms.owns_hold ? Keeper::Role::renew : Keeper::Role::follow);
+  HoldRenewer renewer(call.client(), held.hold, held.sent,
+                      line.terms.owns_hold ? HoldRenewer::Role::renew : HoldRenewer::Role::follow);
   if (const auto most = line.claim.request.max_hold; most && !line.terms.owns_hold)
-    keeper.limit_to(held.sent + *most);
-  const int status = Guardian(call, keeper, parent.get(), line.terms).supervise(line.command);
+    renewer.limit_to(held.sent + *most);
+  const int status = Guardian(call, renewer, parent.get(), line.terms).supervise(line.command);
   send(parent.get(), &status, sizeof status, MSG_NOSIGNAL);
   _exit(0);
 }
@@ -100,7 +100,7 @@ int run(Invocation& call) {
   variables = {{"NODELOCK_NAME", hold.name}, {"NODELOCK_TOKEN", std::to_string(hold.token)}};
   if (line.terms.owns_hold) variables["NODELOCK_HELD"] = held_with(client.socket(), hold.token);
 
-  Front front;
+  RunParent parent;
   std::array<int, 2> ends{-1, -1};
   const bool paired = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) == 0;
   Fd to_guardian(ends[0]);
@@ -120,14 +120,14 @@ int run(Invocation& call) {
   to_parent.reset();
   client.connection().reset();
 
-  const auto status = front.attend(signals, pid, to_guardian);
+  const auto status = parent.attend(signals, pid, to_guardian);
   if (!status) {
     throw Failure(
         Code::lost,
         format("the guardian of hold {} on {} was killed, and {}; the hold is left to its deadline",
                hold.token, hold.name,
-               front.end_orphans() ? "the command was killed with it"
-                                   : "some of the command's processes could not be ended"));
+               parent.end_orphans() ? "the command was killed with it"
+                                    : "some of the command's processes could not be ended"));
   }
   if (WIFSIGNALED(*status)) die_of(WTERMSIG(*status));
   return WEXITSTATUS(*status);

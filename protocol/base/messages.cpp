@@ -182,7 +182,7 @@ const std::string* lock_name(const Request& request) {
       request);
 }
 
-std::optional<std::string> guest_of(const Request& request) {
+std::optional<std::string> on_behalf_of(const Request& request) {
   return std::visit(
       [](const auto& r) -> std::optional<std::string> {
         if constexpr (requires { r.which; }) return r.which.on_behalf_of;
@@ -193,7 +193,7 @@ std::optional<std::string> guest_of(const Request& request) {
 }
 
 void validate(const Request& request) {
-  if (const auto guest = guest_of(request)) {
+  if (const auto guest = on_behalf_of(request)) {
     require(!guest->empty() && guest->size() <= limits::name_bytes && !has_control(*guest),
             "on_behalf_of is 1 to 255 bytes of UTF-8, without control characters");
   }

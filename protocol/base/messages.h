@@ -429,7 +429,7 @@ Scope scope_of(const Request& request);
 const std::string* lock_name(const Request& request);
 
 /// The machine that a request acts for, if it names one.
-std::optional<std::string> guest_of(const Request& request);
+std::optional<std::string> on_behalf_of(const Request& request);
 
 /// How long a request may wait; null if it is not of a kind that can.
 template <class R>

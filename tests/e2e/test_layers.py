@@ -12,7 +12,7 @@ from harness import ROOT
     ("cli/verbs/ping.cpp", '"agent/core/lock.h"', "verbs may not use"),
     ("cli/run/guardian.h", '"../verbs/verbs.h"', "run may not use"),
     ("agent/local/store/store.h", "<agent/local/table.h>", "store may not use"),
-    ("agent/local/store/database.h", "<sqlite3.h>", "agent/local/ledger.h sees <sqlite3.h>"),
+    ("agent/local/store/database.h", "<sqlite3.h>", "agent/local/store_writer.h sees <sqlite3.h>"),
     ("agent/fleet/http/http.h", "<curl/curl.h>", "gateway/etcd.cpp sees <curl/curl.h>"),
     ("agent/core/lock.h", "<unistd.h>", "does no I/O"),
 ])

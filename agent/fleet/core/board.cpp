@@ -41,7 +41,7 @@ Note shown(std::string_view suffix, const StoredNote& note, core::Instant now) {
 }  // namespace
 
 Posting::Posting(Shared& shared, core::Ticket ticket, std::int64_t uid, Post request)
-    : Errand(shared, ticket),
+    : MultiCallRequest(shared, ticket),
       request_(std::move(request)),
       uid_(uid),
       suffix_(request_.id.value_or(shared.self.node->id) + '\0' + request_.part) {
@@ -102,7 +102,7 @@ void Posting::write(kv::LeaseId new_lease) {
 
 /// The answer has the id as its name if there was something to remove.
 Unposting::Unposting(Shared& shared, core::Ticket ticket, const Unpost& request)
-    : Errand(shared, ticket) {
+    : MultiCallRequest(shared, ticket) {
   const kv::Range notes = kv::under(shared.keys.notes(request.topic) + request.id + '\0');
   const kv::Range signs = kv::under(shared.keys.signs_of_life(request.topic) + request.id + '\0');
   ask(kv::Read{{notes}}, Timing::with_time_if_found,
@@ -119,7 +119,7 @@ Unposting::Unposting(Shared& shared, core::Ticket ticket, const Unpost& request)
 }
 
 NoteScan::NoteScan(Shared& shared, core::Ticket ticket, const ReadNotes& request)
-    : Errand(shared, ticket), topic_(request.topic) {
+    : MultiCallRequest(shared, ticket), topic_(request.topic) {
   const auto from_cursor = [&](const std::string& prefix, bool keys_only) {
     return kv::Range{prefix + request.cursor.text, kv::under(prefix).end, notes_per_page + 1,
                      keys_only};

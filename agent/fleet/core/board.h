@@ -5,12 +5,12 @@
 // alive writes nothing.
 #pragma once
 
-#include "agent/fleet/core/errand.h"
+#include "agent/fleet/core/multi_call_request.h"
 #include "agent/fleet/record/note.h"
 
 namespace nodelock::fleet {
 
-class Posting final : public Errand {
+class Posting final : public MultiCallRequest {
  public:
   Posting(Shared& shared, core::Ticket ticket, std::int64_t uid, Post request);
 
@@ -30,12 +30,12 @@ class Posting final : public Errand {
   bool was_new_ = false;
 };
 
-class Unposting final : public Errand {
+class Unposting final : public MultiCallRequest {
  public:
   Unposting(Shared& shared, core::Ticket ticket, const Unpost& request);
 };
 
-class NoteScan final : public Errand {
+class NoteScan final : public MultiCallRequest {
  public:
   NoteScan(Shared& shared, core::Ticket ticket, const ReadNotes& request);
 

@@ -34,46 +34,47 @@ void Fleet::submit(core::Ticket ticket, core::Caller caller, const Request& requ
     session(r.name).handle(Asked{ticket, caller, r, now});
   };
   const auto scan = [&](const LockScan::Subject& subject) {
-    errands_.push_back(std::make_unique<LockScan>(
+    multi_call_requests_.push_back(std::make_unique<LockScan>(
         shared_, ticket, subject,
         [this](const std::string& name) { session(name).handle(Session::Outdated{}); }));
   };
   const Error not_admin{.code = Code::denied,
                         .message = "this takes an admin: root, or the fleet agent's user"};
 
-  if (const auto guest = guest_of(request)) {
+  if (const auto guest = on_behalf_of(request)) {
     if (!caller.admin) return refuse(not_admin);
     // No node's id has a tab.
     caller.party = {std::make_shared<core::Node>(core::Node{"guest\t" + *guest, *guest})};
   }
 
   std::visit(
-      Overloaded{
-          decide,
-          [&](const Acquire& r) {
-            if (r.pid) return refuse(only_local("binding to a process (--pid)"));
-            if (r.this_boot) return refuse(only_local("binding to a boot (--this-boot)"));
-            decide(r);
-          },
-          [&](const List& r) { scan(r); }, [&](const GetStats& r) { scan(r); },
-          [&](const Ping& r) { scan(r); }, [&](const History&) { refuse(only_local("history")); },
-          [&](const Watch&) { refuse(only_local("watch")); },
-          [&](const Post& r) {
-            if (!caller.admin) return refuse(not_admin);
-            errands_.push_back(std::make_unique<Posting>(shared_, ticket, caller.party.uid, r));
-          },
-          [&](const Unpost& r) {
-            if (!caller.admin) return refuse(not_admin);
-            errands_.push_back(std::make_unique<Unposting>(shared_, ticket, r));
-          },
-          [&](const ReadNotes& r) {
-            errands_.push_back(std::make_unique<NoteScan>(shared_, ticket, r));
-          }},
+      Overloaded{decide,
+                 [&](const Acquire& r) {
+                   if (r.pid) return refuse(only_local("binding to a process (--pid)"));
+                   if (r.this_boot) return refuse(only_local("binding to a boot (--this-boot)"));
+                   decide(r);
+                 },
+                 [&](const List& r) { scan(r); }, [&](const GetStats& r) { scan(r); },
+                 [&](const Ping& r) { scan(r); },
+                 [&](const History&) { refuse(only_local("history")); },
+                 [&](const Watch&) { refuse(only_local("watch")); },
+                 [&](const Post& r) {
+                   if (!caller.admin) return refuse(not_admin);
+                   multi_call_requests_.push_back(
+                       std::make_unique<Posting>(shared_, ticket, caller.party.uid, r));
+                 },
+                 [&](const Unpost& r) {
+                   if (!caller.admin) return refuse(not_admin);
+                   multi_call_requests_.push_back(std::make_unique<Unposting>(shared_, ticket, r));
+                 },
+                 [&](const ReadNotes& r) {
+                   multi_call_requests_.push_back(std::make_unique<NoteScan>(shared_, ticket, r));
+                 }},
       request);
 }
 
 void Fleet::withdraw(core::Ticket ticket, const std::string& name) {
-  errands_.remove_if([&](const auto& errand) { return errand->ticket() == ticket; });
+  multi_call_requests_.remove_if([&](const auto& request) { return request->ticket() == ticket; });
   if (!name.empty()) session(name).handle(Session::Withdrawn{ticket});
 }
 
@@ -87,9 +88,9 @@ Effects Fleet::advance(BootTime now) {
   shared_.now = now;
   Needs needs;
   tidy_up(needs);
-  errands_.remove_if([&](const auto& errand) {
-    needs.add(errand->advance());
-    return errand->finished();
+  multi_call_requests_.remove_if([&](const auto& request) {
+    needs.add(request->advance());
+    return request->finished();
   });
   std::size_t finished = 0;
   for (auto& [name, each] : sessions_) {
@@ -99,10 +100,11 @@ Effects Fleet::advance(BootTime now) {
   if (finished > most_finished)
     std::erase_if(sessions_, [](const auto& entry) { return entry.second.finished(); });
 
-  const bool someone_asks = !errands_.empty() || finished < sessions_.size();
-  if (someone_asks && shared_.link.is_stuck()) needs.time = std::max(needs.time, Attention::fresh);
+  const bool someone_asks = !multi_call_requests_.empty() || finished < sessions_.size();
+  if (someone_asks && shared_.link.is_stuck())
+    needs.time = std::max(needs.time, TimePrecision::fresh);
   const BootTime wake_at =
-      std::min({needs.wake_at, shared_.twins.step(), shared_.lease.keep(needs.lease, now),
+      std::min({needs.wake_at, shared_.duplicates.step(), shared_.lease.keep(needs.lease, now),
                 shared_.clock.probe(needs.time, now)});
   warn();
 
@@ -127,7 +129,7 @@ void Fleet::tidy_up(Needs& needs) {
 
 void Fleet::warn() {
   std::vector<std::string>& warnings = shared_.effects.warnings;
-  if (shared_.twins.take_alarm()) {
+  if (shared_.duplicates.take_alarm()) {
     warnings.emplace_back(
         "another running agent has this node's id, as a cloned machine does; give each its own "
         "with --node");

@@ -5,7 +5,7 @@
 #include <list>
 #include <random>
 
-#include "agent/fleet/core/errand.h"
+#include "agent/fleet/core/multi_call_request.h"
 #include "agent/fleet/core/session.h"
 
 namespace nodelock::fleet {
@@ -30,7 +30,7 @@ class Fleet {
 
   Shared shared_;
   std::map<std::string, Session> sessions_;
-  std::list<std::unique_ptr<Errand>> errands_;
+  std::list<std::unique_ptr<MultiCallRequest>> multi_call_requests_;
   std::mt19937_64 random_;
   std::optional<BootTime> tidy_at_;
   bool has_fault_ = false;

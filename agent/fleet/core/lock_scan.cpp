@@ -23,7 +23,7 @@ void add_gauges(Stats& stats, const Record& record, core::Instant now) {
 }  // namespace
 
 LockScan::LockScan(Shared& shared, core::Ticket ticket, const Subject& subject, Tidy tidy)
-    : Errand(shared, ticket), tidy_(std::move(tidy)), stats_(shared.counters) {
+    : MultiCallRequest(shared, ticket), tidy_(std::move(tidy)), stats_(shared.counters) {
   stats_.storage_errors = shared.link.failures();
   if (const auto* list = std::get_if<List>(&subject)) {
     listing_ = *list;
@@ -62,12 +62,12 @@ std::optional<Record> LockScan::present_record(const kv::Entry& entry, FleetTime
                            : printable(format("the key {} in etcd names no lock", entry.key)));
     return std::nullopt;
   }
-  Draft draft = make_draft({name, snapshot, shared_.self, time, shared_.now});
+  RecordUpdate update = update_record({name, snapshot, shared_.self, time, shared_.now});
   if (shared_.now >= shared_.read_only_until) {
-    if (draft.changed || !draft.record.old_waiters.empty()) tidy_(name);
-    outdated_ = outdated_ || !draft.changes.empty();
+    if (update.changed || !update.record.old_waiters.empty()) tidy_(name);
+    outdated_ = outdated_ || !update.changes.empty();
   }
-  return std::move(draft.record);
+  return std::move(update.record);
 }
 
 void LockScan::take_page(const kv::Reply& reply, FleetTime time) {
@@ -105,7 +105,7 @@ void LockScan::take_page(const kv::Reply& reply, FleetTime time) {
   if (!more) return finish(stats);
   stats_ = stats;
   from_ = entries.back().key.substr(name_starts);
-  note_progress();
+  record_progress();
   read_page();
 }
 

@@ -1,11 +1,11 @@
 // `list`, `stats` and `ping`, and the agent's own look for locks that nobody asks about any more.
 #pragma once
 
-#include "agent/fleet/core/errand.h"
+#include "agent/fleet/core/multi_call_request.h"
 
 namespace nodelock::fleet {
 
-class LockScan final : public Errand {
+class LockScan final : public MultiCallRequest {
  public:
   using Subject = std::variant<List, GetStats, Ping>;
   /// Gets each lock whose record has something that time has ended.

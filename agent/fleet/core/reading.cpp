@@ -58,7 +58,7 @@ std::vector<kv::Range> Session::ranges_of(const Parts& parts) const {
 void Session::accept_read(const kv::Reply& reply) {
   auto range = reply.ranges.begin();
   const kv::Entry record = (range++)->first();
-  shared_.tokens.note((range++)->first());
+  shared_.tokens.learn_from((range++)->first());
   snapshot_ = {decode_record(key(), record.value), record.value.size(), record.revision,
                reply.revision};
   read_at_ = BootTime::max();
@@ -150,32 +150,34 @@ void Session::update_watches() {
 }
 
 /// Removes a head that has not claimed its turn, and says when to read or to decide again.
-void Session::plan_next_look(const Draft& draft, FleetTime time) {
+void Session::plan_next_look(const RecordUpdate& update, FleetTime time) {
   const BootTime now = shared_.now;
   const auto& queue = snapshot_.queue;
   const bool shows_head = queue && (queue->count == 0 || !queue->first().value.empty());
   const bool others_first = snapshot_.place ? !is_head() : queue && queue->count > 0;
-  if (shows_head || !draft.has_room) {
-    const std::string head = draft.head_has_turn && others_first ? queue->first().key : "";
-    if (head.empty()) suspect_.reset();
-    if (!head.empty() && (!suspect_ || suspect_->key != head)) suspect_ = {head, now};
-    if (suspect_ && now >= suspect_->since + claim_period)
-      stale_keys_.insert(std::exchange(suspect_, std::nullopt)->key);
+  if (shows_head || !update.has_room) {
+    const std::string head = update.head_has_turn && others_first ? queue->first().key : "";
+    if (head.empty()) stalled_head_.reset();
+    if (!head.empty() && (!stalled_head_ || stalled_head_->key != head))
+      stalled_head_ = {head, now};
+    if (stalled_head_ && now >= stalled_head_->since + claim_period)
+      stale_keys_.insert(std::exchange(stalled_head_, std::nullopt)->key);
   }
-  const bool wanted_head = std::exchange(wants_head_, draft.has_room && (others_first || suspect_));
+  const bool wanted_head =
+      std::exchange(wants_head_, update.has_room && (others_first || stalled_head_));
   wants_read_ = wants_read_ || (wants_head_ && !wanted_head && !shows_head);
 
   Micros wait = longest_look;
   if (snapshot_.place && !is_head())
     wait = std::min(wait, snapshot_.place->ahead * look_for_each_ahead);
-  if (!draft.record.old_waiters.empty()) wait = std::min(wait, look_at_old_waiters);
+  if (!update.record.old_waiters.empty()) wait = std::min(wait, look_at_old_waiters);
   // Only a read finds a head that is stuck, so news from a watch does not put the next one off.
   read_at_ = std::min(read_at_, now + wait);
-  if (suspect_) read_at_ = std::min(read_at_, suspect_->since + claim_period);
+  if (stalled_head_) read_at_ = std::min(read_at_, stalled_head_->since + claim_period);
 
   // The fleet's clocks may run fast, and the uncertainty may shrink.
   const bool follows_record = is_head() || has_observers();
-  const Micros left = draft.due == core::never ? Micros(24h) : draft.due - time.now;
+  const Micros left = update.due == core::never ? Micros(24h) : update.due - time.now;
   const Micros at_least = left - (time.uncertainty - allowed_skew);
   expiry_is_near_ = at_least < 1s;
   expiry_at_ = follows_record ? now + std::max(at_least - at_least / limits::fleet_drift_parts,

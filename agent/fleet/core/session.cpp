@@ -47,7 +47,7 @@ void Session::fail_all(const Error& error) {
   while (!pending_.empty()) answer(pending_.begin()->first, error);
   state_ = State::idle;
   withdrawn_.clear();
-  suspect_.reset();
+  stalled_head_.reset();
   snapshot_ = {};
   news_.reset();
   wants_read_ = false;
@@ -86,7 +86,7 @@ bool Session::step() {
 bool Session::leave_idle() {
   const BootTime now = shared_.now;
   if (pending_.empty() && withdrawn_.empty() && !stale_keys_.empty()) {
-    suspect_.reset();
+    stalled_head_.reset();
     wants_head_ = false;
     carry_out({}, {});
     return true;
@@ -166,8 +166,8 @@ Needs Session::needs() const {
 
   // The head keeps the time at hand, so that a hand-over does not have to wait for it.
   if (state_ == State::reading || state_ == State::deciding || (is_head() && needs.lease))
-    needs.time = Attention::fresh;
-  if (expiry_is_near_ && !pending_.empty()) needs.time = Attention::sharp;
+    needs.time = TimePrecision::fresh;
+  if (expiry_is_near_ && !pending_.empty()) needs.time = TimePrecision::sharp;
   return needs;
 }
 

@@ -41,13 +41,13 @@ class Session {
   void handle(Event event);
   /// After any events, and when the time in the last result has come: goes as far as it can.
   Needs advance();
-  bool finished() const { return state_ == State::idle && pending_.empty() && !has_chores(); }
+  bool finished() const { return state_ == State::idle && pending_.empty() && !has_clean_up(); }
 
  private:
   enum class State : std::uint8_t {
     idle,
     reading,
-    deciding,  ///< it has a snapshot, and lacks the time, a lease or a check for twins
+    deciding,  ///< it has a snapshot, and lacks the time, a lease or a check for duplicates
     writing,
   };
 
@@ -73,10 +73,11 @@ class Session {
   };
 
   /// A write whose outcome is not known yet. Sending it again is safe: a change of the record can
-  /// succeed only once, and if it fails, the record's marks tell whether it had succeeded before.
+  /// succeed only once, and if it fails, the record's write_ids tell whether it had succeeded
+  /// before.
   struct Write {
     kv::Swap swap;
-    Draft draft;
+    RecordUpdate update;
     std::set<core::Ticket> withdrawn;
     std::vector<std::string> removed;
     std::map<core::Ticket, std::string> queued;
@@ -89,7 +90,7 @@ class Session {
   };
 
   /// A head of the queue whose turn has come, and which has not taken it yet.
-  struct Suspect {
+  struct StalledHead {
     std::string key;
     BootTime since;
   };
@@ -98,8 +99,8 @@ class Session {
   void withdraw(core::Ticket ticket);
   void answer(core::Ticket ticket, Result result);
   void fail_all(const Error& error);
-  bool has_chores() const {
-    return wants_read_ || !withdrawn_.empty() || !stale_keys_.empty() || suspect_;
+  bool has_clean_up() const {
+    return wants_read_ || !withdrawn_.empty() || !stale_keys_.empty() || stalled_head_;
   }
   bool step();
   bool leave_idle();
@@ -118,7 +119,7 @@ class Session {
   void update_watches();
   const Pending* first_waiter() const;
   bool is_head() const { return snapshot_.place && snapshot_.place->ahead == 0; }
-  void plan_next_look(const Draft& draft, FleetTime time);
+  void plan_next_look(const RecordUpdate& update, FleetTime time);
 
   // writing.cpp
   void send();
@@ -128,10 +129,10 @@ class Session {
   void on_lost_swap();
   bool try_last_snapshot();
   bool decide();
-  bool lacks_something(const Draft& draft);
-  Draft draft(FleetTime time) const;
+  bool lacks_something(const RecordUpdate& update);
+  RecordUpdate make_update(FleetTime time) const;
   Token first_token() const;
-  void carry_out(Draft draft, FleetTime time);
+  void carry_out(RecordUpdate update, FleetTime time);
   void add_record(Write& write, core::Instant now);
   void add_queue_changes(Write& write);
   void conclude(Write write);
@@ -146,7 +147,7 @@ class Session {
   std::map<core::Ticket, Pending> pending_;
   std::set<core::Ticket> withdrawn_;  ///< whose grants have to be taken back
   std::set<std::string> stale_keys_;  ///< that have to leave the queue
-  std::optional<Suspect> suspect_;
+  std::optional<StalledHead> stalled_head_;
 
   Snapshot snapshot_;
   std::optional<kv::Entry> news_;  ///< a later record, from the watch

@@ -1,11 +1,11 @@
 // What the sessions, scans and notes of one fleet agent have in common.
 #pragma once
 
+#include "agent/fleet/etcd/duplicate_check.h"
 #include "agent/fleet/etcd/fleet_clock.h"
 #include "agent/fleet/etcd/keys.h"
 #include "agent/fleet/etcd/lease.h"
 #include "agent/fleet/etcd/token_counter.h"
-#include "agent/fleet/etcd/twin_check.h"
 
 namespace nodelock::fleet {
 
@@ -36,7 +36,7 @@ struct Effects {
 /// What one part of the agent needs until its next event.
 struct Needs {
   BootTime wake_at = BootTime::max();
-  Attention time = Attention::none;
+  TimePrecision time = TimePrecision::none;
   bool lease = false;
 
   void add(const Needs& other) {
@@ -49,7 +49,7 @@ struct Shared {
       : self{rules, std::make_shared<core::Node>(settings.node), settings.keep_ended},
         keys{settings.prefix},
         cluster(settings.urls),
-        twins(link, now, keys.challenge(settings.node.id), settings.node.agent),
+        duplicates(link, now, keys.challenge(settings.node.id), settings.node.agent),
         tokens(keys.next_token(), settings.first_token) {}
 
   BootTime now;
@@ -59,7 +59,7 @@ struct Shared {
   Link link{cluster};
   FleetClock clock{cluster, link};
   Lease lease{link};
-  TwinCheck twins;
+  DuplicateCheck duplicates;
   TokenCounter tokens;
   Call clean_up;  ///< of old notes; nobody waits for it
   std::uint64_t last_write = 0;

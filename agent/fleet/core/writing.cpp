@@ -8,8 +8,8 @@ namespace nodelock::fleet {
 namespace {
 
 constexpr std::size_t most_key_changes = 56;
-/// A mark that is younger has not been dropped for its age, whatever the clocks do.
-constexpr Micros certain_marks = 8s;
+/// A id that is younger has not been dropped for its age, whatever the clocks do.
+constexpr Micros least_write_id_lifetime = 8s;
 
 }  // namespace
 
@@ -29,9 +29,9 @@ void Session::on_reply(const kv::Reply& reply) {
   back_off_.succeeded();
   stalled_since_.reset();
   if (swapped) {
-    if (write_->draft.changed) {
-      const kv::Revision revision = write_->draft.record.empty() ? 0 : reply.revision;
-      snapshot_ = {.record = write_->draft.record,
+    if (write_->update.changed) {
+      const kv::Revision revision = write_->update.record.empty() ? 0 : reply.revision;
+      snapshot_ = {.record = write_->update.record,
                    .bytes = write_->bytes,
                    .record_revision = revision,
                    .revision = reply.revision,
@@ -46,25 +46,25 @@ void Session::on_reply(const kv::Reply& reply) {
 
 void Session::on_lost_swap() {
   Write write = *std::exchange(write_, std::nullopt);
-  const auto& marks = snapshot_.record.marks;
-  if (std::any_of(marks.begin(), marks.end(), [&](const Mark& mark) {
-        return mark.agent == shared_.self.node->agent && mark.write == write.number;
+  const auto& write_ids = snapshot_.record.write_ids;
+  if (std::any_of(write_ids.begin(), write_ids.end(), [&](const WriteId& id) {
+        return id.agent == shared_.self.node->agent && id.write == write.number;
       })) {
     conclude(std::move(write));
     wants_read_ = wants_read_ || !pending_.empty();
     return;
   }
-  if (write.draft.next_token != write.first_token) {
+  if (write.update.next_token != write.first_token) {
     token_losses_ += shared_.tokens.has_passed(write.first_token) ? 1 : 0;
-    shared_.tokens.claim_failed(write.first_token, write.draft.next_token);
+    shared_.tokens.claim_failed(write.first_token, write.update.next_token);
   }
   const auto brief =
-      std::count_if(marks.begin(), marks.end(), [](const Mark& mark) { return mark.brief; });
-  const bool mark_may_be_gone = static_cast<std::size_t>(brief) >= most_brief_marks ||
-                                shared_.now > write.began + certain_marks;
-  if (!write.resent || !mark_may_be_gone) return;
+      std::count_if(write_ids.begin(), write_ids.end(), [](const WriteId& id) { return id.brief; });
+  const bool id_may_be_gone = static_cast<std::size_t>(brief) >= most_brief_write_ids ||
+                              shared_.now > write.began + least_write_id_lifetime;
+  if (!write.resent || !id_may_be_gone) return;
   // Deciding these again could report a refusal for what the first attempt has done.
-  for (const auto& [ticket, result] : write.draft.answers) {
+  for (const auto& [ticket, result] : write.update.answers) {
     const auto found = pending_.find(ticket);
     if (found == pending_.end()) continue;
     const Request& request = found->second.asked.request;
@@ -93,11 +93,11 @@ void Session::on_fault(const kv::Fault& fault) {
 void Session::on_refused_write(const Error& refusal) {
   Write write = *std::exchange(write_, std::nullopt);
   shared_.read_only_until = shared_.now + request_timeout;
-  shared_.tokens.claim_failed(write.first_token, write.draft.next_token);
+  shared_.tokens.claim_failed(write.first_token, write.update.next_token);
   std::vector<core::Ticket> refused;
-  refused.reserve(write.queued.size() + write.draft.answers.size());
+  refused.reserve(write.queued.size() + write.update.answers.size());
   for (const auto& [ticket, key] : write.queued) refused.push_back(ticket);
-  for (const auto& [ticket, result] : write.draft.answers) {
+  for (const auto& [ticket, result] : write.update.answers) {
     const auto found = pending_.find(ticket);
     if (found != pending_.end() && scope_of(found->second.asked.request) == Scope::change_lock)
       refused.push_back(ticket);
@@ -105,9 +105,9 @@ void Session::on_refused_write(const Error& refusal) {
   for (const core::Ticket ticket : refused) answer(ticket, refusal);
   withdrawn_.clear();
   stale_keys_.clear();
-  suspect_.reset();
+  stalled_head_.reset();
   if (refused.empty()) {
-    conclude({.draft = {.answers = std::move(write.draft.answers)}});
+    conclude({.update = {.answers = std::move(write.update.answers)}});
   } else {
     state_ = pending_.empty() ? State::idle : State::deciding;
   }
@@ -122,11 +122,11 @@ bool Session::try_last_snapshot() {
     return false;
   snapshot_.queue.reset();
   snapshot_.place.reset();
-  Draft trial = draft(*time);
+  RecordUpdate trial = make_update(*time);
   const bool all_succeed = std::all_of(
       trial.answers.begin(), trial.answers.end(),
       [](const core::Answer& each) { return std::holds_alternative<HoldInfo>(each.result); });
-  if (!all_succeed || trial.needs_twin_check || !trial.newcomers.empty() ||
+  if (!all_succeed || trial.needs_duplicate_check || !trial.newcomers.empty() ||
       trial.answers.empty() != trial.changes.empty())
     return false;
   carry_out(std::move(trial), *time);
@@ -148,31 +148,31 @@ bool Session::decide() {
     return true;
   }
   const std::size_t open = pending_.size();
-  Draft next = draft(*time);
+  RecordUpdate next = make_update(*time);
   if (lacks_something(next)) return pending_.size() != open;
   carry_out(std::move(next), *time);
   return true;
 }
 
-/// Asks for what `draft` lacks. If that cannot be had, it answers those who need it.
-bool Session::lacks_something(const Draft& draft) {
-  if (draft.needs_twin_check) {
-    const core::Ticket ticket = *draft.needs_twin_check;
-    const auto refusal = shared_.twins.refusal(pending_.at(ticket).asked.arrived);
-    refusal ? answer(ticket, *refusal) : shared_.twins.ask();
+/// Asks for what `update` lacks. If that cannot be had, it answers those who need it.
+bool Session::lacks_something(const RecordUpdate& update) {
+  if (update.needs_duplicate_check) {
+    const core::Ticket ticket = *update.needs_duplicate_check;
+    const auto refusal = shared_.duplicates.refusal(pending_.at(ticket).asked.arrived);
+    refusal ? answer(ticket, *refusal) : shared_.duplicates.ask();
     return true;
   }
-  if (const auto fault = shared_.tokens.fault(); fault && draft.next_token != first_token()) {
-    for (const auto& [ticket, result] : draft.answers) {
+  if (const auto fault = shared_.tokens.fault(); fault && update.next_token != first_token()) {
+    for (const auto& [ticket, result] : update.answers) {
       if (const auto* hold = std::get_if<HoldInfo>(&result);
           hold != nullptr && hold->created == true)
         answer(ticket, *fault);
     }
     return true;
   }
-  lacks_lease_ = !draft.newcomers.empty() && shared_.lease.id() == 0;
+  lacks_lease_ = !update.newcomers.empty() && shared_.lease.id() == 0;
   if (const auto& refusal = shared_.lease.refusal(); refusal && lacks_lease_) {
-    for (const auto& [ticket, waiter] : draft.newcomers) answer(ticket, *refusal);
+    for (const auto& [ticket, waiter] : update.newcomers) answer(ticket, *refusal);
   }
   return lacks_lease_;
 }
@@ -183,25 +183,25 @@ Token Session::first_token() const {
   return std::max(shared_.tokens.pick(token_losses_), holds.empty() ? 0 : holds.back().token + 1);
 }
 
-Draft Session::draft(FleetTime time) const {
-  DraftInput input{name_, snapshot_, shared_.self, time, shared_.now, first_token()};
+RecordUpdate Session::make_update(FleetTime time) const {
+  UpdateInput input{name_, snapshot_, shared_.self, time, shared_.now, first_token()};
   for (const auto& [ticket, pending] : pending_) {
     if (pending.stage != Stage::arrived) input.requests.push_back(&pending.asked);
   }
   input.withdrawn = withdrawn_;
-  input.twin = [this](const Asked& asked) {
-    return shared_.twins.verdict(asked.arrived, snapshot_.record_revision);
+  input.duplicate = [this](const Asked& asked) {
+    return shared_.duplicates.verdict(asked.arrived, snapshot_.record_revision);
   };
-  return make_draft(input);
+  return update_record(input);
 }
 
-void Session::carry_out(Draft draft, FleetTime time) {
-  if (!pending_.empty() || suspect_ || wants_head_) plan_next_look(draft, time);
-  Write write{.draft = std::move(draft),
+void Session::carry_out(RecordUpdate update, FleetTime time) {
+  if (!pending_.empty() || stalled_head_ || wants_head_) plan_next_look(update, time);
+  Write write{.update = std::move(update),
               .withdrawn = withdrawn_,
               .first_token = first_token(),
               .began = shared_.now};
-  if (write.draft.changed) add_record(write, time.now);
+  if (write.update.changed) add_record(write, time.now);
   add_queue_changes(write);
   if (write.swap.changes.empty()) return conclude(std::move(write));
   write_ = std::move(write);
@@ -209,36 +209,36 @@ void Session::carry_out(Draft draft, FleetTime time) {
 }
 
 void Session::add_record(Write& write, core::Instant now) {
-  Draft& draft = write.draft;
-  auto& marks = draft.record.marks;
+  RecordUpdate& update = write.update;
+  auto& write_ids = update.record.write_ids;
   write.number = ++shared_.last_write;
-  if (!draft.record.empty() || !draft.changes.empty()) {
+  if (!update.record.empty() || !update.changes.empty()) {
     const std::uint64_t agent = shared_.self.node->agent;
-    std::erase_if(marks, [&](const Mark& mark) { return mark.agent == agent; });
-    marks.push_back({agent, write.number, now, true});
-    auto excess =
-        std::count_if(marks.begin(), marks.end(), [](const Mark& mark) { return mark.brief; }) -
-        static_cast<std::ptrdiff_t>(most_brief_marks);
-    std::erase_if(marks, [&](const Mark& mark) { return mark.brief && excess-- > 0; });
+    std::erase_if(write_ids, [&](const WriteId& id) { return id.agent == agent; });
+    write_ids.push_back({agent, write.number, now, true});
+    auto excess = std::count_if(write_ids.begin(), write_ids.end(),
+                                [](const WriteId& id) { return id.brief; }) -
+                  static_cast<std::ptrdiff_t>(most_brief_write_ids);
+    std::erase_if(write_ids, [&](const WriteId& id) { return id.brief && excess-- > 0; });
   }
 
   kv::Swap& swap = write.swap;
-  std::string text = encode(draft.record);
+  std::string text = encode(update.record);
   write.bytes = text.size();
   swap.conditions.emplace_back(kv::Unchanged{key(), snapshot_.record_revision});
-  swap.changes.push_back(draft.record.empty() ? kv::Change(kv::Delete{key()})
-                                              : kv::Put{key(), std::move(text)});
-  if (draft.next_token != write.first_token)
-    shared_.tokens.claim(write.first_token, draft.next_token, swap);
+  swap.changes.push_back(update.record.empty() ? kv::Change(kv::Delete{key()})
+                                               : kv::Put{key(), std::move(text)});
+  if (update.next_token != write.first_token)
+    shared_.tokens.claim(write.first_token, update.next_token, swap);
   const kv::Range queue = shared_.keys.queue(name_);
-  if (draft.grants_to_head)
+  if (update.grants_to_head)
     swap.conditions.emplace_back(kv::Empty{snapshot_.place->key + '\0', queue.end});
-  if (draft.grants_to_newcomer) swap.conditions.emplace_back(kv::Empty{queue.key, queue.end});
+  if (update.grants_to_newcomer) swap.conditions.emplace_back(kv::Empty{queue.key, queue.end});
 }
 
 void Session::add_queue_changes(Write& write) {
   std::set<std::string> leaving;
-  for (const auto& [ticket, result] : write.draft.answers) {
+  for (const auto& [ticket, result] : write.update.answers) {
     Pending& pending = pending_.at(ticket);
     const auto* hold = std::get_if<HoldInfo>(&result);
     pending.maybe_granted = pending.maybe_granted || (hold != nullptr && hold->created == true);
@@ -252,9 +252,9 @@ void Session::add_queue_changes(Write& write) {
   for (const std::string& key : leaving) write.swap.changes.emplace_back(kv::Delete{key});
 
   // Joining the queue depends on no condition, so it never loses to a holder, nor makes one lose.
-  if (write.draft.changed) return;
+  if (write.update.changed) return;
   write.lease = shared_.lease.id();
-  for (const auto& [ticket, waiter] : write.draft.newcomers) {
+  for (const auto& [ticket, waiter] : write.update.newcomers) {
     std::string key = shared_.keys.place(name_, snapshot_.revision, ticket);
     if (write.queued.size() == most_key_changes || stale_keys_.contains(key)) break;
     write.swap.changes.emplace_back(kv::Put{key, encode(waiter), write.lease});
@@ -266,14 +266,14 @@ void Session::add_queue_changes(Write& write) {
 void Session::conclude(Write write) {
   state_ = State::idle;
   token_losses_ = 0;
-  Draft& draft = write.draft;
+  RecordUpdate& update = write.update;
   if (write.number != 0) core::count_commit(shared_.counters, shared_.now - write.began);
-  if (draft.changed && draft.next_token != write.first_token) shared_.tokens.claim_succeeded();
+  if (update.changed && update.next_token != write.first_token) shared_.tokens.claim_succeeded();
   for (const core::Ticket ticket : write.withdrawn) withdrawn_.erase(ticket);
-  shared_.effects.changes.insert(shared_.effects.changes.end(), draft.changes.begin(),
-                                 draft.changes.end());
+  shared_.effects.changes.insert(shared_.effects.changes.end(), update.changes.begin(),
+                                 update.changes.end());
 
-  for (auto& [ticket, result] : draft.answers) {
+  for (auto& [ticket, result] : update.answers) {
     // After a long silence, the hold that a waiter was granted may be over already.
     const auto* hold = std::get_if<HoldInfo>(&result);
     const Micros silence = shared_.now - write.began;

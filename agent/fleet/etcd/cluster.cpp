@@ -11,7 +11,7 @@ Cluster::Cluster(std::vector<std::string> urls) : given_(std::move(urls)) {
   for (const std::string& url : given_) endpoints_[url];
 }
 
-void Cluster::note(const std::string& url, kv::Reply& reply, BootTime sent, BootTime now) {
+void Cluster::learn_from(const std::string& url, kv::Reply& reply, BootTime sent, BootTime now) {
   Endpoint& endpoint = endpoints_[url];
   endpoint.tried = true;
   if (!reply.fault) {

@@ -16,7 +16,7 @@ class Cluster {
   explicit Cluster(std::vector<std::string> urls);
 
   /// Learns from a reply. One from another cluster is turned into a fault.
-  void note(const std::string& url, kv::Reply& reply, BootTime sent, BootTime now);
+  void learn_from(const std::string& url, kv::Reply& reply, BootTime sent, BootTime now);
 
   /// Where calls go; empty until a member of the right cluster has answered.
   const std::string& current() const { return current_; }

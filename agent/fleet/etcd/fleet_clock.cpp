@@ -26,12 +26,12 @@ std::optional<FleetTime> FleetClock::read(BootTime now) {
                    std::max(offset_ - agreed->low, 0us) + allowed_skew};
 }
 
-BootTime FleetClock::probe(Attention attention, BootTime now) {
-  if (attention == Attention::none && !cluster_.current().empty())
+BootTime FleetClock::probe(TimePrecision precision, BootTime now) {
+  if (precision == TimePrecision::none && !cluster_.current().empty())
     return probe_one(cluster_.current(), idle_period, now);
-  const Micros period = attention == Attention::none    ? idle_period
-                        : attention == Attention::sharp ? sharp_period
-                                                        : fresh_period;
+  const Micros period = precision == TimePrecision::none    ? idle_period
+                        : precision == TimePrecision::sharp ? sharp_period
+                                                            : fresh_period;
   BootTime next = BootTime::max();
   for (const std::string& url : cluster_.urls()) next = std::min(next, probe_one(url, period, now));
   return next;

@@ -14,7 +14,7 @@ class FleetClock {
   /// Nothing while no majority is known to agree.
   std::optional<FleetTime> read(BootTime now);
   /// Starts the probes that are due. Returns when the next one is.
-  BootTime probe(Attention attention, BootTime now);
+  BootTime probe(TimePrecision precision, BootTime now);
 
  private:
   struct Probe {

@@ -88,7 +88,7 @@ void Link::receive(CallId id, kv::Reply reply, BootTime now) {
   const CallId call = sending->second;
   Open& open = open_.at(call);
   const std::string current = cluster_.current();
-  cluster_.note(open.url, reply, open.sent_at, now);
+  cluster_.learn_from(open.url, reply, open.sent_at, now);
   const bool member_failed =
       open.url == current && reply.fault && reply.fault->kind == kv::Fault::Kind::unknown;
   failures_ += member_failed ? 1 : 0;

@@ -15,7 +15,7 @@ class TokenCounter {
  public:
   TokenCounter(std::string key, Token first) : key_(std::move(key)), next_(first) {}
 
-  void note(const kv::Entry& entry) {
+  void learn_from(const kv::Entry& entry) {
     const auto stored = entry.revision == 0 ? 1 : parse_number(entry.value);
     damaged_ = !stored || *stored > INT64_MAX / 4 * 3;
     if (damaged_) return;

@@ -67,7 +67,7 @@ void fields(Is<Ending> auto& m, auto&& field) {
   field("at_us", m.change.at);
 }
 
-void fields(Is<Mark> auto& m, auto&& field) {
+void fields(Is<WriteId> auto& m, auto&& field) {
   field("agent", m.agent);
   field("write", m.write);
   field("at_us", m.at);
@@ -85,7 +85,7 @@ void fields(Is<Record> auto& m, auto&& field) {
   field("waiters", m.old_waiters);
   field("halt", m.halt);
   field("endings", m.endings);
-  field("marks", m.marks);
+  field("marks", m.write_ids);
 }
 
 namespace {

@@ -14,7 +14,7 @@ struct Ending {
 };
 
 /// An agent's last write, by which it learns whether one that timed out was applied.
-struct Mark {
+struct WriteId {
   std::uint64_t agent = 0;
   std::uint64_t write = 0;
   core::Instant at;
@@ -33,10 +33,10 @@ struct Record {
   std::optional<core::Halt> halt;
   std::vector<OldWaiter> old_waiters;
   std::vector<Ending> endings;
-  std::vector<Mark> marks;
+  std::vector<WriteId> write_ids;
 
   bool empty() const {
-    return holds.empty() && !halt && old_waiters.empty() && endings.empty() && marks.empty();
+    return holds.empty() && !halt && old_waiters.empty() && endings.empty() && write_ids.empty();
   }
   /// The holds and the halt, as the rules take them.
   core::Lock lock() const;

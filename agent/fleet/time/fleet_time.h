@@ -11,7 +11,7 @@ struct FleetTime {
 };
 
 /// How fresh the time has to be kept.
-enum class Attention : std::uint8_t {
+enum class TimePrecision : std::uint8_t {
   none,
   fresh,  ///< read() is to give a result
   sharp,  ///< a deadline is about to pass, so the uncertainty is to be small

@@ -34,27 +34,27 @@ StoreSettings with_real_path(StoreSettings settings) {
 Store::Store(StoreSettings settings, const LockSource& lock_named)
     : settings_(with_real_path(std::move(settings))),
       instance_lock_(lock_instance(settings_.path)),
-      token_note_(settings_.path),
+      token_file_(settings_.path),
       history_(database_, settings_.max_history) {
   const std::string& path = settings_.path;
-  const Head note = token_note_.read();
-  const Token noted = note.next_token;
+  const Head from_token_file = token_file_.read();
+  const Token highest = from_token_file.next_token;
   // An admin who gives a first token above all that were granted knows what was lost.
-  const bool overruled = settings_.first_token > 1 && settings_.first_token >= noted;
+  const bool overruled = settings_.first_token > 1 && settings_.first_token >= highest;
   const std::string start_afresh = format(
       "move it and {}-wal away, and start with --first-token above every token granted so far{}; "
       "all holds are then forgotten",
-      path, noted > 1 ? format(" (the last was {})", noted - 1) : "");
+      path, highest > 1 ? format(" (the last was {})", highest - 1) : "");
   const bool missing = access(path.c_str(), F_OK) != 0;
-  if (missing && noted > 1 && !overruled) {
+  if (missing && highest > 1 && !overruled) {
     throw Failure(Code::storage, format("the database {} is missing, though tokens up to {} were "
                                         "granted from it. To start afresh, "
                                         "without its holds, give --first-token {} or remove {}",
-                                        path, noted - 1, noted, token_note_.path()));
+                                        path, highest - 1, highest, token_file_.path()));
   }
   reserve_.emplace(path, settings_.reserve_mb << 20);
   try {
-    load(lock_named, missing || overruled ? Head{} : note);
+    load(lock_named, missing || overruled ? Head{} : from_token_file);
   } catch (const SqlFailure& failure) {
     if (failure.status() == SQLITE_BUSY) {
       throw Failure(Code::conflict, format("another program is using the database {}", path));
@@ -75,15 +75,15 @@ Store::Store(StoreSettings settings, const LockSource& lock_named)
   }
 }
 
-void Store::load(const LockSource& lock_named, const Head& noted) {
+void Store::load(const LockSource& lock_named, const Head& highest) {
   if (reserve_->emptied()) throw SqlFailure(SQLITE_CORRUPT, "the file is empty");
-  if (reserve_->cut_short() && noted.next_token > 1)
+  if (reserve_->cut_short() && highest.next_token > 1)
     throw SqlFailure(SQLITE_CORRUPT, "the file is cut short");
   database_.open(settings_.path, settings_.vfs);
   const bool blank = check_schema(database_);
   if (!blank) head_ = read_head(database_);
   if (const Head head = head_.value_or(Head{});
-      head.next_token < noted.next_token || head.next_seq < noted.next_seq) {
+      head.next_token < highest.next_token || head.next_seq < highest.next_seq) {
     throw SqlFailure(SQLITE_CORRUPT, "it has lost its last changes, probably with its WAL");
   }
   if (blank) create_tables();
@@ -103,13 +103,13 @@ void Store::create_tables() {
 // The new database is complete before it gets its name, so a crash leaves no part of one.
 void Store::rebuild(const Head& head, const std::function<void(const LockVisitor&)>& each_lock) {
   const std::string& path = settings_.path;
-  const std::string draft = path + "-new";
+  const std::string new_path = path + "-new";
   instance_lock_.reset();  // its file, and the folder, may be gone too
   instance_lock_ = lock_instance(path);
-  unlink(draft.c_str());
-  Fd(open(draft.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600)).reset();
+  unlink(new_path.c_str());
+  Fd(open(new_path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600)).reset();
   Database fresh;
-  fresh.open(draft, settings_.vfs);
+  fresh.open(new_path, settings_.vfs);
   fresh.script(format("PRAGMA page_size = {}; PRAGMA journal_mode = off", page_bytes));
   fresh.set_pragma("synchronous", settings_.synchronous);
   create_schema(fresh);
@@ -126,7 +126,7 @@ void Store::rebuild(const Head& head, const std::function<void(const LockVisitor
   history_.clear();
   unlink((path + "-wal").c_str());
   const Fd folder(open(path.substr(0, path.rfind('/') + 1).c_str(), O_RDONLY | O_CLOEXEC));
-  if (rename(draft.c_str(), path.c_str()) != 0 || fsync(folder.get()) != 0) {
+  if (rename(new_path.c_str(), path.c_str()) != 0 || fsync(folder.get()) != 0) {
     throw Failure(Code::storage, format("cannot replace {}: {}", path, errno_text(errno)));
   }
   reserve_.emplace(path, settings_.reserve_mb << 20);
@@ -151,7 +151,7 @@ void Store::prepare() {
   reserve_->claim(database_);
   database_.sync_size();
   delete_changes(database_, history_.last_seq() + 1, INT64_MAX);
-  token_note_.open();
+  token_file_.open();
   room_ = 0;
 }
 
@@ -181,7 +181,7 @@ bool Store::try_commit(const Batch& batch, bool with_history, bool purge_now) {
     if (failure.status() == SQLITE_FULL && !committing) return false;
     throw;
   }
-  if (batch.head) token_note_.write(*batch.head);
+  if (batch.head) token_file_.write(*batch.head);
   // Each row may split a page. The reserve's growth is noticed at the next look.
   room_ = std::max<std::int64_t>(
       room_ - 2 * page_bytes * (2 + std::ssize(batch.holds) + std::ssize(batch.changes)), 0);

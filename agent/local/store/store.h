@@ -10,7 +10,7 @@
 #include "agent/local/store/history.h"
 #include "agent/local/store/reserve.h"
 #include "agent/local/store/schema.h"
-#include "agent/local/store/token_note.h"
+#include "agent/local/store/token_file.h"
 #include "protocol/base/limits.h"
 
 namespace nodelock::local {
@@ -72,7 +72,7 @@ class Store {
   void close();
 
  private:
-  void load(const LockSource& lock_named, const Head& noted);
+  void load(const LockSource& lock_named, const Head& highest);
   void create_tables();
   void configure();
   /// False if there is no room; nothing was written then.
@@ -80,7 +80,7 @@ class Store {
 
   StoreSettings settings_;
   Fd instance_lock_;
-  TokenNote token_note_;
+  TokenFile token_file_;
   std::optional<Reserve> reserve_;
   Database database_;
   HistoryLog history_;

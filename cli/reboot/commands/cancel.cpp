@@ -1,7 +1,7 @@
 // `cancel`.
 #include "cli/reboot/commands/commands.h"
+#include "cli/reboot/commands/order_report.h"
 #include "cli/reboot/commands/orders.h"
-#include "cli/reboot/commands/receipt.h"
 
 namespace nodelock::reboot {
 
@@ -9,29 +9,29 @@ int order_cancel(const CommandLine& line) {
   warn_of_bad_config(line);
   Machine machine(line);
   const StateDir& folder = machine.folder();
-  Receipt receipt;
+  OrderReport report;
   if (folder.remove(StateDir::request_file)) {
-    receipt.note_change("the request is cancelled");
+    report.record_change("the request is cancelled");
   } else {
-    receipt.sentences.emplace_back("there was no request");
+    report.sentences.emplace_back("there was no request");
   }
   if (awaits_reboot(folder)) {
     const std::string owner = folder.state().attempt.value_or(Attempt{}).owner;
     folder.save(StateDir::cancel_file, stamp_now());
-    close_vain_attempt(machine, owner, receipt);
+    close_attempt_without_reboot(machine, owner, report);
   }
 
   Observations seen;
   if (machine.config().ever_good())
     machine.look({Action::Kind::ask_sentinel}, {}, seen, [] { return false; });
   const bool still_needed = seen.answers.sentinel && seen.answers.sentinel->needed;
-  receipt.details.set("needed", still_needed);
+  report.details.set("needed", still_needed);
   if (still_needed) {
-    receipt.sentences.emplace_back(
+    report.sentences.emplace_back(
         "the sentinel still asks for a reboot; to hold that off, run 'nodelock-reboot pause "
         "DURATION'");
   }
-  return receipt.print(line);
+  return report.print(line);
 }
 
 }  // namespace nodelock::reboot

@@ -1,14 +1,14 @@
 // `forget`.
 #include "cli/reboot/commands/commands.h"
 #include "cli/reboot/commands/fleet_view.h"
-#include "cli/reboot/commands/receipt.h"
+#include "cli/reboot/commands/order_report.h"
 
 namespace nodelock::reboot {
 
 int forget_node(const CommandLine& line) {
   line.require_good_config();
   Board board = board_of(line);
-  Receipt receipt;
+  OrderReport report;
   auto rows = board.rows();
   std::erase_if(rows, [&](const PostedRow& each) {
     return each.row.node != line.operand && each.id != line.operand;
@@ -22,9 +22,9 @@ int forget_node(const CommandLine& line) {
         Code::not_held,
         format("no node named {} has a row; see 'nodelock-reboot status --all'", line.operand));
   for (const PostedRow& posted : rows) board.forget(posted.id);
-  receipt.note_change(
+  report.record_change(
       format("{} is forgotten; a slot that it still has ends at its deadline", line.operand));
-  return receipt.print(line);
+  return report.print(line);
 }
 
 }  // namespace nodelock::reboot

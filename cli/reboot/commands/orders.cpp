@@ -1,6 +1,6 @@
 #include "cli/reboot/commands/orders.h"
 
-#include "cli/reboot/commands/receipt.h"
+#include "cli/reboot/commands/order_report.h"
 #include "cli/reboot/service/coordinator.h"
 #include "cli/reboot/service/forecast.h"
 #include "protocol/base/text.h"
@@ -25,10 +25,10 @@ bool awaits_reboot(const StateDir& folder) {
   }
 }
 
-void close_vain_attempt(Machine& machine, const std::string& owner, Receipt& receipt) {
+void close_attempt_without_reboot(Machine& machine, const std::string& owner, OrderReport& report) {
   const auto foreseen = Forecast(machine, false).plan.memory.state.attempt;
   if (foreseen && foreseen->owner == owner && foreseen->step == Step::rebooting) {
-    receipt.sentences.push_back(
+    report.sentences.push_back(
         format("{}; if no reboot comes, abort.d runs once the hold has ended", too_late));
     return;
   }
@@ -51,7 +51,7 @@ void close_vain_attempt(Machine& machine, const std::string& owner, Receipt& rec
                                                : failed(Cause::config, machine.config().fault());
     throw Failure(why.code.value_or(Code::failed), format("the attempt stays open: {}", why.text));
   }
-  receipt.note_change("no reboot came, so abort.d has run and the attempt is closed");
+  report.record_change("no reboot came, so abort.d has run and the attempt is closed");
 }
 
 }  // namespace nodelock::reboot

@@ -1,7 +1,7 @@
 // What several orders to this node's coordinator have in common.
 #pragma once
 
-#include "cli/reboot/commands/receipt.h"
+#include "cli/reboot/commands/order_report.h"
 #include "cli/reboot/service/machine.h"
 
 namespace nodelock::reboot {
@@ -17,6 +17,6 @@ bool awaits_reboot(const StateDir& folder);
 
 /// Closes the attempt of `owner`, whose reboot never came, or waits until the coordinator has
 /// closed it. The order that allows this must be stored already.
-void close_vain_attempt(Machine& machine, const std::string& owner, Receipt& receipt);
+void close_attempt_without_reboot(Machine& machine, const std::string& owner, OrderReport& report);
 
 }  // namespace nodelock::reboot

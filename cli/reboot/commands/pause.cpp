@@ -1,8 +1,8 @@
 // `pause`, for this node or for the fleet.
 #include "cli/reboot/commands/commands.h"
 #include "cli/reboot/commands/fleet_view.h"
+#include "cli/reboot/commands/order_report.h"
 #include "cli/reboot/commands/orders.h"
-#include "cli/reboot/commands/receipt.h"
 #include "protocol/base/duration.h"
 #include "protocol/os/system.h"
 #include "protocol/program/log.h"
@@ -20,30 +20,29 @@ int order_pause(const CommandLine& line) {
   if (stronger) folder.save(pause);
 
   const WallTime until = now.wall + pause.left(now);
-  Receipt receipt{
+  OrderReport report{
       .changed = stronger,
       .sentences = {format("reboots are paused until {}", line.settings.calendar.show(until))},
       .details = {{"until_unix_ms", unix_ms(until)}, {"reason", pause.reason}}};
   if (!stronger)
-    receipt.sentences.emplace_back(
+    report.sentences.emplace_back(
         "the earlier, longer pause stands; to shorten it, run 'nodelock-reboot unpause' first");
-  if (awaits_reboot(folder)) receipt.sentences.emplace_back(too_late);
-  return receipt.print(line);
+  if (awaits_reboot(folder)) report.sentences.emplace_back(too_late);
+  return report.print(line);
 }
 
 int pause_fleet(const CommandLine& line) {
   if (!line.config_fault.empty()) log(Priority::warning, "warning: " + line.config_fault);
   Board board = board_of(line);
   const FleetPause pause = board.pause(line.in, line.pause, line.reason);
-  Receipt receipt{
+  OrderReport report{
       .changed = pause.changed,
       .sentences = {format("for another {}, {}", format_duration(pause.remaining), pause.text())},
       .details = {{"until_unix_ms", unix_ms(wall_now() + pause.remaining)},
                   {"reason", pause.reason},
                   {"by", pause.by}}};
   if (!pause.changed)
-    receipt.sentences.emplace_back(
-        "the earlier, longer pause stands; to shorten it, unpause first");
+    report.sentences.emplace_back("the earlier, longer pause stands; to shorten it, unpause first");
   try {
     const auto rows = line.in ? board.rows() : std::vector<PostedRow>();
     if (line.in && std::none_of(rows.begin(), rows.end(), [&](const PostedRow& each) {
@@ -57,7 +56,7 @@ int pause_fleet(const CommandLine& line) {
         format("warning: the pause is set, but the group could not be checked: {}",
                failure.what()));
   }
-  return receipt.print(line);
+  return report.print(line);
 }
 
 }  // namespace nodelock::reboot

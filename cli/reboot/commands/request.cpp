@@ -1,6 +1,6 @@
 // `request`.
 #include "cli/reboot/commands/commands.h"
-#include "cli/reboot/commands/receipt.h"
+#include "cli/reboot/commands/order_report.h"
 #include "cli/reboot/service/state_dir.h"
 
 namespace nodelock::reboot {
@@ -31,13 +31,13 @@ int order_request(const CommandLine& line) {
   }
   folder.save(request);
 
-  Receipt receipt{
+  OrderReport report{
       .changed = !stands || request.now != earlier->now || request.reason != earlier->reason,
       .sentences = {"a reboot is requested"},
       .details = {{"now", request.now}, {"reason", request.reason}}};
   if (request.now && !line.now)
-    receipt.sentences.emplace_back("the --now of the earlier request stands");
-  return receipt.print(line);
+    report.sentences.emplace_back("the --now of the earlier request stands");
+  return report.print(line);
 }
 
 }  // namespace nodelock::reboot

@@ -1,8 +1,8 @@
 // `resume`, for this node or for the fleet.
 #include "cli/reboot/commands/commands.h"
 #include "cli/reboot/commands/fleet_view.h"
+#include "cli/reboot/commands/order_report.h"
 #include "cli/reboot/commands/orders.h"
-#include "cli/reboot/commands/receipt.h"
 
 namespace nodelock::reboot {
 
@@ -12,7 +12,7 @@ int order_resume(const CommandLine& line) {
   const StateDir& folder = machine.folder();
   const State state = folder.state();
   const bool pending = folder.orders().resume != state.last_resume;
-  Receipt receipt;
+  OrderReport report;
   std::vector<std::string> resumed;
 
   // An agent that does not answer must not keep the rest from being done.
@@ -23,10 +23,10 @@ int order_resume(const CommandLine& line) {
     const auto error =
         halted ? machine.locks().client(lock.fleet).resume(lock.name).error : view.error;
     if (halted && !error) {
-      receipt.note_change(format("{} is resumed", lock.name));
+      report.record_change(format("{} is resumed", lock.name));
       resumed.push_back(lock.name);
     } else if (error && error->code == Code::halted) {
-      receipt.sentences.push_back(format("another node's halt is left alone: {}", error->message));
+      report.sentences.push_back(format("another node's halt is left alone: {}", error->message));
     } else if (error && error->code != Code::not_held) {
       trouble = error;
     }
@@ -34,13 +34,14 @@ int order_resume(const CommandLine& line) {
   const bool awaited = awaits_reboot(folder);
   folder.save(StateDir::resume_file, stamp_now());
   if (!pending && (state.failing || state.repeats >= line.settings.max_repeats))
-    receipt.note_change("the failure is cleared");
-  if (awaited) close_vain_attempt(machine, state.attempt.value_or(Attempt{}).owner, receipt);
+    report.record_change("the failure is cleared");
+  if (awaited)
+    close_attempt_without_reboot(machine, state.attempt.value_or(Attempt{}).owner, report);
   if (trouble) throw Failure(*trouble);
-  if (receipt.sentences.empty())
-    receipt.sentences.emplace_back("nothing had failed, and nothing was halted");
-  receipt.details.set("resumed", resumed);
-  return receipt.print(line);
+  if (report.sentences.empty())
+    report.sentences.emplace_back("nothing had failed, and nothing was halted");
+  report.details.set("resumed", resumed);
+  return report.print(line);
 }
 
 int resume_fleet(const CommandLine& line) {
@@ -49,23 +50,23 @@ int resume_fleet(const CommandLine& line) {
   const FleetView view(board, line);
   board.order_resume(line.in);
 
-  Receipt receipt;
+  OrderReport report;
   std::vector<std::string> resumed;
   for (const HaltInfo& halt : view.halts) {
     const Reply reply = board.client().resume(halt.name);
     if (reply.is(Code::not_held)) continue;
     if (reply.error) throw Failure(*reply.error);
-    receipt.note_change(format("{} is resumed", halt.name));
+    report.record_change(format("{} is resumed", halt.name));
     resumed.push_back(halt.name);
   }
   for (const PostedRow& posted : view.rows) {
     if (posted.row.state != NodeState::halted || posted.row.cause != Cause::lock) continue;
-    receipt.note_change(format("{} is told to resume its own lock, if its reboot has halted that",
-                               *posted.row.node));
+    report.record_change(format("{} is told to resume its own lock, if its reboot has halted that",
+                                *posted.row.node));
   }
-  if (receipt.sentences.empty()) receipt.sentences.emplace_back("nothing was halted");
-  receipt.details.set("resumed", resumed);
-  return receipt.print(line);
+  if (report.sentences.empty()) report.sentences.emplace_back("nothing was halted");
+  report.details.set("resumed", resumed);
+  return report.print(line);
 }
 
 }  // namespace nodelock::reboot

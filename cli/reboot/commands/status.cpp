@@ -33,9 +33,9 @@ class Report {
     add_coordinator();
     add_conditions();
     add_locks();
-    add_note("last pass", state.last_pass);
-    add_note("last failure", state.last_failure);
-    add_note("last reboot", state.last_reboot);
+    add_dated("last pass", state.last_pass);
+    add_dated("last failure", state.last_failure);
+    add_dated("last reboot", state.last_reboot);
     if (line.dry_run) add_hooks();
     json_.set("warnings", line.warnings());
     for (const std::string& warning : line.warnings()) table_.add({"  warning:", warning});
@@ -131,13 +131,13 @@ class Report {
     return json;
   }
 
-  void add_note(const std::string& label, const std::optional<Note>& note) {
-    if (!note) return add(label, "none", {});
-    add(label, format("{}: {}", when(note->at.wall), note->text),
-        {{"at_unix_ms", unix_ms(note->at.wall)},
-         {"text", note->text},
-         {"output", text_or_null(note->output)}});
-    add_output(note->output);
+  void add_dated(const std::string& label, const std::optional<DatedText>& entry) {
+    if (!entry) return add(label, "none", {});
+    add(label, format("{}: {}", when(entry->at.wall), entry->text),
+        {{"at_unix_ms", unix_ms(entry->at.wall)},
+         {"text", entry->text},
+         {"output", text_or_null(entry->output)}});
+    add_output(entry->output);
   }
 
   void add_hooks() {

@@ -1,7 +1,7 @@
 // `unpause`, for this node or for the fleet.
 #include "cli/reboot/commands/commands.h"
 #include "cli/reboot/commands/fleet_view.h"
-#include "cli/reboot/commands/receipt.h"
+#include "cli/reboot/commands/order_report.h"
 #include "cli/reboot/service/state_dir.h"
 
 namespace nodelock::reboot {
@@ -12,28 +12,28 @@ int order_unpause(const CommandLine& line) {
   const auto pause = folder.orders().pause;
   const bool ran_out = pause && pause->left(stamp_now()) <= 0s;
   const bool changed = folder.remove(StateDir::pause_file) && !ran_out;
-  return Receipt{changed, {changed ? "the pause is over" : "there was no pause"}}.print(line);
+  return OrderReport{changed, {changed ? "the pause is over" : "there was no pause"}}.print(line);
 }
 
 int unpause_fleet(const CommandLine& line) {
   line.require_good_config();
   Board board = board_of(line);
-  Receipt receipt;
+  OrderReport report;
   for (const FleetPause& pause : board.pauses()) {
     if (line.all || pause.group == line.in) {
       if (board.unpause(pause))
-        receipt.note_change(format("the pause of {} is over", pause.group.value_or("the fleet")));
+        report.record_change(format("the pause of {} is over", pause.group.value_or("the fleet")));
     } else if (!pause.group) {
-      receipt.sentences.push_back(
+      report.sentences.push_back(
           format("{}; that stands until 'nodelock-reboot unpause --all'", pause.text()));
     }
   }
-  if (receipt.sentences.empty()) {
+  if (report.sentences.empty()) {
     // An ordinary user is to hear that this takes an admin, whether or not there is a pause.
     board.unpause({.id = "no such pause"});
-    receipt.sentences.emplace_back("there was no pause");
+    report.sentences.emplace_back("there was no pause");
   }
-  return receipt.print(line);
+  return report.print(line);
 }
 
 }  // namespace nodelock::reboot

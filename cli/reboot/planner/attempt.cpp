@@ -35,7 +35,7 @@ void Planner::begin_attempt() {
   state_.attempt = std::move(next);
   state_.last_owner = attempt().owner;
   pass_ = {.service = pass_.service,
-           .bystander = pass_.bystander,
+           .report_only = pass_.report_only,
            .attending = true,
            .waiting_since = now_.boot};
   enter(Step::locking);
@@ -55,7 +55,7 @@ std::optional<Verdict> Planner::reason_to_stop() const {
     return deferred(Cause::lock, format("the lock was lost: {}", seen_.lost_hold));
   if (auto against = quick_objection()) return against;
   const auto wanted = locks_wanted();
-  const bool has_all = attempt().step == Step::locking || pass_.bystander ||
+  const bool has_all = attempt().step == Step::locking || pass_.report_only ||
                        std::all_of(wanted.begin(), wanted.end(),
                                    [&](const LockName& lock) { return pass_.held.contains(lock); });
   if (has_all && attempt().lock == settings_.lock) return std::nullopt;
@@ -78,7 +78,7 @@ std::vector<LockName> Planner::locks_wanted() const {
 Planner::Decision Planner::take_locks() {
   if (const auto against = reason_to_stop()) {
     call_off(*against);
-    return wind_up();
+    return finish_attempt();
   }
   if (pass_.giving_back && !pass_.held.empty()) {
     return {{.kind = Kind::release_lock,
@@ -114,7 +114,7 @@ Planner::Decision Planner::take_locks() {
   if (missing) return {*missing};
   if (against) {
     call_off(*against);
-    return wind_up();
+    return finish_attempt();
   }
   state_.overtaken = 0;
   attempt().drained = true;
@@ -134,7 +134,7 @@ std::optional<Planner::Decision> Planner::await_slots() {
   }
   if (against || time_to_wait() == 0ms) {
     call_off(against ? *against : *full);
-    return wind_up();
+    return finish_attempt();
   }
 
   Token newest = state_.newest_slot_token;
@@ -158,7 +158,7 @@ Planner::Decision Planner::sleep_before_next_try(const Verdict& why) {
   return {{.kind = Kind::sleep, .span = span}, why};
 }
 
-void Planner::note_grant(const Completion& done) {
+void Planner::on_grant(const Completion& done) {
   const LockName& lock = done.action.locks.front();
   if (!done.error) {
     pass_.held.insert(lock);
@@ -195,7 +195,7 @@ Planner::Decision Planner::prepare() {
   }
   if (against) {
     call_off(*against);
-    return wind_up();
+    return finish_attempt();
   }
   if (!pass_.renewed) return {{Kind::renew_locks}, preparing};
 
@@ -206,7 +206,7 @@ Planner::Decision Planner::prepare() {
           started("the reboot has been started")};
 }
 
-void Planner::note_reboot_command(const Completion& done) {
+void Planner::on_reboot_command(const Completion& done) {
   // A shutdown that has begun signals everything, this command too.
   if (!done.error || done.ended_by_shutdown || seen_.terminating) {
     pass_.result = started("the reboot has been started");
@@ -217,7 +217,7 @@ void Planner::note_reboot_command(const Completion& done) {
     pass_.result = failed(
         Cause::reboot_command,
         why + "; a reboot may come all the same, so the hold is left to its deadline", done.output);
-    note_failure(*pass_.result);
+    record_failure(*pass_.result);
   }
   pass_.retry_at = now_.boot + attempt().ttl;
 }
@@ -244,7 +244,7 @@ Planner::Decision Planner::await_reboot() {
       "the reboot command was run, but no reboot came and the hold has ended";
   if (!asked_again && !resumed && !cancelled) {
     if (!state_.failing) {
-      note_failure(
+      record_failure(
           failed(Cause::no_reboot, no_reboot + "; 'nodelock-reboot request' tries again, and "
                                                "'nodelock-reboot cancel' undoes the preparations"));
     }
@@ -265,12 +265,12 @@ Planner::Decision Planner::await_reboot() {
   state_.failing = false;
   if (resumed || asked_again) state_.back_off.reset();
   pass_.backs_off = pass_.service;
-  return wind_up();
+  return finish_attempt();
 }
 
 void Planner::call_off(const Verdict& why) {
   attempt().called_off = why;
-  if (why.cause == Cause::hook || why.cause == Cause::reboot_command) note_failure(why);
+  if (why.cause == Cause::hook || why.cause == Cause::reboot_command) record_failure(why);
   // What a person has done is not the attempt's fault, and that person's next order ends it.
   const bool by_person =
       why.cause == Cause::pause || why.cause == Cause::config || why.state == NodeState::halted;

@@ -50,7 +50,7 @@ Planner::Judgement Planner::judge() const {
   if (!settings_.fleet()) return {};
   if (!answers.fleet) return {.missing = Action{Kind::ask_fleet}};
   const auto& error = answers.fleet->error;
-  if (!error || (pass_.bystander && error->code == Code::denied)) return {};
+  if (!error || (pass_.report_only && error->code == Code::denied)) return {};
   return {.against = Verdict{NodeState::deferred, Cause::unavailable, error->code,
                              format("cannot ask whether the fleet is paused: {}", error->message),
                              "cannot ask whether the fleet is paused"}};
@@ -163,7 +163,8 @@ Millis Planner::time_that_fits() const {
 }
 
 Millis Planner::time_to_wait() const {
-  const Micros waited = pass_.attending && !pass_.bystander ? now_.boot - pass_.waiting_since : 0s;
+  const Micros waited =
+      pass_.attending && !pass_.report_only ? now_.boot - pass_.waiting_since : 0s;
   return std::clamp(std::chrono::ceil<Millis>(settings_.lock_wait - waited), 0ms, time_that_fits());
 }
 

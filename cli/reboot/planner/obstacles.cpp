@@ -100,7 +100,7 @@ std::optional<Verdict> Planner::halt_among(bool only_own) const {
 std::optional<Verdict> Planner::lock_obstacle() const {
   if (auto halt = halt_among(false)) return halt;
   for (const auto& [lock, view] : *seen_.answers.locks) {
-    const bool hidden = pass_.bystander && view.is(Code::denied);
+    const bool hidden = pass_.report_only && view.is(Code::denied);
     if (view.error && !view.is(Code::not_held) && !hidden) return refusal(lock, *view.error);
     if (lock.fleet || holds(view)) continue;
     // A waiting reboot holds new jobs back, which is all cost if it is bound to give up.
@@ -139,7 +139,7 @@ std::optional<Verdict> Planner::full_group(Millis ignoring_within) const {
 std::optional<Planner::Decision> Planner::obey_fleet_resume() const {
   constexpr Micros clock_slack = 3s;
   const LockName lock{false, settings_.lock};
-  if (!settings_.fleet() || pass_.bystander || pass_.locks_tried.contains(lock))
+  if (!settings_.fleet() || pass_.report_only || pass_.locks_tried.contains(lock))
     return std::nullopt;
   const auto view = seen_.answers.locks->find(lock);
   if (view == seen_.answers.locks->end() || !view->second.is(Code::halted)) return std::nullopt;

@@ -15,10 +15,10 @@ namespace nodelock::reboot {
 struct Pass {
   // Set by whoever begins the pass.
   bool service = false;
-  bool backs_off = false;  ///< false for --once, and after a new order
-  bool may_begin = true;   ///< false for an order that only closes an attempt
-  bool bystander = false;  ///< it only reports, so a lock that it may not see does not count
-  bool attending = false;  ///< the attempt that is under way began in this pass
+  bool backs_off = false;    ///< false for --once, and after a new order
+  bool may_begin = true;     ///< false for an order that only closes an attempt
+  bool report_only = false;  ///< it only reports, so a lock that it may not see does not count
+  bool attending = false;    ///< the attempt that is under way began in this pass
 
   BootTime waiting_since;
   std::set<LockName> held;

@@ -33,7 +33,7 @@ Plan plan(const Settings& settings, Memory memory, const Observations& seen, con
 }
 
 Plan Planner::make_plan() && {
-  note_findings();
+  record_findings();
   if (seen_.orders.resume && seen_.orders.resume != state_.last_resume) {
     state_.last_resume = seen_.orders.resume;
     state_.failing = false;
@@ -42,7 +42,7 @@ Plan Planner::make_plan() && {
     state_.repeats = 0;
     if (state_.attempt) attempt().repairs.reset();
   }
-  if (seen_.completion) note_completion(*seen_.completion);
+  if (seen_.completion) on_completion(*seen_.completion);
 
   Decision decision = decide();
   if (decision.verdict) decision.verdict = with_config_fault(*decision.verdict);
@@ -59,7 +59,7 @@ Plan Planner::make_plan() && {
   return result;
 }
 
-void Planner::note_findings() {
+void Planner::record_findings() {
   Findings& findings = state_.findings;
   const Findings before = findings;
   if (const auto& sentinel = seen_.answers.sentinel) {
@@ -82,25 +82,25 @@ void Planner::note_findings() {
   }
 }
 
-void Planner::note_completion(const Completion& done) {
+void Planner::on_completion(const Completion& done) {
   switch (done.action.kind) {
     case Kind::take_lock:
-      return note_grant(done);
+      return on_grant(done);
     case Kind::renew_locks:
       pass_.renewed = !done.error;
       if (done.error) call_off(refusal({}, *done.error));
       return;
     case Kind::release_lock:
-      return note_release(done);
+      return on_release(done);
     case Kind::resume_lock:
       pass_.locks_tried.insert(done.action.locks.front());
       return;
     case Kind::run_hook:
-      return note_hook(done);
+      return on_hook(done);
     case Kind::check_health:
-      return note_health(done);
+      return on_health(done);
     case Kind::reboot:
-      return note_reboot_command(done);
+      return on_reboot_command(done);
     default:
       return;
   }
@@ -109,9 +109,9 @@ void Planner::note_completion(const Completion& done) {
 Planner::Decision Planner::decide() {
   if (pass_.result) return end_pass(*pass_.result);
   if (seen_.settings_unknown) return end_pass(failed(Cause::config, seen_.config_fault));
-  if (state_.attempt && !attempt().at.same_boot(now_)) note_new_boot();
+  if (state_.attempt && !attempt().at.same_boot(now_)) record_new_boot();
   if (seen_.orders.request && request() == nullptr && seen_.storage_fault.empty() &&
-      !pass_.bystander) {
+      !pass_.report_only) {
     return {{Kind::remove_request}};
   }
   if (!state_.attempt) return without_attempt();
@@ -126,7 +126,7 @@ Planner::Decision Planner::decide() {
     case Step::rebooting:
       return await_reboot();
     default:
-      return wind_up();
+      return finish_attempt();
   }
 }
 
@@ -191,7 +191,7 @@ Planner::Decision Planner::end_pass(Verdict verdict) {
     state_.announced.push_back(identity_of(verdict));
     ++state_.failures;
     if (is_found_anew(*verdict.cause) && !state_.failing) {
-      state_.last_failure = Note{now_, verdict.text, verdict.cause, verdict.output};
+      state_.last_failure = DatedText{now_, verdict.text, verdict.cause, verdict.output};
     }
   }
   std::erase_if(state_.announced, [&](const std::string& identity) {
@@ -207,7 +207,7 @@ Planner::Decision Planner::end_pass(Verdict verdict) {
     verdict = {halt->state,   halt->cause, halt->code, halt->text + also, halt->steady_text + also,
                verdict.output};
   }
-  state_.last_pass = Note{now_, summary_of(verdict)};
+  state_.last_pass = DatedText{now_, summary_of(verdict)};
   return {{Kind::end_pass}, std::move(verdict)};
 }
 
@@ -226,7 +226,7 @@ std::optional<Planner::Decision> Planner::next_hook(Stage stage, const Verdict& 
   return std::nullopt;
 }
 
-void Planner::note_hook(const Completion& done) {
+void Planner::on_hook(const Completion& done) {
   const std::string& path = done.action.subject;
   if (done.action.stage == Stage::failed || done.error) {
     pass_.hooks_tried.insert(path);
@@ -238,18 +238,18 @@ void Planner::note_hook(const Completion& done) {
       failed(Cause::hook, format("the hook {} {}", path, done.error->message), done.output);
 }
 
-void Planner::note_failure(const Verdict& verdict) {
+void Planner::record_failure(const Verdict& verdict) {
   const bool repeats =
       state_.failing && state_.last_failure && state_.last_failure->text == verdict.text;
-  state_.last_failure =
-      Note{repeats ? state_.last_failure->at : now_, verdict.text, verdict.cause, verdict.output};
+  state_.last_failure = DatedText{repeats ? state_.last_failure->at : now_, verdict.text,
+                                  verdict.cause, verdict.output};
   state_.failing = true;
 }
 
 std::optional<Verdict> Planner::last_failure() const {
   if (!state_.failing || !state_.last_failure) return std::nullopt;
-  const Note& note = *state_.last_failure;
-  return failed(note.cause.value_or(Cause::hook), note.text, note.output);
+  const DatedText& entry = *state_.last_failure;
+  return failed(entry.cause.value_or(Cause::hook), entry.text, entry.output);
 }
 
 /// Whether this pass is too early. The wait doubles from `first`, up to `most`.

@@ -34,15 +34,15 @@ class Planner {
   };
 
   // planner.cpp
-  void note_findings();
-  void note_completion(const Completion& done);
+  void record_findings();
+  void on_completion(const Completion& done);
   Decision decide();
   Decision without_attempt();
   Verdict with_config_fault(const Verdict& verdict) const;
   Decision end_pass(Verdict verdict);
   std::optional<Decision> next_hook(Stage stage, const Verdict& meanwhile);
-  void note_hook(const Completion& done);
-  void note_failure(const Verdict& verdict);
+  void on_hook(const Completion& done);
+  void record_failure(const Verdict& verdict);
   std::optional<Verdict> last_failure() const;
   bool backs_off(const std::optional<FailureStreak>& back_off, Micros first, Micros most);
   void count(std::optional<FailureStreak>& back_off, const Verdict& why) const;
@@ -79,23 +79,23 @@ class Planner {
   std::vector<LockName> locks_wanted() const;
   std::optional<Decision> await_slots();
   Decision sleep_before_next_try(const Verdict& why);
-  void note_grant(const Completion& done);
+  void on_grant(const Completion& done);
   Decision prepare();
   std::optional<Verdict> reason_to_stop() const;
-  void note_reboot_command(const Completion& done);
+  void on_reboot_command(const Completion& done);
   Decision await_reboot();
   void call_off(const Verdict& why);
 
   // recovery.cpp
-  void note_new_boot();
-  Decision wind_up();
+  void record_new_boot();
+  Decision finish_attempt();
   std::optional<Decision> run_stage(Stage stage, Step then);
   std::optional<Decision> check_health();
-  void note_health(const Completion& done);
+  void on_health(const Completion& done);
   Decision release();
-  void note_release(const Completion& done);
-  std::optional<Decision> try_to_cure();
-  Verdict while_winding_up() const;
+  void on_release(const Completion& done);
+  std::optional<Decision> reboot_if_unhealthy();
+  Verdict while_finishing() const;
   Decision end_in_trouble(const Verdict& why);
   Decision close_attempt();
   void add_to_history(Outcome outcome, const std::string& detail);

@@ -16,16 +16,16 @@ constexpr std::size_t most_history = 100;
 
 }  // namespace
 
-void Planner::note_new_boot() {
+void Planner::record_new_boot() {
   Attempt& open = attempt();
   open.booted = true;
   if (open.step == Step::rebooting) {
-    state_.last_reboot = Note{now_, open.reason};
+    state_.last_reboot = DatedText{now_, open.reason};
     state_.repeats += open.for_sentinel && state_.findings.needed_since ? 1 : 0;
     state_.back_off.reset();
     // The reboot answers every request that was made before it.
     if (const RebootRequest* order = request();
-        order != nullptr && !order->at.same_boot(now_) && !pass_.bystander)
+        order != nullptr && !order->at.same_boot(now_) && !pass_.report_only)
       state_.answered_request = order->at;
   } else if (open.step < Step::rebooting) {
     open.called_off = deferred(Cause::unavailable, "the node went down before its reboot was due");
@@ -34,14 +34,14 @@ void Planner::note_new_boot() {
   enter(!open.called_off ? Step::returned : open.drained ? Step::aborting : Step::checking);
 }
 
-Planner::Decision Planner::wind_up() {
+Planner::Decision Planner::finish_attempt() {
   const Attempt& open = attempt();
   const bool recovering = open.step > Step::aborting && open.step < Step::releasing;
   if (recovering && seen_.terminating) {
     return end_pass(
         {NodeState::recovering, std::nullopt, Code::busy, "the coordinator was told to stop"});
   }
-  if (const auto cure = recovering ? try_to_cure() : std::nullopt) return *cure;
+  if (const auto cure = recovering ? reboot_if_unhealthy() : std::nullopt) return *cure;
   if (const auto& repairs = open.repairs; repairs && !pass_.trouble) {
     const Micros most =
         repairs->why.cause == Cause::hook ? longest_hook_repair : longest_other_repair;
@@ -65,7 +65,7 @@ Planner::Decision Planner::wind_up() {
 std::optional<Planner::Decision> Planner::run_stage(Stage stage, Step then) {
   // Each hook of abort.d undoes something of its own, so one that fails does not stop the others.
   if (!pass_.trouble || stage == Stage::abort) {
-    if (auto hook = next_hook(stage, while_winding_up())) {
+    if (auto hook = next_hook(stage, while_finishing())) {
       if (stage == Stage::abort) hook->action.failure = attempt().called_off;
       return hook;
     }
@@ -82,13 +82,13 @@ std::optional<Planner::Decision> Planner::check_health() {
   if (now_.boot < pass_.sleep_until) {
     return Decision{
         {.kind = Kind::sleep, .span = std::chrono::ceil<Millis>(pass_.sleep_until - now_.boot)},
-        while_winding_up()};
+        while_finishing()};
   }
   if (!pass_.checking_since) pass_.checking_since = now_.boot;
   if (pass_.checks_passed < settings_.health_checks.size()) {
     return Decision{
         {.kind = Kind::check_health, .subject = settings_.health_checks[pass_.checks_passed]},
-        while_winding_up()};
+        while_finishing()};
   }
   if (state_.last_failure && state_.last_failure->cause.value_or(Cause::health) == Cause::health)
     state_.failing = false;
@@ -96,13 +96,13 @@ std::optional<Planner::Decision> Planner::check_health() {
   return std::nullopt;
 }
 
-void Planner::note_health(const Completion& done) {
+void Planner::on_health(const Completion& done) {
   pass_.checks_passed = done.error ? 0 : pass_.checks_passed + 1;
   if (!done.error) return;
   const Verdict failure = failed(
       Cause::health, format("the health check '{}' {}", done.action.subject, done.error->message),
       done.output);
-  note_failure(failure);
+  record_failure(failure);
   if (now_.boot >= *pass_.checking_since + settings_.health_wait) {
     pass_.trouble = failure;
   } else {
@@ -126,7 +126,7 @@ Planner::Decision Planner::release() {
              .locks = {lock},
              .subject = rebooted ? "rebooted and healthy" : "the reboot was called off",
              .span = rebooted ? delay : 0ms},
-            while_winding_up()};
+            while_finishing()};
   }
   // Nothing has renewed the holds in this step, so after their TTL none is left to release.
   const bool lapsed =
@@ -134,7 +134,7 @@ Planner::Decision Planner::release() {
   return pass_.trouble && !lapsed ? end_in_trouble(*pass_.trouble) : close_attempt();
 }
 
-void Planner::note_release(const Completion& done) {
+void Planner::on_release(const Completion& done) {
   const LockName& lock = done.action.locks.front();
   pass_.held.erase(lock);
   // Format 1 at first named the slot before it was asked for, so this one may never have been.
@@ -155,7 +155,7 @@ void Planner::note_release(const Completion& done) {
 }
 
 /// `request --now` reboots a node that has come back unhealthy, and keeps its holds.
-std::optional<Planner::Decision> Planner::try_to_cure() {
+std::optional<Planner::Decision> Planner::reboot_if_unhealthy() {
   const RebootRequest* order = request();
   const bool wanted = order != nullptr && order->now && order->at.same_boot(now_) &&
                       order->at != pass_.refused_retry;
@@ -177,7 +177,7 @@ std::optional<Planner::Decision> Planner::try_to_cure() {
   return std::nullopt;
 }
 
-Verdict Planner::while_winding_up() const {
+Verdict Planner::while_finishing() const {
   const Attempt& open = attempt();
   const bool booted = open.booted;
   if (const auto halt = booted ? halt_among(true) : std::nullopt) return *halt;
@@ -214,7 +214,7 @@ Planner::Decision Planner::end_in_trouble(const Verdict& why) {
     if (const auto decision = obey_fleet_resume()) return *decision;
   }
   if (pass_.trouble) {
-    if (why.state == NodeState::failed) note_failure(why);
+    if (why.state == NodeState::failed) record_failure(why);
     count(attempt().repairs, why);
     pass_.retry_at = now_.boot + std::min(settings_.period, first_repair);
   }

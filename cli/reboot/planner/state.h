@@ -101,13 +101,13 @@ struct Attempt {
 using rollout::Outcome;
 using rollout::PastAttempt;
 
-struct Note {
+struct DatedText {
   Stamp at;
   std::string text;
   std::optional<Cause> cause;
   std::string output;
 
-  bool operator==(const Note&) const = default;
+  bool operator==(const DatedText&) const = default;
 };
 
 /// What the sentinel and the blockers last said, also for users who cannot ask them.
@@ -139,12 +139,12 @@ struct State {
   Findings findings;
   NodeState standing = NodeState::idle;
   std::optional<WallTime> standing_since;
-  std::optional<Note> last_pass;
-  std::optional<Note> last_reboot;
+  std::optional<DatedText> last_pass;
+  std::optional<DatedText> last_reboot;
   std::optional<Stamp>
       answered_request;  ///< it has had its reboot, even if its file is still there
 
-  std::optional<Note> last_failure;
+  std::optional<DatedText> last_failure;
   bool failing = false;  ///< nothing has gone well since last_failure
   std::int64_t failures = 0;
   std::vector<std::string> announced;  ///< the present failures for which failed.d has run

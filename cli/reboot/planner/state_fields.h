@@ -91,7 +91,7 @@ void fields(Is<CoordinatorProcess> auto& m, auto&& field) {
   field("service", m.service);
 }
 
-void fields(Is<Note> auto& m, auto&& field) {
+void fields(Is<DatedText> auto& m, auto&& field) {
   field("at", m.at);
   field("text", m.text);
   field("cause", m.cause);

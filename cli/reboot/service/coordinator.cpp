@@ -50,8 +50,8 @@ void Coordinator::serve() {
     prompted = false;
     runner.sleep(last.look_again, [&] {
       prompted = runner.take_prompt();
-      machine_.liaison().keep_in_touch();
-      return prompted || machine_.liaison().take_news() || runner.terminating() ||
+      machine_.reporter().refresh();
+      return prompted || machine_.reporter().take_changed_orders() || runner.terminating() ||
              std::chrono::abs(wall_offset() - offset) > 1s;
     });
   }

@@ -22,7 +22,7 @@ Forecast::Forecast(Machine& machine, bool thorough)
   if (dry_run && !stored.attempt) driver.state().failing = false;
   const bool under_way = stored.attempt && stored.attempt->step < Step::rebooting;
   plan = driver.foresee({.backs_off = coordinator_runs && stored.coordinator->service && !dry_run,
-                         .bystander = true,
+                         .report_only = true,
                          .attending = coordinator_runs && under_way},
                         seen);
 }

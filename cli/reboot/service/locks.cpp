@@ -36,13 +36,13 @@ Token Locks::take(const Action& action, const Attempt& attempt, const Interrupti
 
   kept_.remove_if([&](const Kept& kept) { return kept.lock == lock; });
   Kept& kept = kept_.emplace_back(Kept{lock, std::move(agent)});
-  kept.keeper.emplace(kept.client, hold, reply.sent);
+  kept.renewer.emplace(kept.client, hold, reply.sent);
   return hold.token;
 }
 
 void Locks::renew_all() {
   for (const Kept& kept : kept_) {
-    client(kept.lock.fleet).ask(Renew{kept.lock.name, {.token = kept.keeper->hold().token}});
+    client(kept.lock.fleet).ask(Renew{kept.lock.name, {.token = kept.renewer->hold().token}});
   }
 }
 
@@ -59,9 +59,9 @@ void Locks::release(const Action& action, const Attempt& attempt) {
 
 std::string Locks::lost() const {
   for (const Kept& kept : kept_) {
-    if (const auto& word = kept.keeper->lost()) return word->message;
-    if (boot_now() >= kept.keeper->deadline()) {
-      return format("{} could not be renewed: {}", kept.lock.name, kept.keeper->trouble());
+    if (const auto& word = kept.renewer->lost()) return word->message;
+    if (boot_now() >= kept.renewer->deadline()) {
+      return format("{} could not be renewed: {}", kept.lock.name, kept.renewer->trouble());
     }
   }
   return "";
@@ -69,18 +69,18 @@ std::string Locks::lost() const {
 
 std::vector<pollfd> Locks::descriptors() const {
   std::vector<pollfd> all;
-  for (const Kept& kept : kept_) all.push_back(kept.keeper->descriptor());
+  for (const Kept& kept : kept_) all.push_back(kept.renewer->descriptor());
   return all;
 }
 
 BootTime Locks::wake_at() const {
   BootTime first = BootTime::max();
-  for (const Kept& kept : kept_) first = std::min(first, kept.keeper->wake_at());
+  for (const Kept& kept : kept_) first = std::min(first, kept.renewer->wake_at());
   return first;
 }
 
 void Locks::step() {
-  for (Kept& kept : kept_) kept.keeper->step();
+  for (Kept& kept : kept_) kept.renewer->step();
 }
 
 }  // namespace nodelock::reboot

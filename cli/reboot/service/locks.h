@@ -7,7 +7,7 @@
 
 #include "cli/reboot/planner/observations.h"
 #include "cli/reboot/settings/config.h"
-#include "protocol/client/keeper.h"
+#include "protocol/client/hold_renewer.h"
 
 namespace nodelock::reboot {
 
@@ -39,7 +39,7 @@ class Locks {
   struct Kept {
     LockName lock;
     Client client;
-    std::optional<Keeper> keeper;
+    std::optional<HoldRenewer> renewer;
   };
 
   const Config& config_;

@@ -41,10 +41,10 @@ Machine::Machine(const CommandLine& line)
 void Machine::become_coordinator() {
   coordinating_ = true;
   runner_.watch_orders(folder_.path());
-  note_new_settings();
+  record_new_settings();
 }
 
-void Machine::note_new_settings() {
+void Machine::record_new_settings() {
   if (!coordinating_ || !config_.fault().empty()) return;
   for (const std::string& warning : config_.line().warnings())
     log(Priority::warning, "warning: " + warning);
@@ -60,10 +60,10 @@ const Settings& Machine::observe(Observations& seen) {
   if (config_.refresh()) {
     seen.answers = {};
     seen.hooks.clear();
-    note_new_settings();
+    record_new_settings();
   }
-  liaison_.keep_in_touch();
-  seen.fleet_pause = liaison_.pause();
+  reporter_.refresh();
+  seen.fleet_pause = reporter_.pause();
   seen.config_fault = config_.fault();
   seen.settings_unknown = !config_.ever_good();
   seen.orders = folder_.orders();
@@ -92,7 +92,7 @@ void Machine::look(const Action& action, const State& state, Observations& seen,
     auto& views = seen.answers.locks.emplace();
     for (const LockName& lock : action.locks) views[lock] = locks_.look(lock);
   } else if (action.kind == Kind::ask_fleet) {
-    seen.answers.fleet = liaison_.ask_for_orders();
+    seen.answers.fleet = reporter_.ask_for_orders();
   } else {
     seen.hooks[action.stage] = list_hooks(action.stage);
   }
@@ -179,7 +179,7 @@ void Machine::export_variables(const State& state) {
 Completion Machine::act(const Plan& plan, const Stop& stop) {
   export_variables(plan.memory.state);
   // Nothing may come between the last look at the conditions and the reboot command.
-  if (plan.action.kind != Kind::reboot) liaison_.report(plan);
+  if (plan.action.kind != Kind::reboot) reporter_.report(plan);
   try {
     return perform(plan, stop);
   } catch (const Failure& failure) {

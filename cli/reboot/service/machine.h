@@ -1,7 +1,7 @@
 // The real world of the planner: files, commands and agents. It observes and acts as it is told.
 #pragma once
 
-#include "cli/reboot/service/liaison.h"
+#include "cli/reboot/service/fleet_reporter.h"
 #include "cli/reboot/service/runner.h"
 #include "cli/reboot/service/state_dir.h"
 #include "cli/reboot/settings/config.h"
@@ -26,11 +26,11 @@ class Machine final : public World {
   const Config& config() const { return config_; }
   const Settings& settings() const { return config_.line().settings; }
   Locks& locks() { return locks_; }
-  Liaison& liaison() { return liaison_; }
+  FleetReporter& reporter() { return reporter_; }
   Runner& runner() { return runner_; }
 
  private:
-  void note_new_settings();
+  void record_new_settings();
   Sentinel sentinel_file(const State& state) const;
   Sentinel ask_sentinel(const State& state, const Stop& stop);
   Blockers ask_blockers(const State& state, const Stop& stop);
@@ -43,7 +43,7 @@ class Machine final : public World {
   StateDir folder_;
   Config config_;
   Locks locks_{config_};
-  Liaison liaison_{config_};
+  FleetReporter reporter_{config_};
   Runner runner_;
   double jitter_share_;
   bool coordinating_ = false;

@@ -34,7 +34,7 @@ class Runner {
   /// Whether there has been a prompt since the last call.
   bool take_prompt() { return std::exchange(prompted_, false); }
   bool terminating() const { return terminating_; }
-  /// Takes note of signals, orders and ended commands, and renews what is due.
+  /// Takes entry of signals, orders and ended commands, and renews what is due.
   void take_events();
 
   /// Returns false if `stop` said so before `until`.

@@ -49,7 +49,7 @@ constexpr Millis keep_notes = 30 * 24h;
 constexpr Millis keep_resume = 7 * 24h;
 
 template <class T>
-std::optional<T> parse(const nodelock::Note& note) {
+std::optional<T> parse(const Note& note) {
   try {
     return parse_stored<T>(note.text, board_format);
   } catch (const std::exception&) {
@@ -73,7 +73,7 @@ std::string order_text(const std::string& reason) {
 }
 
 /// A pause that cannot be read is a pause all the same.
-std::optional<FleetPause> pause_in(const nodelock::Note& note) {
+std::optional<FleetPause> pause_in(const Note& note) {
   if (note.id != "pause" && !note.id.starts_with("pause/")) return std::nullopt;
   const OrderText text = parse<OrderText>(note).value_or(OrderText{"its note cannot be read"});
   return FleetPause{
@@ -97,8 +97,8 @@ typename R::Answer Board::ask(const R& request) {
   }
 }
 
-std::vector<nodelock::Note> Board::notes(const std::string& topic) {
-  std::vector<nodelock::Note> all;
+std::vector<Note> Board::notes(const std::string& topic) {
+  std::vector<Note> all;
   try {
     client_.each_page(ReadNotes{topic}, [&](const NotePage& page, const Reply&) {
       all.insert(all.end(), page.notes.begin(), page.notes.end());
@@ -139,7 +139,7 @@ void Board::post(const NodeAttempt& attempt, const Name& id) {
 
 std::vector<PostedRow> Board::rows() {
   std::vector<PostedRow> all;
-  for (const nodelock::Note& note : notes("nodes")) {
+  for (const Note& note : notes("nodes")) {
     Row row = parse<Row>(note).value_or(
         Row{.state = NodeState::lost, .detail = "its row cannot be read"});
     if (!row.node) row.node = note.node.empty() ? note.id : note.node;
@@ -152,7 +152,7 @@ std::vector<PostedRow> Board::rows() {
 
 std::vector<NodeAttempt> Board::attempts() {
   std::vector<NodeAttempt> all;
-  for (const nodelock::Note& note : notes("attempts")) {
+  for (const Note& note : notes("attempts")) {
     auto attempt = parse<NodeAttempt>(note);
     if (attempt && !attempt->node) attempt->node = note.node;
     if (attempt) all.push_back(std::move(*attempt));
@@ -173,7 +173,7 @@ FleetPause Board::pause(const Name& group, Millis length, const std::string& rea
 
 std::vector<FleetPause> Board::pauses() {
   std::vector<FleetPause> all;
-  for (const nodelock::Note& note : notes("orders")) {
+  for (const Note& note : notes("orders")) {
     if (auto pause = pause_in(note)) all.push_back(std::move(*pause));
   }
   return all;
@@ -194,7 +194,7 @@ FleetOrders Board::orders_for(const std::vector<std::string>& groups) {
   };
   FleetOrders orders;
   try {
-    for (const nodelock::Note& note : notes("orders")) {
+    for (const Note& note : notes("orders")) {
       if (concerns(note.id, "resume"))
         orders.resumed_ago = std::min<Micros>(orders.resumed_ago.value_or(note.age), note.age);
       if (!concerns(note.id, "pause") || !orders.pause.empty()) continue;

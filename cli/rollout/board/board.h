@@ -35,7 +35,7 @@ class Board {
  private:
   template <class R>
   typename R::Answer ask(const R& request);
-  std::vector<nodelock::Note> notes(const std::string& topic);
+  std::vector<Note> notes(const std::string& topic);
 
   Client client_;
 };

@@ -1,1 +1,1 @@
-nodelock_layer(guard PURE USES base)
+nodelock_layer(stop_schedule PURE USES base)

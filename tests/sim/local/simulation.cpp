@@ -29,8 +29,7 @@ Simulation::Simulation(Plan plan)
 
 void Simulation::trace(const std::function<std::string()>& line) const {
   if (plan_.trace)
-    plan_.trace(
-        format("{:12.6f}  {}", std::chrono::duration<double>(machine_.truth).count(), line()));
+    plan_.trace(format("{:5}.{:06}  {}", machine_.truth / 1s, machine_.truth % 1s / 1us, line()));
 }
 
 void Simulation::note(const std::string& kind, const std::string& detail) {

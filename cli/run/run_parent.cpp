@@ -1,4 +1,4 @@
-#include "cli/run/front.h"
+#include "cli/run/run_parent.h"
 
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -11,13 +11,13 @@
 
 namespace nodelock::cli {
 
-Front::Front() {
+RunParent::RunParent() {
   prctl(PR_SET_CHILD_SUBREAPER, 1);
   if (siginfo_t any{}; waitid(P_ALL, 0, &any, WEXITED | WNOHANG | WNOWAIT) == 0)
     inherited_ = descendants();
 }
 
-std::optional<int> Front::attend(Signals& signals, pid_t guardian, const Fd& socket) {
+std::optional<int> RunParent::attend(Signals& signals, pid_t guardian, const Fd& socket) {
   for (;;) {
     std::array<pollfd, 3> fds{
         {{signals.fd(), POLLIN, 0}, {socket.get(), POLLIN, 0}, {child_signals_.fd(), POLLIN, 0}}};
@@ -47,7 +47,7 @@ std::optional<int> Front::attend(Signals& signals, pid_t guardian, const Fd& soc
 
 // The parent-death signal is not enough: it reaches only the command itself, and a change of uid
 // clears it.
-bool Front::end_orphans() const {
+bool RunParent::end_orphans() const {
   for (const BootTime give_up = boot_now() + 5s; boot_now() < give_up;
        poll_until({}, boot_now() + 10ms)) {
     while (waitpid(-1, nullptr, WNOHANG) > 0) continue;

@@ -5,25 +5,25 @@
 #pragma once
 
 #include "agent/fleet/etcd/link.h"
-#include "agent/fleet/record/draft.h"
+#include "agent/fleet/record/record_update.h"
 #include "protocol/base/back_off.h"
 
 namespace nodelock::fleet {
 
-class TwinCheck {
+class DuplicateCheck {
  public:
   /// It makes a first check at once, so that a restart has its answer before anyone asks.
-  TwinCheck(Link& link, const BootTime& now, std::string key, std::uint64_t agent);
+  DuplicateCheck(Link& link, const BootTime& now, std::string key, std::uint64_t agent);
 
   /// For a request that came at `arrived`, about a record that was last written at `revision`.
-  Twin verdict(BootTime arrived, kv::Revision revision) const;
+  DuplicateAgent verdict(BootTime arrived, kv::Revision revision) const;
   /// Why etcd has refused a check that began after `arrived`, if it has.
   std::optional<Error> refusal(BootTime arrived) const;
   /// Has a new check made, unless one is under way.
   void ask() { wanted_ = wanted_ || state_ == State::idle; }
   /// Returns when to call this again.
   BootTime step();
-  /// True once, after a check has found a twin.
+  /// True once, after a check has found a duplicate.
   bool take_alarm() { return std::exchange(alarm_, false); }
 
  private:
@@ -32,7 +32,7 @@ class TwinCheck {
   struct Finding {
     BootTime began;
     kv::Revision revision = 0;
-    Twin twin = Twin::unknown;
+    DuplicateAgent duplicate = DuplicateAgent::unknown;
     std::optional<Error> refusal;
   };
 

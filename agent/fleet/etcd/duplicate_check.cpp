@@ -1,4 +1,4 @@
-#include "agent/fleet/etcd/twin_check.h"
+#include "agent/fleet/etcd/duplicate_check.h"
 
 namespace nodelock::fleet {
 namespace {
@@ -7,22 +7,23 @@ constexpr Micros time_to_protest = 500ms;
 
 }  // namespace
 
-TwinCheck::TwinCheck(Link& link, const BootTime& now, std::string key, std::uint64_t agent)
+DuplicateCheck::DuplicateCheck(Link& link, const BootTime& now, std::string key,
+                               std::uint64_t agent)
     : link_(link), now_(now), key_(std::move(key)), own_value_(std::to_string(agent)) {}
 
-Twin TwinCheck::verdict(BootTime arrived, kv::Revision revision) const {
-  if (!last_) return Twin::unknown;
+DuplicateAgent DuplicateCheck::verdict(BootTime arrived, kv::Revision revision) const {
+  if (!last_) return DuplicateAgent::unknown;
   // Whoever wrote the record before a check that nobody answered is gone.
-  const bool applies =
-      last_->began >= arrived || (last_->twin == Twin::none && revision < last_->revision);
-  return applies ? last_->twin : Twin::unknown;
+  const bool applies = last_->began >= arrived ||
+                       (last_->duplicate == DuplicateAgent::none && revision < last_->revision);
+  return applies ? last_->duplicate : DuplicateAgent::unknown;
 }
 
-std::optional<Error> TwinCheck::refusal(BootTime arrived) const {
+std::optional<Error> DuplicateCheck::refusal(BootTime arrived) const {
   return last_ && last_->began >= arrived ? last_->refusal : std::nullopt;
 }
 
-BootTime TwinCheck::step() {
+BootTime DuplicateCheck::step() {
   const BootTime now = now_;
   if (!watch_ && now >= watch_back_off_.next_try()) {
     watch_ = link_.start(kv::Watch{key_}, [this](const kv::Reply& reply) { on_challenge(reply); });
@@ -47,7 +48,7 @@ BootTime TwinCheck::step() {
   return next;
 }
 
-void TwinCheck::on_challenge(const kv::Reply& reply) {
+void DuplicateCheck::on_challenge(const kv::Reply& reply) {
   if (reply.fault) return watch_back_off_.failed(now_);
   watch_back_off_.succeeded();
   if (reply.events.empty()) return;
@@ -57,7 +58,7 @@ void TwinCheck::on_challenge(const kv::Reply& reply) {
                          [](const kv::Reply&) {});
 }
 
-void TwinCheck::on_written(const kv::Reply& reply) {
+void DuplicateCheck::on_written(const kv::Reply& reply) {
   state_ = reply.fault ? State::idle : State::waiting;
   running_.revision = reply.revision;
   judge_at_ = now_ + time_to_protest;
@@ -66,14 +67,14 @@ void TwinCheck::on_written(const kv::Reply& reply) {
 }
 
 /// Without a finding, the next request that needs one asks again.
-void TwinCheck::on_judged(const kv::Reply& reply) {
+void DuplicateCheck::on_judged(const kv::Reply& reply) {
   state_ = State::idle;
   if (reply.fault) return back_off_.failed(now_);
   back_off_.succeeded();
   const bool overwritten =
       !reply.succeeded && !reply.ranges.empty() && reply.ranges.front().count > 0;
   if (overwritten) return;
-  running_.twin = reply.succeeded ? Twin::none : Twin::alive;
+  running_.duplicate = reply.succeeded ? DuplicateAgent::none : DuplicateAgent::alive;
   alarm_ = !reply.succeeded;
   last_ = running_;
 }

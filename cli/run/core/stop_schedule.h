@@ -13,16 +13,16 @@
 
 namespace nodelock::cli {
 
-enum class Standing : std::uint8_t {
+enum class HoldState : std::uint8_t {
   held,    ///< until its deadline, which renewals or an unforced delay may move
   forced,  ///< someone has ended it, or will at its deadline
   expired,
 };
 
-class Guard {
+class StopSchedule {
  public:
   struct HoldSeen {
-    Standing standing = Standing::held;
+    HoldState hold_state = HoldState::held;
     BootTime deadline;
   };
   struct CommandEnded {
@@ -43,38 +43,38 @@ class Guard {
     lost,      ///< the command was stopped, or has outlasted the hold
     stuck,     ///< some processes would not end, so the hold must not be released
   };
-  struct Orders {
+  struct Instruction {
     Signal signal = Signal::none;
     BootTime wake_at;
     std::optional<Ending> ending;
   };
 
-  Guard(Millis ttl, Millis grace, BootTime deadline)
+  StopSchedule(Millis ttl, Millis grace, BootTime deadline)
       : ttl_(ttl), grace_(grace), span_(ttl), deadline_(deadline) {}
 
   /// When the command is told to stop, unless the hold is renewed first.
   BootTime stop_time() const;
   /// Whether the command may still be started.
-  bool has_time(BootTime now) const { return standing_ == Standing::held && now < stop_time(); }
+  bool has_time(BootTime now) const { return hold_state_ == HoldState::held && now < stop_time(); }
   bool has_lost() const { return lost_; }
 
   void handle(const Event& event, BootTime now);
-  /// After any events, and when the time in the last orders has come.
-  Orders advance(BootTime now);
+  /// After any events, and when the time in the last instruction has come.
+  Instruction advance(BootTime now);
 
  private:
   enum class State : std::uint8_t { running, stopping, killing };
 
   Micros last_margin() const;
   BootTime kill_time() const { return deadline_ - last_margin(); }
-  Orders while_running(BootTime now);
-  Orders while_stopping(BootTime now);
+  Instruction while_running(BootTime now);
+  Instruction while_stopping(BootTime now);
 
   Millis ttl_;
   Millis grace_;
   State state_ = State::running;
 
-  Standing standing_ = Standing::held;
+  HoldState hold_state_ = HoldState::held;
   Micros span_;  ///< the time that the margins are a part of: the TTL, or what a cut has left
   BootTime deadline_;
   std::optional<int> command_signal_;  ///< set once the command has ended
@@ -82,7 +82,7 @@ class Guard {
   bool has_parent_ = true;
 
   bool lost_ = false;
-  bool overtaken_ = false;  ///< a force had ended the hold before the stop began
+  bool forced_before_stop_ = false;  ///< a force had ended the hold before the stop began
   BootTime kill_at_;
   BootTime killing_since_;
 };

@@ -1,4 +1,4 @@
-#include "agent/local/ledger.h"
+#include "agent/local/store_writer.h"
 
 #include <algorithm>
 
@@ -23,7 +23,7 @@ std::span<T> take(std::span<T>& items) {
 
 }  // namespace
 
-Ledger::Ledger(StoreSettings settings, Table& table, Logger log)
+StoreWriter::StoreWriter(StoreSettings settings, Table& table, Logger log)
     : table_(table),
       log_(std::move(log)),
       store_(std::move(settings), [this](std::string_view name) -> core::Lock& {
@@ -32,22 +32,22 @@ Ledger::Ledger(StoreSettings settings, Table& table, Logger log)
         return entry->second.lock;
       }) {}
 
-const core::Lock* Ledger::find(const std::string& name) const {
+const core::Lock* StoreWriter::find(const std::string& name) const {
   const auto entry = table_.all().find(name);
   return entry == table_.all().end() ? nullptr : &entry->second.lock;
 }
 
-Batch::HoldRow Ledger::hold_row(const std::string& name, Token token) const {
+Batch::HoldRow StoreWriter::hold_row(const std::string& name, Token token) const {
   const core::Lock* lock = find(name);
   return {&name, token, lock != nullptr ? lock->holds.find(token) : nullptr};
 }
 
-Batch::HaltRow Ledger::halt_row(const std::string& name) const {
+Batch::HaltRow StoreWriter::halt_row(const std::string& name) const {
   const core::Lock* lock = find(name);
   return {&name, lock != nullptr ? lock->halt.get() : nullptr};
 }
 
-bool Ledger::commit(std::span<const core::Change> changes, const Head& head) {
+bool StoreWriter::commit(std::span<const core::Change> changes, const Head& head) {
   Batch batch{.changes = changes, .head = head};
   batch.holds.reserve(changes.size());
   for (const auto& [event, at] : changes) {
@@ -73,7 +73,7 @@ bool Ledger::commit(std::span<const core::Change> changes, const Head& head) {
   }
 }
 
-void Ledger::rebuild(const Head& head) {
+void StoreWriter::rebuild(const Head& head) {
   log_(Priority::warning,
        "the database or its WAL was removed; writing every hold again from memory");
   store_.rebuild(head, [&](const LockVisitor& visit) {
@@ -81,7 +81,7 @@ void Ledger::rebuild(const Head& head) {
   });
 }
 
-void Ledger::mark_stale(std::span<const core::Change> changes) {
+void StoreWriter::mark_stale(std::span<const core::Change> changes) {
   for (const auto& [event, at] : changes) {
     if (is_about_halt(event)) {
       stale_halts_.insert(event.name);
@@ -91,12 +91,12 @@ void Ledger::mark_stale(std::span<const core::Change> changes) {
   }
 }
 
-void Ledger::defer(std::span<const core::Change> changes) {
+void StoreWriter::defer(std::span<const core::Change> changes) {
   mark_stale(changes);
   backlog_.insert(backlog_.end(), changes.begin(), changes.end());
 }
 
-void Ledger::fail(const Failure& failure) {
+void StoreWriter::fail(const Failure& failure) {
   ++failures_;
   fault_ = Error{.code = Code::storage,
                  .message = format("the agent cannot store changes: {}", failure.what())};
@@ -105,7 +105,7 @@ void Ledger::fail(const Failure& failure) {
   }
 }
 
-void Ledger::repair(const Head& head) {
+void StoreWriter::repair(const Head& head) {
   try {
     if (store_.is_lost()) rebuild(head);
     store_.prepare();
@@ -120,7 +120,7 @@ void Ledger::repair(const Head& head) {
 
 // A crash may come between any two pieces. So a halt goes before the end of its hold, an ended hold
 // before one that is put back, and the anchor, with its boot id, after all that a reboot ended.
-void Ledger::write_backlog(const Head& head) {
+void StoreWriter::write_backlog(const Head& head) {
   std::vector<Batch::HaltRow> all_halts;
   all_halts.reserve(stale_halts_.size());
   for (const std::string& name : stale_halts_) all_halts.push_back(halt_row(name));
@@ -151,8 +151,8 @@ void Ledger::write_backlog(const Head& head) {
   backlog_ = std::vector<core::Change>();
 }
 
-std::optional<core::Change> Ledger::ending(const std::string& name, const Selector& which,
-                                           std::int64_t uid) {
+std::optional<core::Change> StoreWriter::ending(const std::string& name, const Selector& which,
+                                                std::int64_t uid) {
   const auto latest = std::span(backlog_).last(std::min(backlog_.size(), rows_per_repair));
   if (auto change = core::last_ending(latest, name, which, uid)) return change;
   try {
@@ -162,7 +162,7 @@ std::optional<core::Change> Ledger::ending(const std::string& name, const Select
   }
 }
 
-std::optional<core::Instant> Ledger::oldest_grant() {
+std::optional<core::Instant> StoreWriter::oldest_grant() {
   try {
     return store_.oldest_grant();
   } catch (const Failure&) {
@@ -170,7 +170,7 @@ std::optional<core::Instant> Ledger::oldest_grant() {
   }
 }
 
-Result Ledger::page(const History& request) {
+Result StoreWriter::page(const History& request) {
   try {
     return store_.history().page(request);
   } catch (const Failure& failure) {

@@ -10,9 +10,9 @@
 
 namespace nodelock::local {
 
-class TokenNote {
+class TokenFile {
  public:
-  explicit TokenNote(const std::string& database) : path_(database + "-token") {}
+  explicit TokenFile(const std::string& database) : path_(database + "-token") {}
 
   const std::string& path() const { return path_; }
   /// Only the two numbers are set. Without a note that can be read, they are those of a new

@@ -1,4 +1,4 @@
-#include "cli/run/core/guard.h"
+#include "cli/run/core/stop_schedule.h"
 
 #include <algorithm>
 #include <utility>
@@ -17,18 +17,20 @@ constexpr Micros longest_killing = 5s;
 
 }  // namespace
 
-Micros Guard::last_margin() const {
-  return std::min<Micros>(span_ / (standing_ == Standing::held ? 10 : 4), 1s);
+Micros StopSchedule::last_margin() const {
+  return std::min<Micros>(span_ / (hold_state_ == HoldState::held ? 10 : 4), 1s);
 }
-BootTime Guard::stop_time() const { return kill_time() - std::min<Micros>(grace_, span_ / 4); }
+BootTime StopSchedule::stop_time() const {
+  return kill_time() - std::min<Micros>(grace_, span_ / 4);
+}
 
-void Guard::handle(const Event& event, BootTime now) {
+void StopSchedule::handle(const Event& event, BootTime now) {
   std::visit(Overloaded{[&](const HoldSeen& seen) {
                           const Micros left = std::clamp<Micros>(seen.deadline - now, 0s, ttl_);
                           const bool is_cut = seen.deadline < deadline_ - last_margin() ||
-                                              seen.standing != standing_;
+                                              seen.hold_state != hold_state_;
                           span_ = is_cut ? left : std::max(span_, left);
-                          standing_ = seen.standing;
+                          hold_state_ = seen.hold_state;
                           deadline_ = seen.deadline;
                         },
                         [&](const CommandEnded& ended) { command_signal_ = ended.signal; },
@@ -37,12 +39,12 @@ void Guard::handle(const Event& event, BootTime now) {
              event);
 }
 
-Guard::Orders Guard::advance(BootTime now) {
+StopSchedule::Instruction StopSchedule::advance(BootTime now) {
   return state_ == State::running ? while_running(now) : while_stopping(now);
 }
 
-Guard::Orders Guard::while_running(BootTime now) {
-  lost_ = standing_ != Standing::held || now >= (command_signal_ ? deadline_ : stop_time());
+StopSchedule::Instruction StopSchedule::while_running(BootTime now) {
+  lost_ = hold_state_ != HoldState::held || now >= (command_signal_ ? deadline_ : stop_time());
   if (!lost_ && has_parent_ && !command_signal_) return {.wake_at = stop_time()};
   // What a command leaves in the background on purpose stays. One that died has not finished its
   // steps.
@@ -50,15 +52,16 @@ Guard::Orders Guard::while_running(BootTime now) {
   if (none_left_) return {.ending = lost_ ? Ending::lost : Ending::finished};
 
   state_ = State::stopping;
-  overtaken_ = standing_ == Standing::forced && deadline_ <= now;
-  const bool hurried = overtaken_ || command_signal_ == sigkill || (command_signal_ && lost_);
+  forced_before_stop_ = hold_state_ == HoldState::forced && deadline_ <= now;
+  const bool hurried =
+      forced_before_stop_ || command_signal_ == sigkill || (command_signal_ && lost_);
   kill_at_ = now + std::min<Micros>(grace_, hurried ? short_grace : grace_);
   return {Signal::term, now};
 }
 
-Guard::Orders Guard::while_stopping(BootTime now) {
+StopSchedule::Instruction StopSchedule::while_stopping(BootTime now) {
   if (none_left_) return {.ending = lost_ ? Ending::lost : Ending::finished};
-  if (!overtaken_) kill_at_ = std::min(kill_at_, kill_time());
+  if (!forced_before_stop_) kill_at_ = std::min(kill_at_, kill_time());
   if (!has_parent_) kill_at_ = std::min(kill_at_, now + short_grace);
   if (now < kill_at_) return {.wake_at = kill_at_};
 

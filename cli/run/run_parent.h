@@ -6,11 +6,11 @@
 
 namespace nodelock::cli {
 
-class Front {
+class RunParent {
  public:
   /// Call before the guardian is forked. Whatever the guardian leaves behind then falls to this
   /// process.
-  Front();
+  RunParent();
 
   /// Relays `signals` until the guardian reports a wait status. Nothing if it dies first.
   std::optional<int> attend(Signals& signals, pid_t guardian, const Fd& socket);

@@ -10,7 +10,7 @@
 
 namespace nodelock {
 
-class Keeper {
+class HoldRenewer {
  public:
   enum class Role : std::uint8_t {
     renew,
@@ -18,7 +18,7 @@ class Keeper {
   };
 
   /// `hold` is the answer to a request that left at `sent`. It uses the client's connection.
-  Keeper(Client& client, HoldInfo hold, BootTime sent, Role role = Role::renew);
+  HoldRenewer(Client& client, HoldInfo hold, BootTime sent, Role role = Role::renew);
 
   /// Call step() when this is ready, or at wake_at().
   pollfd descriptor() const;
@@ -49,7 +49,8 @@ class Keeper {
   HoldInfo hold_;
   BootTime deadline_;
   BootTime limit_ = BootTime::max();
-  bool hears_of_cuts_ = true;  ///< an agent of version 0.1 does not tell of a shortened hold
+  bool agent_reports_shortening_ =
+      true;  ///< an agent of version 0.1 does not tell of a shortened hold
   BootTime refresh_at_;
   BootTime observe_at_;
   BootTime refresh_sent_;

@@ -1,4 +1,4 @@
-#include "cli/reboot/service/liaison.h"
+#include "cli/reboot/service/fleet_reporter.h"
 
 #include "protocol/os/system.h"
 
@@ -16,7 +16,7 @@ constexpr Micros listen_while_stopped = 5s;
 
 }  // namespace
 
-void Liaison::report(const Plan& plan) {
+void FleetReporter::report(const Plan& plan) {
   using Kind = Action::Kind;
   const State& state = plan.memory.state;
   const auto& attempt = state.attempt;
@@ -59,7 +59,7 @@ void Liaison::report(const Plan& plan) {
   }
 }
 
-void Liaison::post(Millis timeout) {
+void FleetReporter::post(Millis timeout) {
   const Millis of_timers =
       std::clamp<Millis>(3 * settings().period, least_silence_of_timers, 30 * 24h);
   try {
@@ -75,18 +75,18 @@ void Liaison::post(Millis timeout) {
   }
 }
 
-void Liaison::keep_in_touch() {
+void FleetReporter::refresh() {
   if (row_ && boot_now() >= post_at_) post(short_timeout);
   if (!listen_period_ || boot_now() < listened_at_ + *listen_period_) return;
   const FleetOrders orders = board(short_timeout).orders_for(settings().group_names());
   listened_at_ = boot_now();
   if (orders.error) return;
   const bool just_resumed = orders.resumed_ago && *orders.resumed_ago < 3 * listen_while_stopped;
-  has_news_ = has_news_ || just_resumed || orders.pause != orders_.pause;
+  orders_changed_ = orders_changed_ || just_resumed || orders.pause != orders_.pause;
   orders_ = orders;
 }
 
-FleetOrders Liaison::ask_for_orders() {
+FleetOrders FleetReporter::ask_for_orders() {
   FleetOrders orders = board(settings().agent_timeout).orders_for(settings().group_names());
   listened_at_ = boot_now();
   if (!orders.error) orders_ = orders;

@@ -11,21 +11,21 @@ using rollout::Board;
 using rollout::Row;
 
 /// It never throws, and nothing that it fails to post stops a reboot or a recovery.
-class Liaison {
+class FleetReporter {
  public:
-  explicit Liaison(const Config& config) : config_(config) {}
+  explicit FleetReporter(const Config& config) : config_(config) {}
 
   /// Before the action of each plan: posts what has changed.
   void report(const Plan& plan);
   /// At least every second: posts what is still unposted, shows that this node is alive, and looks
   /// for orders if they could matter.
-  void keep_in_touch();
+  void refresh();
   FleetOrders ask_for_orders();
 
   /// As last seen; empty if there is none.
   const std::string& pause() const { return orders_.pause; }
   /// Whether the orders have changed since the last call.
-  bool take_news() { return std::exchange(has_news_, false); }
+  bool take_changed_orders() { return std::exchange(orders_changed_, false); }
 
  private:
   const Settings& settings() const { return config_.line().settings; }
@@ -43,7 +43,7 @@ class Liaison {
   FleetOrders orders_;
   std::optional<Micros> listen_period_;
   BootTime listened_at_;
-  bool has_news_ = false;
+  bool orders_changed_ = false;
 };
 
 }  // namespace nodelock::reboot

@@ -1,4 +1,4 @@
-#include "agent/local/store/token_note.h"
+#include "agent/local/store/token_file.h"
 
 #include <fcntl.h>
 
@@ -7,7 +7,7 @@
 
 namespace nodelock::local {
 
-Head TokenNote::read() const {
+Head TokenFile::read() const {
   const std::string text = read_file(path_, 64).value_or("");
   const auto words = split(text, " \n");
   if (words.size() != 2) return {};
@@ -15,9 +15,9 @@ Head TokenNote::read() const {
           .next_seq = parse_number(words[1]).value_or(1)};
 }
 
-void TokenNote::open() { file_ = Fd(::open(path_.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600)); }
+void TokenFile::open() { file_ = Fd(::open(path_.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600)); }
 
-void TokenNote::write(const Head& head) {
+void TokenFile::write(const Head& head) {
   const std::string text = format("{:019} {:019}\n", head.next_token, head.next_seq);
   std::ignore = pwrite(file_.get(), text.data(), text.size(), 0);
 }

@@ -7,12 +7,12 @@
 namespace nodelock::reboot {
 
 /// What an order reports.
-struct Receipt {
+struct OrderReport {
   bool changed = false;
   std::vector<std::string> sentences;
   Document details;
 
-  void note_change(std::string sentence) {
+  void record_change(std::string sentence) {
     changed = true;
     sentences.push_back(std::move(sentence));
   }

@@ -17,10 +17,10 @@
 
 namespace nodelock::local {
 
-class Ledger {
+class StoreWriter {
  public:
   /// Fills `table` from the store. It starts out of service, until the first repair().
-  Ledger(StoreSettings settings, Table& table, Logger log);
+  StoreWriter(StoreSettings settings, Table& table, Logger log);
 
   /// Once: the locks that were read, oldest first. That is their order in memory and, nearly, by
   /// deadline, so going through them takes a fraction of the time that it would by name.

@@ -1,4 +1,4 @@
-#include "agent/fleet/record/draft.h"
+#include "agent/fleet/record/record_update.h"
 
 #include <algorithm>
 
@@ -9,15 +9,15 @@ namespace {
 
 constexpr std::size_t most_endings = 16;
 /// Longer than any request stays unanswered.
-constexpr Micros mark_memory = 15s;
+constexpr Micros write_id_lifetime = 15s;
 /// How long an agent of version 0.1 has to take the lock for its waiter, as that version counts it.
 constexpr Micros old_claim_period = 5s;
 
-class Drafter {
+class RecordUpdater {
  public:
-  explicit Drafter(const DraftInput& input)
+  explicit RecordUpdater(const UpdateInput& input)
       : in_(input),
-        draft_{.record = input.snapshot.record},
+        update_{.record = input.snapshot.record},
         lock_(input.snapshot.record.lock()),
         context_{.rules = input.self.rules,
                  .recall = [this](const std::string&, const Selector& which,
@@ -34,7 +34,7 @@ class Drafter {
       context_.usage.bytes += core::bytes_of(input.name, hold);
   }
 
-  Draft make() && {
+  RecordUpdate make() && {
     for (const core::Ticket ticket : in_.withdrawn) decision_.withdraw(ticket);
     decision_.settle();
     age_old_waiters();
@@ -46,7 +46,7 @@ class Drafter {
     }
     judge_queue();
     finish_record();
-    return std::move(draft_);
+    return std::move(update_);
   }
 
  private:
@@ -61,8 +61,8 @@ class Drafter {
   void remember_endings();
   void finish_record();
 
-  const DraftInput& in_;
-  Draft draft_;
+  const UpdateInput& in_;
+  RecordUpdate update_;
   core::Lock lock_;
   core::Context context_;
   core::Outcome outcome_;
@@ -72,28 +72,28 @@ class Drafter {
 };
 
 /// They are served first, by their own agents. Here they are only dropped when their time is up.
-void Drafter::age_old_waiters() {
+void RecordUpdater::age_old_waiters() {
   const auto& agents = in_.snapshot.old_agents;
-  auto& waiters = draft_.record.old_waiters;
+  auto& waiters = update_.record.old_waiters;
   const std::size_t dropped = std::erase_if(waiters, [&](const OldWaiter& old) {
     return (agents && !agents->contains(old.agent)) ||
            std::min(old.claim_by, old.waiter.give_up) <= in_.time.now - in_.time.uncertainty;
   });
-  draft_.changed = dropped > 0;
+  update_.changed = dropped > 0;
   if (waiters.empty()) return;
   OldWaiter& first = waiters.front();
   if (first.claim_by == core::never && (lock_.halt || decision_.fits(first.waiter.terms))) {
     first.claim_by = in_.time.now + old_claim_period;
-    draft_.changed = true;
+    update_.changed = true;
   }
 }
 
 /// Nothing for a waiter to which nothing can happen now.
-std::optional<std::size_t> Drafter::ahead_of(const Asked& asked) const {
+std::optional<std::size_t> RecordUpdater::ahead_of(const Asked& asked) const {
   const Snapshot& snapshot = in_.snapshot;
-  const std::size_t old = draft_.record.old_waiters.size();
+  const std::size_t old = update_.record.old_waiters.size();
   if (asked.key.empty())
-    return old + draft_.newcomers.size() + (snapshot.queue ? snapshot.queue->count : 0);
+    return old + update_.newcomers.size() + (snapshot.queue ? snapshot.queue->count : 0);
   if (snapshot.place && snapshot.place->key == asked.key) return old + snapshot.place->ahead;
 
   const auto& owner = std::get<Acquire>(asked.request).owner;
@@ -104,10 +104,11 @@ std::optional<std::size_t> Drafter::ahead_of(const Asked& asked) const {
 }
 
 /// The rules get each request as one that does not wait. The waiting is done here, in the queue.
-void Drafter::decide(const Asked& asked) {
+void RecordUpdater::decide(const Asked& asked) {
   const auto ahead = ahead_of(asked);
   if (!ahead) return;
-  if (auto refusal = check_holder(asked)) return draft_.answers.push_back({asked.ticket, *refusal});
+  if (auto refusal = check_holder(asked))
+    return update_.answers.push_back({asked.ticket, *refusal});
 
   Request request = asked.request;
   if (Millis* wait = wait_of(request)) *wait = 0ms;
@@ -125,7 +126,7 @@ void Drafter::decide(const Asked& asked) {
     result = *refusal;
   }
   if (context_.usage.next_token != next_token && *ahead == 0) {
-    (asked.key.empty() ? draft_.grants_to_newcomer : draft_.grants_to_head) = true;
+    (asked.key.empty() ? update_.grants_to_newcomer : update_.grants_to_head) = true;
   }
   if (auto* status = std::get_if<LockStatus>(&result))
     add_waiters(*status, std::get<Status>(request));
@@ -136,10 +137,10 @@ void Drafter::decide(const Asked& asked) {
     error->ago = std::max(*error->ago - to_millis(in_.time.uncertainty - allowed_skew), 0ms);
   }
   if (error == nullptr || error->code != Code::busy || in_.now >= asked.gives_up()) {
-    draft_.answers.push_back({asked.ticket, std::move(result)});
+    update_.answers.push_back({asked.ticket, std::move(result)});
   } else if (const auto* acquire = std::get_if<Acquire>(&request);
              acquire != nullptr && asked.key.empty()) {
-    draft_.newcomers.emplace_back(
+    update_.newcomers.emplace_back(
         asked.ticket,
         core::Waiter{.terms = decision_.terms_of(asked.caller, *acquire), .since = in_.time.now});
   }
@@ -147,7 +148,7 @@ void Drafter::decide(const Asked& asked) {
 
 /// A request may pass for the holder of a hold that an earlier run of this agent took. It must not
 /// if that was another agent, with the same node id, which still runs.
-std::optional<Error> Drafter::check_holder(const Asked& asked) {
+std::optional<Error> RecordUpdater::check_holder(const Asked& asked) {
   const auto owner = std::visit(
       [](const auto& r) -> std::optional<std::string> {
         if constexpr (requires { r.which; }) return r.which.owner;
@@ -161,9 +162,9 @@ std::optional<Error> Drafter::check_holder(const Asked& asked) {
   if (hold == nullptr || hold->terms.party.node->agent == asked.caller.party.node->agent)
     return std::nullopt;
 
-  const Twin twin = in_.twin(asked);
-  if (twin == Twin::unknown) draft_.needs_twin_check = asked.ticket;
-  if (twin == Twin::alive) {
+  const DuplicateAgent duplicate = in_.duplicate(asked);
+  if (duplicate == DuplicateAgent::unknown) update_.needs_duplicate_check = asked.ticket;
+  if (duplicate == DuplicateAgent::alive) {
     return Error{
         .code = Code::conflict,
         .message = format(
@@ -177,13 +178,13 @@ std::optional<Error> Drafter::check_holder(const Asked& asked) {
     core::Hold adopted = lock_.holds.take(hold->token).value();
     adopted.terms.party = asked.caller.party;
     lock_.holds.add(std::move(adopted));
-    draft_.changed = true;
+    update_.changed = true;
   }
   return std::nullopt;
 }
 
 /// etcd would refuse a record that is too large, whoever wrote it next.
-std::optional<Error> Drafter::check_size(const Asked& asked, const Result& result) {
+std::optional<Error> RecordUpdater::check_size(const Asked& asked, const Result& result) {
   const auto* info = std::get_if<HoldInfo>(&result);
   const auto* release = std::get_if<Release>(&asked.request);
   const bool grows =
@@ -201,32 +202,32 @@ std::optional<Error> Drafter::check_size(const Asked& asked, const Result& resul
           format("the holds of {} fill one key of etcd, so they can take no more room", in_.name)};
 }
 
-void Drafter::add_waiters(LockStatus& status, const Status& request) const {
+void RecordUpdater::add_waiters(LockStatus& status, const Status& request) const {
   const std::size_t most = request.which.any() ? limits::page_items : limits::waiters_beside_a_hold;
   const auto add = [&](const std::optional<core::Waiter>& waiter) {
     if (waiter && status.waiters.size() < most)
       status.waiters.push_back(decision_.view().info(*waiter));
   };
-  for (const OldWaiter& old : draft_.record.old_waiters) add(old.waiter);
+  for (const OldWaiter& old : update_.record.old_waiters) add(old.waiter);
   const QueueView queue = in_.snapshot.queue.value_or(QueueView{});
   for (const QueueView::Entry& entry : queue.entries) add(decode_waiter(entry.value));
   const auto left_out =
-      std::ssize(draft_.record.old_waiters) + queue.count - std::ssize(status.waiters);
+      std::ssize(update_.record.old_waiters) + queue.count - std::ssize(status.waiters);
   if (left_out > 0) status.more_waiters = left_out;
 }
 
-void Drafter::judge_queue() {
-  if (!draft_.record.old_waiters.empty()) return;
-  draft_.has_room = lock_.halt || lock_.holds.empty() || decision_.fits(lock_.holds.front().terms);
+void RecordUpdater::judge_queue() {
+  if (!update_.record.old_waiters.empty()) return;
+  update_.has_room = lock_.halt || lock_.holds.empty() || decision_.fits(lock_.holds.front().terms);
   const auto& queue = in_.snapshot.queue;
-  if (!draft_.has_room || !queue || queue->first().value.empty()) return;
+  if (!update_.has_room || !queue || queue->first().value.empty()) return;
   const auto head = decode_waiter(queue->first().value);
-  draft_.head_has_turn = lock_.halt || !head || decision_.fits(head->terms);
+  update_.head_has_turn = lock_.halt || !head || decision_.fits(head->terms);
 }
 
-std::optional<core::Change> Drafter::recall(const Selector& which, const core::Party& party) {
+std::optional<core::Change> RecordUpdater::recall(const Selector& which, const core::Party& party) {
   remember_endings();
-  const auto& endings = draft_.record.endings;
+  const auto& endings = update_.record.endings;
   for (auto ending = endings.rbegin(); ending != endings.rend(); ++ending) {
     core::Change change = ending->change;
     change.event.name = in_.name;
@@ -239,7 +240,7 @@ std::optional<core::Change> Drafter::recall(const Selector& which, const core::P
 }
 
 /// Adds the endings that the record does not have yet.
-void Drafter::remember_endings() {
+void RecordUpdater::remember_endings() {
   const auto& before = in_.snapshot.record.holds;
   for (; remembered_ < outcome_.changes.size(); ++remembered_) {
     const core::Change& change = outcome_.changes[remembered_];
@@ -248,20 +249,21 @@ void Drafter::remember_endings() {
       return h.token < change.event.token;
     });
     const auto& node = hold != before.end() ? hold->terms.party.node : in_.self.node;
-    Ending& ending = draft_.record.endings.emplace_back(Ending{change, node ? node->id : ""});
+    Ending& ending = update_.record.endings.emplace_back(Ending{change, node ? node->id : ""});
     if (change.event.kind != EventKind::revoked) ending.change.event.reason.clear();
   }
 }
 
-void Drafter::finish_record() {
+void RecordUpdater::finish_record() {
   remember_endings();
-  Record& record = draft_.record;
+  Record& record = update_.record;
   const core::Instant now = in_.time.now;
   auto& endings = record.endings;
   if (endings.size() > most_endings) endings.erase(endings.begin(), endings.end() - most_endings);
   std::erase_if(endings,
                 [&](const Ending& ending) { return ending.change.at < now - in_.self.keep_ended; });
-  std::erase_if(record.marks, [&](const Mark& mark) { return mark.at < now - mark_memory; });
+  std::erase_if(record.write_ids,
+                [&](const WriteId& id) { return id.at < now - write_id_lifetime; });
 
   const auto same_grant = [](const core::Hold& a, const core::Hold& b) {
     return a.unconfirmed == b.unconfirmed;
@@ -270,12 +272,12 @@ void Drafter::finish_record() {
                                      record.holds.end(), same_grant);
   record.holds.assign(lock_.holds.begin(), lock_.holds.end());
   record.halt = lock_.halt ? std::optional(*lock_.halt) : std::nullopt;
-  draft_.changed = draft_.changed || confirmed || !outcome_.changes.empty() ||
-                   (in_.snapshot.record_revision != 0 && record.empty());
-  draft_.changes = std::move(outcome_.changes);
-  draft_.next_token = context_.usage.next_token;
+  update_.changed = update_.changed || confirmed || !outcome_.changes.empty() ||
+                    (in_.snapshot.record_revision != 0 && record.empty());
+  update_.changes = std::move(outcome_.changes);
+  update_.next_token = context_.usage.next_token;
   lock_.unsettled = false;
-  draft_.due = lock_.due(in_.time.uncertainty);
+  update_.due = lock_.due(in_.time.uncertainty);
 }
 
 }  // namespace
@@ -286,6 +288,6 @@ BootTime Asked::gives_up() const {
   return *wait == wait_forever ? BootTime::max() : arrived + *wait;
 }
 
-Draft make_draft(const DraftInput& input) { return Drafter(input).make(); }
+RecordUpdate update_record(const UpdateInput& input) { return RecordUpdater(input).make(); }
 
 }  // namespace nodelock::fleet

@@ -13,8 +13,9 @@
 
 namespace nodelock::fleet {
 
-/// A record keeps this many brief marks, so that its size does not follow the number of writers.
-constexpr std::size_t most_brief_marks = 6;
+/// A record keeps this many brief write_ids, so that its size does not follow the number of
+/// writers.
+constexpr std::size_t most_brief_write_ids = 6;
 
 /// What is the same for all of an agent's locks.
 struct Identity {
@@ -68,9 +69,9 @@ struct Asked {
 };
 
 /// What is known about other agents that have this node's id.
-enum class Twin : std::uint8_t { unknown, none, alive };
+enum class DuplicateAgent : std::uint8_t { unknown, none, alive };
 
-struct DraftInput {
+struct UpdateInput {
   const std::string& name;
   const Snapshot& snapshot;
   const Identity& self;
@@ -79,10 +80,10 @@ struct DraftInput {
   Token next_token = 1;
   std::vector<const Asked*> requests;
   std::set<core::Ticket> withdrawn;
-  std::function<Twin(const Asked&)> twin;
+  std::function<DuplicateAgent(const Asked&)> duplicate;
 };
 
-struct Draft {
+struct RecordUpdate {
   Record record;
   bool changed = false;  ///< the record must be written before any of the outcome is shown
   std::vector<core::Answer> answers;
@@ -92,7 +93,7 @@ struct Draft {
   bool grants_to_head = false;      ///< so no older waiter may be in the queue
   bool grants_to_newcomer = false;  ///< so the queue must be empty
   std::vector<std::pair<core::Ticket, core::Waiter>> newcomers;  ///< that have to queue
-  std::optional<core::Ticket> needs_twin_check;  ///< if a request does, the rest is of no use
+  std::optional<core::Ticket> needs_duplicate_check;  ///< if a request does, the rest is of no use
 
   bool has_room = false;       ///< some waiter might be served now
   bool head_has_turn = false;  ///< the first waiter in the snapshot should be
@@ -101,6 +102,6 @@ struct Draft {
 };
 
 /// Applies the time, the withdrawals, and each request.
-Draft make_draft(const DraftInput& input);
+RecordUpdate update_record(const UpdateInput& input);
 
 }  // namespace nodelock::fleet

@@ -5,14 +5,14 @@
 
 namespace nodelock::fleet {
 
-class Errand {
+class MultiCallRequest {
  public:
   /// A `ticket` of 0 stands for the agent's own business, which gets no answer.
-  Errand(Shared& shared, core::Ticket ticket)
+  MultiCallRequest(Shared& shared, core::Ticket ticket)
       : shared_(shared), ticket_(ticket), give_up_(shared.now + request_timeout) {}
-  virtual ~Errand() = default;
-  Errand(const Errand&) = delete;
-  Errand& operator=(const Errand&) = delete;
+  virtual ~MultiCallRequest() = default;
+  MultiCallRequest(const MultiCallRequest&) = delete;
+  MultiCallRequest& operator=(const MultiCallRequest&) = delete;
 
   /// After any events, and when the time in the last result has come: goes as far as it can.
   Needs advance();
@@ -28,7 +28,7 @@ class Errand {
   void ask(kv::Query query, Timing timing, Step then, Micros after = 0s);
   void finish(Result result);
   /// For work of many pages: gives it the whole time of a request again.
-  void note_progress() { give_up_ = shared_.now + request_timeout; }
+  void record_progress() { give_up_ = shared_.now + request_timeout; }
 
   Shared& shared_;
 

@@ -1,4 +1,4 @@
-#include "protocol/client/keeper.h"
+#include "protocol/client/hold_renewer.h"
 
 #include "protocol/base/limits.h"
 #include "protocol/base/text.h"
@@ -13,12 +13,12 @@ constexpr Micros observe_delay = 20ms;
 
 }  // namespace
 
-Keeper::Keeper(Client& client, HoldInfo hold, BootTime sent, Role role)
+HoldRenewer::HoldRenewer(Client& client, HoldInfo hold, BootTime sent, Role role)
     : client_(client), role_(role) {
   accept(std::move(hold), sent);
 }
 
-BootTime Keeper::certain_end(BootTime sent, Millis remaining) const {
+BootTime HoldRenewer::certain_end(BootTime sent, Millis remaining) const {
   // A fleet's hold ends by other machines' clocks, which may run fast. It also lasts for a second
   // after its deadline.
   const Micros drift =
@@ -26,7 +26,7 @@ BootTime Keeper::certain_end(BootTime sent, Millis remaining) const {
   return std::min(sent + remaining - drift, limit_);
 }
 
-void Keeper::accept(HoldInfo hold, BootTime sent) {
+void HoldRenewer::accept(HoldInfo hold, BootTime sent) {
   hold_ = std::move(hold);
   deadline_ = certain_end(sent, hold_.remaining);
   // Often, so that most of the TTL is left to ride out an agent's restart.
@@ -39,24 +39,24 @@ void Keeper::accept(HoldInfo hold, BootTime sent) {
   }
 }
 
-pollfd Keeper::descriptor() const {
+pollfd HoldRenewer::descriptor() const {
   const auto& connection = client_.connection();
   return {connection && !is_done() ? connection->fd() : -1, POLLIN, 0};
 }
 
-BootTime Keeper::wake_at() const {
+BootTime HoldRenewer::wake_at() const {
   if (is_done()) return not_due;
   return std::min(refresh_id_ ? not_due : refresh_at_, observe_id_ ? not_due : observe_at_);
 }
 
-std::string Keeper::trouble() const {
+std::string HoldRenewer::trouble() const {
   if (!trouble_.empty()) return trouble_;
   const bool capped = hold_.max_hold && hold_.deadline + 1ms >= hold_.acquired + *hold_.max_hold;
   return capped || deadline_ == limit_ ? "it has reached its max-hold"
                                        : "the agent did not answer in time";
 }
 
-void Keeper::step() {
+void HoldRenewer::step() {
   auto& connection = client_.connection();
   try {
     while (connection && !is_done()) {
@@ -76,7 +76,7 @@ void Keeper::step() {
   }
 }
 
-void Keeper::send_what_is_due() {
+void HoldRenewer::send_what_is_due() {
   auto& connection = client_.connection();
   if (!connection) connection.emplace(client_.socket());
   const BootTime now = boot_now();
@@ -87,14 +87,14 @@ void Keeper::send_what_is_due() {
                                                         : Status{hold_.name, which});
   }
   if (!observe_id_ && observe_at_ <= now) {
-    observe_id_ =
-        connection->send(Wait{.name = hold_.name,
-                              .token = hold_.token,
-                              .or_shortened = hears_of_cuts_ ? std::optional(true) : std::nullopt});
+    observe_id_ = connection->send(
+        Wait{.name = hold_.name,
+             .token = hold_.token,
+             .or_shortened = agent_reports_shortening_ ? std::optional(true) : std::nullopt});
   }
 }
 
-void Keeper::on_observed(const Incoming& message) {
+void HoldRenewer::on_observed(const Incoming& message) {
   observe_id_.reset();
   observe_at_ = not_due;
   if (message.kind == Incoming::Kind::result) {
@@ -103,12 +103,13 @@ void Keeper::on_observed(const Incoming& message) {
     if (remaining) deadline_ = std::min(deadline_, certain_end(boot_now(), *remaining));
     refresh_at_ = boot_now();
     refresh_id_.reset();  // the answer to one that is under way may be older than this news
-  } else if (is_too_new(decode<Error>(message.body)) && std::exchange(hears_of_cuts_, false)) {
+  } else if (is_too_new(decode<Error>(message.body)) &&
+             std::exchange(agent_reports_shortening_, false)) {
     observe_at_ = boot_now();
   }
 }
 
-void Keeper::on_refresh(const Incoming& message) {
+void HoldRenewer::on_refresh(const Incoming& message) {
   refresh_id_.reset();
   if (message.kind == Incoming::Kind::result) {
     accept(role_ == Role::renew ? decode<HoldInfo>(message.body)
