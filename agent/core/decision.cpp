@@ -11,7 +11,7 @@ bool Decision::decide(Ticket ticket, const Caller& caller, const Request& reques
                       Process process) {
   using Maybe = std::optional<Result>;
   ++context_.work;
-  // These two concern one hold, so they need not wait for whatever else is due.
+  // A renewal and a release concern one hold, so they need not wait until the lock is settled.
   const bool of_one_hold =
       std::holds_alternative<Renew>(request) || std::holds_alternative<Release>(request);
   if (lock_.due(context_.uncertainty) <= now()) settle();

@@ -1,7 +1,7 @@
-// The rules: (one lock's record, now, a request) -> a new record, replies and events.
+// The lock rules. A Decision edits one lock's record in place, and lists the answers and events.
 //
-// Nothing here does I/O or reads a clock. A backend makes the new record durable before it sends
-// any of the replies. If it cannot, it throws all three away, and may decide again on another copy.
+// Nothing here does I/O or reads a clock. A backend stores the edited record before it sends any
+// answer. If storing fails, the backend runs the undo log and decides again.
 #pragma once
 
 #include <functional>
@@ -25,7 +25,7 @@ struct Usage {
   std::size_t bytes = 0;  ///< of memory, by bytes_of()
 };
 
-// No less than the memory that one takes in an agent, with its share of every index.
+// These return an upper bound for the memory that the item takes, its index entries included.
 std::size_t bytes_of(const std::string& name, const Hold& hold);
 std::size_t bytes_of(const std::string& name, const Waiter& waiter);
 std::size_t bytes_of(const std::string& name, const Observer& observer);
@@ -34,7 +34,7 @@ std::size_t bytes_of(const std::string& name, const Observer& observer);
 constexpr std::size_t work_for(std::size_t bytes) { return 1 + bytes / 256; }
 std::size_t work_for(const Result& result);
 
-/// How the hold that a caller means ended, if the backend still knows.
+/// Returns the event that ended the selected hold, if the backend still knows it.
 using Recall =
     std::function<std::optional<Change>(const std::string& name, const Selector&, const Party&)>;
 
@@ -48,7 +48,7 @@ struct Context {
   Usage usage;
   /// Set while nothing can be stored: the answer to every change. Holds still end.
   std::optional<Error> frozen;
-  /// What space is left in the store is kept for admins.
+  /// The store is nearly full, so only admins may use more of it.
   bool low_space = false;
 
   /// Decisions add to `work`. Once it reaches the budget, what can wait is left for later.
@@ -74,7 +74,8 @@ struct Outcome {
   std::vector<std::function<void()>> undo;
 };
 
-/// No call takes longer for a lock with more holds or waiters, except for the two that say so.
+/// The time of a call does not grow with the lock's holds or waiters. Only rebooted() and
+/// enforce_limits() visit every hold.
 class Decision {
  public:
   Decision(const std::string& name, Lock& lock, Context& context, Outcome& outcome)
@@ -101,7 +102,7 @@ class Decision {
   /// Cuts holds to limits that were lowered. Returns how many deadlines moved.
   std::size_t enforce_limits();
 
-  /// Whether a hold on these terms could stand beside the present ones.
+  /// Returns whether a hold on these terms could stand beside the present ones.
   bool fits(const Terms& terms) const;
   /// What `request` asks for, with defaults and policy applied.
   Terms terms_of(const Caller& caller, const Acquire& request, Process process = {}) const;

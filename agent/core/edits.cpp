@@ -39,7 +39,7 @@ std::size_t bytes_of(const std::string& name, const Hold& hold) {
   return bytes_of(name, hold.terms);
 }
 
-/// More than its hold will take, so that the memory for a grant is there.
+/// A waiter is charged more memory than its hold will take, so a grant never lacks memory.
 std::size_t bytes_of(const std::string& name, const Waiter& waiter) {
   return 768 + name.size() + bytes_of(name, waiter.terms);
 }

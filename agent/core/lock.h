@@ -73,7 +73,8 @@ struct Hold {
   Token token = 0;
   Instant acquired;
   Instant deadline;
-  /// The request that was granted, until the holder shows in some other way that it knows.
+  /// The ticket of the granted request. It becomes 0 once another request shows that the holder
+  /// knows of the grant.
   Ticket unconfirmed = 0;
   /// During a delayed release: `released` or `revoked`, as it will end.
   std::optional<EventKind> ending;
@@ -154,7 +155,7 @@ struct Queue {
   Waiters waiters;
   Observers observers;
   std::vector<Token> news;  ///< holds whose observers may have to be told something
-  bool has_admin = false;   ///< or has had, since it was last empty
+  bool has_admin = false;   ///< an admin waits, or has waited since the queue was last empty
 };
 
 struct Lock {
@@ -167,7 +168,7 @@ struct Lock {
   const Observers& observers() const;
   bool idle() const { return holds.empty() && waiters().empty() && observers().empty() && !halt; }
   bool is_bound_to(Process process) const;
-  /// When this record next changes without a request; `uncertainty` as in Context.
+  /// Returns when this record next changes without a request; `uncertainty` as in Context.
   Instant due(Micros uncertainty = {}) const;
 };
 
@@ -182,10 +183,10 @@ constexpr bool ends_hold(EventKind kind) {
          kind == EventKind::process_exited || kind == EventKind::rebooted;
 }
 
-/// Whether `event` ended the hold that a caller with `uid` means by `name` and `which`.
+/// Returns whether `event` ended the hold that a caller with `uid` means by `name` and `which`.
 bool is_ending_of(const Event& event, const std::string& name, const Selector& which,
                   std::int64_t uid);
-/// The last of `changes` that did.
+/// Returns the last of `changes` for which is_ending_of() is true.
 std::optional<Change> last_ending(std::span<const Change> changes, const std::string& name,
                                   const Selector& which, std::int64_t uid);
 

@@ -12,7 +12,7 @@ std::string mode_of(const Terms& terms) {
                   terms.slots > 0 ? std::optional<std::int64_t>(terms.slots) : std::nullopt);
 }
 
-/// How many wait ahead of `waiter`, counted only as far as a message tells.
+/// Returns how many waiters are ahead of `waiter`, up to the highest number that a message shows.
 std::size_t count_ahead(const Waiters& waiters, const Waiter& waiter) {
   std::size_t ahead = 0;
   for (auto each = waiters.begin(); &*each != &waiter && ahead <= View::most_counted; ++each)
@@ -50,7 +50,8 @@ Result Decision::answer_holder(const Hold& hold, const Waiter& waiter) {
   return info;
 }
 
-/// The answer to `waiter`, or nothing if it has to wait. `at_front`: nobody waits before it.
+/// Returns the answer to `waiter`, or nullopt if it has to wait. `at_front` means that nobody is
+/// ahead of it.
 std::optional<Result> Decision::try_grant(const Waiter& waiter, bool at_front) {
   const Terms& terms = waiter.terms;
   const Hold* own = lock_.holds.find_by<ByOwner>(ByOwner::of(waiter));
@@ -69,8 +70,9 @@ std::optional<Result> Decision::try_grant(const Waiter& waiter, bool at_front) {
   return grant(waiter);
 }
 
-/// A job inside a shared job must not queue behind someone who waits for the outer job. It passes
-/// the queue, but gets no longer than the outer hold could last. Nothing if that does not apply.
+/// A job inside a shared job must not queue behind someone who waits for the outer job. The inner
+/// job skips the queue, but its hold cannot outlast the outer hold. Returns nullopt if there is no
+/// such outer hold.
 std::optional<Result> Decision::grant_within(Token outer, Waiter waiter) {
   const Hold* hold = lock_.holds.find(outer);
   if (hold == nullptr || hold->ending || hold->terms.mode != Mode::shared ||
@@ -104,7 +106,7 @@ Result Decision::grant(const Waiter& waiter) {
   return info;
 }
 
-/// Answers one waiter, if any can be. Only a few have to be looked at to find that out.
+/// Answers one waiter, if any can be answered now. It looks at only a few waiters.
 bool Decision::serve_a_waiter() {
   const Waiters& waiters = lock_.waiters();
   if (waiters.empty()) return false;

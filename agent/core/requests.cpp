@@ -97,7 +97,7 @@ Result Decision::renew(const Caller& caller, const Renew& request) {
   if (context_.frozen) return *context_.frozen;
 
   // In a fleet the deadline may have been set by a node whose estimate of the time runs ahead of
-  // this one's. That alone must not move it back.
+  // this one's. That difference must not move the deadline back.
   const Millis ttl = request.ttl.value_or(hold.terms.ttl);
   Instant asked = within_max_hold(hold, now() + ttl);
   if (ttl >= hold.terms.ttl && hold.deadline - asked <= context_.uncertainty)
@@ -152,7 +152,7 @@ Result Decision::release(const Caller& caller, const Release& request) {
   return view().info(hold);
 }
 
-/// The hold stays, and it grows: by its ending, and perhaps by a longer reason.
+/// A delayed release keeps the hold, which then takes more memory for its ending and its reason.
 Result Decision::release_later(const Caller& caller, const Release& request, Hold hold) {
   Terms& terms = hold.terms;
   if (context_.low_space && !caller.admin) {

@@ -41,7 +41,7 @@ void Bindings::look_for_exits(BootTime now) {
   if (unwatched_.empty() || now < poll_at_) return;
   poll_at_ = now + poll_period;
   std::erase_if(unwatched_, [&](core::Process process) {
-    // Being unable to watch a process is not that process's end.
+    // A process that cannot be watched may still be running.
     const bool has_room = bound_.size() - unwatched_.size() < max_processes_;
     try {
       if (has_room ? host_.watch(process) : host_.is_running(process)) return has_room;

@@ -19,7 +19,7 @@ class Bindings {
 
   /// For an acquire that names `pid`. Throws Failure.
   core::Process bind(const core::Caller& caller, std::int32_t pid, const std::string& name);
-  /// For a stored hold. False if the process has ended.
+  /// For a stored hold. Returns false if the process has ended.
   bool restore(core::Process process, const std::string& name);
 
   /// Learns which processes have ended.
@@ -27,9 +27,9 @@ class Bindings {
   bool has_exits() const { return !exited_.empty(); }
   /// Up to `most` locks that are still bound to a process that has ended.
   std::vector<Binding> after_exits(std::size_t most) const;
-  /// When look_for_exits() has to be called, even if nothing wakes the agent.
+  /// Returns when look_for_exits() has to be called, even if nothing wakes the agent.
   std::optional<BootTime> poll_at() const;
-  /// At the end of a turn: lets go of those of `candidates` that the table does not need any more.
+  /// Call this at the end of a turn. It stops watching the `candidates` that no lock is bound to.
   void prune(Table& table, std::vector<Binding> candidates);
 
  private:
@@ -37,7 +37,7 @@ class Bindings {
   std::size_t max_processes_;
   std::map<core::Process, std::set<std::string>> bound_;
   std::set<core::Process> exited_;
-  /// Those for which there was no descriptor. They are looked up in turn instead.
+  /// These processes could not be watched, for lack of descriptors. They are polled instead.
   std::set<core::Process> unwatched_;
   BootTime poll_at_;
   std::vector<Binding> requested_;

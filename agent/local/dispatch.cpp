@@ -64,7 +64,7 @@ bool LocalBackend::decide_on_lock(Queued& queued, const std::string& name) {
   const core::Ticket ticket = queued.submission.ticket;
   const core::Caller& caller = queued.submission.caller;
   if (std::holds_alternative<Status>(*queued.request())) {
-    // Unless something is due, a status changes nothing, and the table need not know of it.
+    // If nothing is due on the lock, `status` changes nothing, so the lock is not marked as edited.
     const auto entry = table_.all().find(name);
     core::Lock absent;
     core::Lock& lock = entry == table_.all().end() ? absent : entry->second.lock;

@@ -23,9 +23,9 @@ class Host {
 
   /// The running process that `caller` means by `pid`. Throws Failure(invalid).
   virtual core::Process find_process(const core::Caller& caller, std::int32_t pid) = 0;
-  /// True unless it has certainly ended.
+  /// Returns true unless it has certainly ended.
   virtual bool is_running(core::Process process) = 0;
-  /// False if it has ended already. Throws Failure(limit) if it cannot be watched.
+  /// Returns false if it has ended already. Throws Failure(limit) if it cannot be watched.
   virtual bool watch(core::Process process) = 0;
   virtual void unwatch(core::Process process) = 0;
   /// The watched processes that have ended since the last call.

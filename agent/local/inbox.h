@@ -30,11 +30,11 @@ class Inbox {
   void add(agent::Submission&& submission);
   /// Drops the request, if it is here.
   void withdraw(core::Ticket ticket) { requests_.erase(ticket); }
-  /// Whether next() may have something, now or after begin_turn().
+  /// Returns whether next() may have something, now or after begin_turn().
   bool empty() const { return ready_.empty() && scans_.empty() && held_back_.empty(); }
 
-  /// Lets in a scan of an admin and one of another user, and the requests that were held back for a
-  /// lock that `is_settled` now.
+  /// Admits one scan from an admin and one from another user. Also admits the requests that were
+  /// held back for a lock that `is_settled` now.
   void begin_turn(const std::function<bool(const std::string& name)>& is_settled);
   /// Empty if no request is ready.
   Taken next(bool admin);
@@ -42,7 +42,7 @@ class Inbox {
   void hold_back(Taken taken);
 
  private:
-  /// Null for a ticket that has been withdrawn.
+  /// Returns null for a ticket that has been withdrawn.
   const Queued* find(core::Ticket ticket) const;
 
   Requests requests_;

@@ -103,7 +103,8 @@ void LocalBackend::begin_deciding() {
 
 /// What happens without a request: withdrawals, the ends of processes, and deadlines.
 void LocalBackend::sweep() {
-  // Those who have gone leave before anything is handed over. The server bounds their number.
+  // Waiters that have disconnected leave the queues before any lock is handed over. The server
+  // limits their number.
   Table::Map& locks = table_.all();
   std::vector<Table::Map::iterator> due = table_.due_by(now(), sweep_budget);
   std::vector<Table::Map::iterator> changed;
@@ -159,9 +160,9 @@ void LocalBackend::decide_again(const core::Usage& usage, std::int64_t seq) {
   number_changes();
 }
 
-/// A failed commit may come back after a crash. So whoever it changed something for gets `storage`,
-/// and never the firm `busy` or `not_held` that deciding again might give. Returns the waiters
-/// among them, which leave their queues.
+/// A failed commit may come back after a crash. So each request that the commit changed something
+/// for gets `storage`, and never a definite `busy` or `not_held`. Returns the waiters among those
+/// requests, which leave their queues.
 std::vector<core::Ticket> LocalBackend::refuse_uncertain() {
   std::map<core::Ticket, std::string> uncertain;
   for (const auto& [ticket, result] : outcome_.answers) {

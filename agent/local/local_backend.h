@@ -76,16 +76,16 @@ class LocalBackend final : public agent::Backend {
   // The input of a turn.
   Inbox inbox_;
   std::vector<std::pair<core::Ticket, std::string>> withdrawn_;
-  bool change_wanted_ = false;  ///< a request for one has come since the last turn
+  bool change_wanted_ = false;  ///< a request for a change has come since the last turn
 
-  // Its result.
+  // The result of a turn.
   std::vector<Inbox::Taken> decided_;
   core::Outcome outcome_;
   std::vector<core::Ticket> parked_;
   /// Answers that show the state after the commit: their place in the outcome, and their source.
   std::vector<std::pair<std::size_t, std::function<Result()>>> after_commit_;
 
-  core::Instant last_write_;  ///< or attempt to
+  core::Instant last_write_;  ///< the last write, even one that failed
 };
 
 }  // namespace nodelock::local

@@ -22,23 +22,23 @@ class StoreWriter {
   /// Fills `table` from the store. It starts out of service, until the first repair().
   StoreWriter(StoreSettings settings, Table& table, Logger log);
 
-  /// Once: the locks that were read, oldest first. That is their order in memory and, nearly, by
-  /// deadline, so going through them takes a fraction of the time that it would by name.
+  /// Returns the loaded locks, oldest first; it can be called only once. That is their order in
+  /// memory, so visiting them is much faster than by name.
   std::vector<Table::Map::iterator> take_loaded() { return std::move(loaded_); }
 
   Store& store() { return store_; }
-  /// Why the store is out of service, if it is.
+  /// Returns why the store is out of service, if it is.
   const std::optional<Error>& fault() const { return fault_; }
   std::int64_t failures() const { return failures_; }
 
-  /// Writes the rows that `changes` touch, as the table has them. False if that failed.
+  /// Writes the rows that `changes` touch, as the table has them. Returns false if that failed.
   bool commit(std::span<const core::Change> changes, const Head& head);
   /// For changes that were made while out of service.
   void defer(std::span<const core::Change> changes);
   /// Tries to get back into service. The table must have no unaccepted edits.
   void repair(const Head& head);
 
-  /// Never throws: what cannot be read is unknown.
+  /// Never throws. An event that cannot be read counts as unknown.
   std::optional<core::Change> ending(const std::string& name, const Selector& which,
                                      std::int64_t uid);
   std::optional<core::Instant> oldest_grant();

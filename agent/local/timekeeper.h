@@ -21,7 +21,7 @@ class Timekeeper {
   core::Moment moment() const { return {booted_ + boot_.time_since_epoch(), offset_}; }
   Anchor anchor() const { return {boot_id_, boot_, moment().wall(moment().now), offset_}; }
   BootTime boot_time(core::Instant at) const { return BootTime{at - booted_}; }
-  /// When this boot began.
+  /// Returns when this boot began.
   core::Instant booted() const { return booted_; }
 
  private:

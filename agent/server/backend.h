@@ -34,7 +34,8 @@ class Backend {
  public:
   virtual ~Backend() = default;
 
-  /// How many undecided requests of one connection it can take and still decide them in order.
+  /// Returns how many undecided requests of one connection it can take and still decide them in
+  /// order.
   virtual std::size_t window() const = 0;
   /// Only queues: nothing is answered before turn().
   virtual void submit(Submission&& submission) = 0;
@@ -43,7 +44,7 @@ class Backend {
   virtual void withdraw(Ticket ticket, const std::string& name) = 0;
   /// Runs once in every turn of the loop, after its I/O.
   virtual void turn(Sink& sink) = 0;
-  /// When turn() next has work, even without I/O.
+  /// Returns when turn() next has work, even without I/O.
   virtual std::optional<BootTime> wake_at() const = 0;
 };
 

@@ -119,7 +119,7 @@ void serve(Loop& loop, Listener& listener, Backend& backend, const Settings& set
 
 int run_daemon(int argc, char** argv, const std::function<void(std::vector<std::string>)>& body) {
   plug_standard_descriptors();
-  // A stop that comes during recovery waits for the loop.
+  // A stop signal that comes during recovery is handled once the loop runs.
   const sigset_t signals = stop_signals();
   sigprocmask(SIG_BLOCK, &signals, nullptr);
   for (const int ignored : {SIGPIPE, SIGHUP, SIGXFSZ}) std::signal(ignored, SIG_IGN);

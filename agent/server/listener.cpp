@@ -16,7 +16,7 @@ namespace {
 
 Fd new_socket() { return Fd(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)); }
 
-/// 0 if there is no such file.
+/// Returns 0 if there is no such file.
 ino_t inode_at(const std::string& path) {
   struct stat file{};
   return lstat(path.c_str(), &file) == 0 ? file.st_ino : 0;

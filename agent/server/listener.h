@@ -18,7 +18,7 @@ class Listener {
   Listener(const Listener&) = delete;
   Listener& operator=(const Listener&) = delete;
 
-  /// Whether someone has removed or replaced the socket's file, as a cleaner of /tmp does.
+  /// Returns whether someone has removed or replaced the socket's file, as a cleaner of /tmp does.
   bool is_lost() const;
   /// Makes the socket anew. Throws Failure.
   void listen_again();

@@ -31,8 +31,8 @@ Peer::Peer(Loop& loop, Fd socket, std::function<void()> on_activity)
     : socket_(std::move(socket)),
       poller_(loop, socket_.get(), reading | hang_up,
               [this, on_activity = std::move(on_activity)](int events) {
-                // It has not had its turn since the last time. Until it has, the socket would
-                // wake the loop again and again.
+                // The client has not been visited since the socket last signalled. Until the visit,
+                // the socket would wake the loop again and again.
                 if (std::exchange(signalled_, signalled_ | events) != 0) poller_.watch(0);
                 on_activity();
               }) {}

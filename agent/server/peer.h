@@ -54,7 +54,7 @@ class Peer {
   std::size_t unsent() const { return output_.size() - sent_; }
   std::size_t buffered() const { return input_.capacity() + output_.capacity(); }
 
-  /// Once it is gone: the grants that the client cannot have acted on.
+  /// Returns the grants that the client cannot have acted on. Call it after the client has gone.
   std::vector<Grant> undelivered();
 
  private:

@@ -102,7 +102,7 @@ void Server::submit(Client& client, Call&& call) {
       if (const std::string* name = lock_name(*request)) pending.name = *name;
       if (const auto* watch = std::get_if<Watch>(request))
         pending.watch = std::make_unique<Watch>(*watch);
-      // Nothing of its connection is submitted behind a scan.
+      // While a scan is undecided, no later request of its connection is submitted.
       if (scope_of(*request) == Scope::scan) pending.weight = backend_.window();
       pending.may_wait = may_wait(*request);
     }

@@ -85,7 +85,7 @@ class Server final : private Sink {
   ServerLimits limits_;
   std::list<Client> clients_;
   std::uint64_t last_client_ = 0;
-  FairQueue<Client*> ready_;      ///< those that have something to be done for them
+  FairQueue<Client*> ready_;      ///< the clients that need a visit
   std::vector<Client*> touched_;  ///< those that were visited or answered in this turn
   std::size_t admins_work_ = 0;   ///< in this turn
   std::size_t users_work_ = 0;

@@ -24,11 +24,11 @@ void Server::end_watch(Client& client) {
 void Server::publish(const Event& event) {
   if (watchers_ == 0) return;
   feed_.add(event);
-  // Each of these was paid for by the visit that brought it up to date.
+  // This work needs no budget: the visit that brought each watcher up to date was charged for it.
   for (Client* client : std::exchange(up_to_date_, {})) line_up(*client);
 }
 
-/// Whether a visit could send it something.
+/// Returns whether a visit could send it something.
 bool Server::is_behind(const Client& client) const {
   return client.watch && client.next_event < feed_.end() &&
          client.peer->unsent() < limits::unsent_pause_bytes;

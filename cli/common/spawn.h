@@ -20,7 +20,7 @@ struct Command {
 /// but none that it opened. `prepare` runs in the child, after vfork(). Returns the pid, or -errno.
 pid_t spawn(const Command& command, const std::function<void()>& prepare);
 
-/// Whether `program` is a script whose first line ends in a carriage return.
+/// Returns whether `program` is a script whose first line ends in a carriage return.
 bool has_crlf(const std::string& program);
 /// Explains the errno of a spawn() that failed. ENOENT may be about a script's interpreter.
 std::string why_not_run(const std::string& program, int error);

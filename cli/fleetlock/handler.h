@@ -33,7 +33,7 @@ struct Call {
   rollout::Group group;
 };
 
-/// Clients count by `kind`, so there are few.
+/// Clients keep a counter for each `kind`, so only a few kinds are used.
 HttpResponse refusal(unsigned status, const char* kind, std::string_view value);
 HttpResponse too_large();
 

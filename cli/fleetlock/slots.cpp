@@ -114,7 +114,7 @@ HttpResponse SlotRequest::free_slot() {
   // A conflict means that only other nodes have a slot.
   if (found.error && !found.is(Code::not_held) && !found.is(Code::conflict))
     return turn_away(*found.error);
-  // Before the release, or the node would look lost.
+  // The row is posted before the release. Otherwise the node would look lost.
   report(NodeState::idle);
   if (found.error) return {};
   const HoldInfo hold = found.get<LockStatus>().holds.at(0);

@@ -75,7 +75,7 @@ int Guardian::supervise(const Command& command) {
   if (status_ == W_EXITCODE(127, 0) && has_crlf(program))
     log(Priority::error, format("'{}': {}", program, why_not_run(program, ENOENT)));
   if (ending == StopSchedule::Ending::finished) return finish(*status_);
-  // A hold that is to halt its lock unless all goes well is left to do that.
+  // A hold with --on-expiry halt is left to expire, so that it halts the lock.
   if (renewer_.lost() || terms_.halts_on_failure || renewer_.hold().on_expiry != OnExpiry::halt)
     release(status_);
   return lose(trouble_, "the command was stopped");
@@ -111,7 +111,7 @@ void Guardian::continue_by(BootTime time) const {
   timer_settime(waker_, TIMER_ABSTIME, &at, nullptr);
 }
 
-/// Waits for something to happen, and tells the schedule of it.
+/// Waits for the next event, and passes it to the schedule.
 void Guardian::pause(BootTime until) {
   until = std::min(until, renewer_.wake_at());
   continue_by(until);
@@ -198,7 +198,7 @@ std::optional<Error> Guardian::release(std::optional<int> status) {
 int Guardian::finish(int status) {
   const auto refusal = release(status);
   if (!refusal) return status;
-  // Unless it was the wait for the agent that used up the time.
+  // The lock counts as lost, unless the hold expired only while the release waited for the agent.
   if (refusal->code == Code::not_held &&
       (refusal->cause == EventKind::revoked || boot_now() < renewer_.deadline()))
     return lose(refusal->message, "the command ended at about that time");

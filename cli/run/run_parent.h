@@ -12,9 +12,11 @@ class RunParent {
   /// process.
   RunParent();
 
-  /// Relays `signals` until the guardian reports a wait status. Nothing if it dies first.
+  /// Relays `signals` until the guardian reports a wait status. Returns nullopt if the guardian
+  /// dies first.
   std::optional<int> attend(Signals& signals, pid_t guardian, const Fd& socket);
-  /// After the guardian has died: kills what is left of the command. False if some would not go.
+  /// After the guardian has died: kills what is left of the command. Returns false if some would
+  /// not go.
   bool end_orphans() const;
 
  private:

@@ -7,7 +7,8 @@
 namespace nodelock::cli {
 namespace {
 
-/// One spelling for a socket, whatever folder a descendant is in and whichever link it uses.
+/// Returns the same path for a socket, whichever folder a descendant is in and whichever link it
+/// uses.
 std::string resolved(const std::string& socket) { return printable(real_path(socket)); }
 
 }  // namespace

@@ -17,10 +17,11 @@ class Claim {
   /// none.
   void complete(std::string_view label);
 
-  /// Whether -n was given.
+  /// Returns whether -n was given.
   bool at_once() const { return at_once_ || at_once_too_; }
 
-  /// Asks, and waits if told to. On one of `signals` it leaves nothing behind and dies of it.
+  /// Asks, and waits if told to. If one of `signals` comes, it releases any grant and ends the
+  /// process by that signal.
   Reply obtain(Signals& signals);
   /// Releases `hold` if this claim created it. Returns whether it is gone.
   bool give_back(const HoldInfo& hold);

@@ -35,7 +35,7 @@ void release_each(Invocation& call, Release request, bool all) {
     any = any || !reply.error;
   }
   call.show(results);
-  // One of several that ended by itself meanwhile is gone, as was wanted.
+  // If one of several holds has ended by itself meanwhile, that is no error.
   if (refusal && !(any && refusal->code == Code::not_held)) throw Failure(*refusal);
 }
 

@@ -18,7 +18,7 @@ namespace {
 
 constexpr Millis default_ttl = 30s;
 
-/// Asks for the hold, and again with less if the agent is old or its max-ttl is short.
+/// Asks for the hold. If the agent is old or its max-ttl is short, asks again with fewer demands.
 Reply ask(RunLine& line, Signals& signals) {
   Acquire& request = line.claim.request;
   const bool ttl_given = request.ttl.has_value();

@@ -57,7 +57,7 @@ constexpr int exit_code(Code code) {
   return 70;
 }
 
-/// Whether a change that was answered with `code` may have happened all the same.
+/// Returns whether a change that was answered with `code` may have happened all the same.
 constexpr bool outcome_unknown(Code code) {
   return code == Code::unavailable || code == Code::storage;
 }

@@ -63,7 +63,7 @@ constexpr std::size_t default_max_memory = 1024 * mib;
 constexpr std::size_t least_max_memory = 64 * mib;
 constexpr std::int64_t default_reserve_mb = 22;
 
-/// How much of `limit` a caller may see in use. A tenth is kept for admins.
+/// Returns how much of `limit` a caller may see in use. A tenth is kept for admins.
 constexpr std::size_t share(std::size_t limit, bool admin) {
   return admin ? limit : std::max<std::size_t>(1, limit - (limit + 9) / 10);
 }

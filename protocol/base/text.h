@@ -25,7 +25,7 @@ inline constexpr struct Format {
 } format;
 
 bool is_utf8(std::string_view text);
-/// Whether `text` has a C0 or C1 control character, DEL, or a byte that is not UTF-8.
+/// Returns whether `text` has a C0 or C1 control character, DEL, or a byte that is not UTF-8.
 bool has_control(std::string_view text);
 /// `text` on one line, with everything that could steer a terminal spelt out as an escape.
 /// Applying it twice changes nothing more.
@@ -36,7 +36,7 @@ std::string_view trim(std::string_view text);
 std::string lower(std::string_view text);
 /// The non-empty pieces between any of `separators`.
 std::vector<std::string_view> split(std::string_view text, std::string_view separators);
-/// Whether `word` is one of the space-separated `words`.
+/// Returns whether `word` is one of the space-separated `words`.
 bool is_among(std::string_view word, std::string_view words);
 /// The start of `text`, with at most `most` bytes and no broken character.
 std::string_view shortened(std::string_view text, std::size_t most);

@@ -6,7 +6,7 @@
 namespace nodelock {
 namespace {
 
-/// Whether `reply` tells of an ending that an earlier copy of `request` brought about.
+/// Returns whether `reply` tells of an ending that an earlier copy of `request` brought about.
 bool shows_own_release(const Reply& reply, const Release& request) {
   if (!reply.first_sent || !reply.is(Code::not_held)) return false;
   const Error& ended = *reply.error;

@@ -47,8 +47,8 @@ class Client {
   /// Throws Failure for an invalid request or a socket that can never be reached.
   Reply call(const Request& request);
 
-  /// The same, but nothing if it was broken off before the answer came. The agent then drops the
-  /// request, and takes back a grant that it made.
+  /// Like the call above, but returns nullopt if it was interrupted before the answer came. The
+  /// agent then drops the request, and takes back a grant that it made.
   std::optional<Reply> call(Request request, const Interruption& interruption);
 
   /// The result of `request`. Throws Failure for any error.
@@ -85,7 +85,7 @@ class Client {
   /// moment. If that matters, this renews the hold. Throws the error of `grant`, if it is one.
   Reply with_known_deadline(const Reply& grant);
 
-  /// The connection that the last call used, for those who go on without blocking.
+  /// The connection that the last call used, for a caller that goes on without blocking.
   std::optional<Connection>& connection() { return connection_; }
   const std::string& socket() const { return socket_; }
   Millis timeout() const { return timeout_; }
@@ -102,7 +102,7 @@ class Client {
   BootTime next_check_;
 };
 
-/// Whether the agent is too old for a method or a parameter.
+/// Returns whether the agent is too old for a method or a parameter.
 bool is_too_new(const Error& refusal);
 
 /// For a change that got 69 or 74: says that it may have happened, and to whose hold.

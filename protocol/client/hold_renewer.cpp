@@ -8,7 +8,8 @@ namespace nodelock {
 namespace {
 
 constexpr BootTime not_due = BootTime::max();
-/// A command that is over in this time costs the agent no request to be told of the hold's end.
+/// The renewer asks to be told of the hold's end only after this delay, which spares a short
+/// command that request.
 constexpr Micros observe_delay = 20ms;
 
 }  // namespace
@@ -98,7 +99,8 @@ void HoldRenewer::on_observed(const Incoming& message) {
   observe_id_.reset();
   observe_at_ = not_due;
   if (message.kind == Incoming::Kind::result) {
-    // The hold has ended, is releasing or was shortened. A refresh says how, or mends it.
+    // The hold has ended, is releasing or was shortened. The next renewal finds out which, and
+    // extends a hold that was shortened.
     const auto remaining = decode<Named>(message.body).remaining;
     if (remaining) deadline_ = std::min(deadline_, certain_end(boot_now(), *remaining));
     refresh_at_ = boot_now();

@@ -30,10 +30,10 @@ class HoldRenewer {
   BootTime deadline() const { return deadline_; }
   /// Whatever the agent says, deadline() is from now on no later than `end`.
   void limit_to(BootTime end) { deadline_ = std::min(deadline_, limit_ = end); }
-  /// The agent's word that the hold is gone or going. Nothing more is sent after it, except to
-  /// follow a delayed release.
+  /// The agent's error that says the hold has ended or is releasing. After it, the renewer only
+  /// follows a delayed release.
   const std::optional<Error>& lost() const { return lost_; }
-  /// Why the deadline has stopped moving.
+  /// Returns why the deadline has stopped moving.
   std::string trouble() const;
 
  private:

@@ -25,7 +25,7 @@ std::string user_socket();
 /// Throws Failure(invalid) for a path that the kernel would cut short.
 sockaddr_un socket_address(const std::string& path);
 
-/// Unset and empty are the same.
+/// Returns nullopt if the variable is unset or empty.
 std::optional<std::string> environment(const char* name);
 
 BootTime boot_now();
@@ -39,14 +39,15 @@ std::uint64_t random_number();
 /// poll(), until `until`. Returns whether a descriptor is ready.
 bool poll_until(std::span<pollfd> fds, BootTime until);
 
-/// Nothing, with errno set, on failure. Stops reading once it has more than `most` bytes.
+/// Returns nullopt, with errno set, on failure. Stops reading once it has more than `most` bytes.
 std::optional<std::string> read_file(const std::string& path, std::size_t most = SIZE_MAX);
-/// False, with errno set, on failure.
+/// Returns false, with errno set, on failure.
 bool write_all(int fd, std::string_view bytes);
 /// Takes the lock file `path` for as long as the result lives; empty if another process has it.
 /// Throws Failure with `denied` or `storage` if the file cannot be made.
 Fd lock_file(const std::string& path, bool wait = false);
-/// Absolute and without links, as far as it exists; as it is, if that cannot be found out.
+/// Returns the absolute path, with the links in its existing part resolved. On an error, returns
+/// `path` unchanged.
 std::string real_path(const std::string& path);
 /// Makes the folders that lead to `path`. If it cannot, opening `path` will say why.
 void make_parent_folders(const std::string& path);

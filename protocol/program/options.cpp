@@ -19,7 +19,8 @@ bool truth_of(const std::string& text) {
   throw Failure(Code::invalid, format("'{}' is neither true nor false", text));
 }
 
-/// Whether `word` may name one of `names`: as `--name`, `--name=value`, or in a cluster like `-xn`.
+/// Returns whether `word` may name one of `names`: as `--name`, `--name=value`, or in a cluster
+/// like `-xn`.
 bool may_name(std::string_view word, std::string_view names) {
   if (!word.starts_with('-')) return false;
   const auto each = split(names, ",");

@@ -85,10 +85,10 @@ class Options {
 
   /// Throws Failure(invalid) for bad usage, and Printout for --help and --version.
   void parse(std::vector<std::string> arguments);
-  /// The same in two steps, for a program that has more to check before it may exit 0.
+  /// These do parse() in two steps, for a program that has more to check before it may exit 0.
   void read(std::vector<std::string> arguments);
   void print_if_asked();
-  /// Whether `word` is an option, or a cluster of short ones, whose value is the next word.
+  /// Returns whether `word` is an option, or a cluster of short ones, whose value is the next word.
   bool takes_next_word(const std::string& word) const;
 
   /// The file that --config names, or else `usual`.

@@ -11,8 +11,8 @@ constexpr std::size_t most_cleaned = 32;
 /// A note that has fallen silent gets a deadline, this long after someone first noticed.
 constexpr Micros keep_silent = 30 * 24h;
 
-/// Nothing if there is no note, or its deadline has certainly passed. A note that cannot be read
-/// has no text, so that a damaged pause is not taken for none.
+/// Returns nullopt if there is no note, or its deadline has certainly passed. A note that cannot be
+/// read has no text, so that a damaged pause is not taken for none.
 std::optional<StoredNote> live_note(const kv::Entry& entry, FleetTime time) {
   if (entry.revision == 0) return std::nullopt;
   const StoredNote note = decode_note(entry.value).value_or(StoredNote{.at = time.now});

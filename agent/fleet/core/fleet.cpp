@@ -38,8 +38,9 @@ void Fleet::submit(core::Ticket ticket, core::Caller caller, const Request& requ
         shared_, ticket, subject,
         [this](const std::string& name) { session(name).handle(Session::Outdated{}); }));
   };
-  const Error not_admin{.code = Code::denied,
-                        .message = "this takes an admin: root, or the fleet agent's user"};
+  const Error not_admin{
+      .code = Code::denied,
+      .message = "only root or the fleet agent's user may give this order; run it with sudo"};
 
   if (const auto guest = on_behalf_of(request)) {
     if (!caller.admin) return refuse(not_admin);

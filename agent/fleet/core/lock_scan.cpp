@@ -49,7 +49,7 @@ void LockScan::read_page(Micros after) {
       [this](const kv::Reply& reply, FleetTime time) { take_page(reply, time); }, after);
 }
 
-/// The record as it is after all that time has ended. Nothing if it is damaged.
+/// The record as it is after all that time has ended. Returns nullopt if it is damaged.
 std::optional<Record> LockScan::present_record(const kv::Entry& entry, FleetTime time) {
   const std::string name = entry.key.substr(shared_.keys.locks().size());
   Snapshot snapshot{.record_revision = entry.revision};

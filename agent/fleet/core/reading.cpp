@@ -106,7 +106,7 @@ void Session::on_watch(const Watched& watched) {
   }
 }
 
-/// Whether a watch has begun after the snapshot was taken, or has seen the predecessor go.
+/// Returns whether a watch has begun after the snapshot was taken, or has seen the predecessor go.
 bool Session::may_have_missed_something() const {
   return (record_watch_ && record_outdated_at_ > snapshot_.revision) ||
          (predecessor_watch_ && snapshot_.place && place_outdated_at_ > snapshot_.place->revision);

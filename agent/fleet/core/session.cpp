@@ -121,7 +121,7 @@ bool Session::leave_idle() {
   return true;
 }
 
-/// When `pending` is to be told that etcd does not answer.
+/// Returns when `pending` is to be told that etcd does not answer.
 BootTime Session::overdue_at(const Pending& pending) const {
   const Asked& asked = pending.asked;
   const BootTime latest =

@@ -8,7 +8,7 @@ namespace nodelock::fleet {
 namespace {
 
 constexpr std::size_t most_key_changes = 56;
-/// A id that is younger has not been dropped for its age, whatever the clocks do.
+/// A write's id stays in the record for at least this long, unless newer ids push it out.
 constexpr Micros least_write_id_lifetime = 8s;
 
 }  // namespace
@@ -177,7 +177,7 @@ bool Session::lacks_something(const RecordUpdate& update) {
   return lacks_lease_;
 }
 
-/// Above the holds too, in case someone has removed the counter.
+/// The token is also above those of the holds, in case someone has removed the counter.
 Token Session::first_token() const {
   const auto& holds = snapshot_.record.holds;
   return std::max(shared_.tokens.pick(token_losses_), holds.empty() ? 0 : holds.back().token + 1);

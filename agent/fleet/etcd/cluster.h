@@ -22,13 +22,13 @@ class Cluster {
   const std::string& current() const { return current_; }
   /// The URLs that are worth asking for the time and the members.
   std::vector<std::string> urls() const;
-  /// When `url` last told the time.
+  /// Returns when `url` last told the time.
   BootTime heard_at(const std::string& url) const;
   std::optional<Reading> time(BootTime now) const { return agree(readings(), voters_.size(), now); }
 
   /// What last went wrong with a call.
   const std::string& trouble() const { return trouble_; }
-  /// Why time() gives nothing.
+  /// Returns why time() gives nothing.
   std::string trouble_with_time(BootTime now) const;
 
  private:

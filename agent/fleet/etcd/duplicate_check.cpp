@@ -13,7 +13,8 @@ DuplicateCheck::DuplicateCheck(Link& link, const BootTime& now, std::string key,
 
 DuplicateAgent DuplicateCheck::verdict(BootTime arrived, kv::Revision revision) const {
   if (!last_) return DuplicateAgent::unknown;
-  // Whoever wrote the record before a check that nobody answered is gone.
+  // If no other agent answered a check, then whoever wrote the record before that check has
+  // stopped.
   const bool applies = last_->began >= arrived ||
                        (last_->duplicate == DuplicateAgent::none && revision < last_->revision);
   return applies ? last_->duplicate : DuplicateAgent::unknown;

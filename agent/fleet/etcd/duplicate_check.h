@@ -17,13 +17,13 @@ class DuplicateCheck {
 
   /// For a request that came at `arrived`, about a record that was last written at `revision`.
   DuplicateAgent verdict(BootTime arrived, kv::Revision revision) const;
-  /// Why etcd has refused a check that began after `arrived`, if it has.
+  /// Returns why etcd has refused a check that began after `arrived`, if it has.
   std::optional<Error> refusal(BootTime arrived) const;
   /// Has a new check made, unless one is under way.
   void ask() { wanted_ = wanted_ || state_ == State::idle; }
   /// Returns when to call this again.
   BootTime step();
-  /// True once, after a check has found a duplicate.
+  /// Returns true once, after a check has found a duplicate.
   bool take_alarm() { return std::exchange(alarm_, false); }
 
  private:

@@ -11,7 +11,7 @@ class FleetClock {
  public:
   FleetClock(Cluster& cluster, Link& link) : cluster_(cluster), link_(link) {}
 
-  /// Nothing while no majority is known to agree.
+  /// Returns nullopt while no majority is known to agree.
   std::optional<FleetTime> read(BootTime now);
   /// Starts the probes that are due. Returns when the next one is.
   BootTime probe(TimePrecision precision, BootTime now);

@@ -13,11 +13,11 @@ class Lease {
  public:
   explicit Lease(Link& link) : link_(link) {}
 
-  /// 0 while there is none. When it changes, the keys on the old lease are gone.
+  /// Returns 0 while there is none. When it changes, the keys on the old lease are gone.
   kv::LeaseId id() const { return id_; }
   /// For when etcd says that it does not know the lease.
   void forget(kv::LeaseId lease) { id_ = id_ == lease ? 0 : id_; }
-  /// Why etcd has just refused to grant one, if it has.
+  /// Returns why etcd has just refused to grant one, if it has.
   const std::optional<Error>& refusal() const { return refusal_; }
   /// Gets a lease and keeps it alive while it is `wanted`. Returns when to call this again.
   BootTime keep(bool wanted, BootTime now);

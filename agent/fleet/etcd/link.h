@@ -32,7 +32,7 @@ class Call {
   Call& operator=(Call&& other) noexcept;
   ~Call();
 
-  /// Whether a reply may still come.
+  /// Returns whether a reply may still come.
   explicit operator bool() const;
 
  private:
@@ -51,7 +51,7 @@ class Link {
   [[nodiscard]] Call start(kv::Query query, Handler handler, std::string url = "");
   void receive(CallId id, kv::Reply reply, BootTime now);
 
-  /// Whether a call waits because no member is known.
+  /// Returns whether a call waits because no member is known.
   bool is_stuck() const { return cluster_.current().empty() && !unsent_.empty(); }
   std::vector<Outgoing> take_outgoing(BootTime now);
   std::vector<CallId> take_broken_off() { return std::exchange(broken_off_, {}); }

@@ -48,7 +48,7 @@ class Transfer {
 
   bool done() const { return result_.has_value(); }
   // Once it is done:
-  /// Why there is no HTTP answer, if there is none.
+  /// Returns why there is no HTTP answer, if there is none.
   std::optional<std::string> failure() const;
   /// The server's clock, to the second.
   std::optional<WallTime> date() const;

@@ -13,7 +13,8 @@ struct Ending {
   std::string node;
 };
 
-/// An agent's last write, by which it learns whether one that timed out was applied.
+/// Names an agent's last write. After a timeout, the agent looks for it to learn whether the write
+/// was applied.
 struct WriteId {
   std::uint64_t agent = 0;
   std::uint64_t write = 0;
@@ -47,7 +48,7 @@ std::string encode(const Record& record);
 Record decode_record(const std::string& key, const std::string& text);
 
 std::string encode(const core::Waiter& waiter);
-/// Nothing if it is damaged.
+/// Returns nullopt if it is damaged.
 std::optional<core::Waiter> decode_waiter(const std::string& text);
 
 }  // namespace nodelock::fleet

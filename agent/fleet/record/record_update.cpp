@@ -8,7 +8,7 @@ namespace nodelock::fleet {
 namespace {
 
 constexpr std::size_t most_endings = 16;
-/// Longer than any request stays unanswered.
+/// A write's id is kept for longer than any request stays unanswered.
 constexpr Micros write_id_lifetime = 15s;
 /// How long an agent of version 0.1 has to take the lock for its waiter, as that version counts it.
 constexpr Micros old_claim_period = 5s;
@@ -71,7 +71,8 @@ class RecordUpdater {
   std::size_t remembered_ = 0;
 };
 
-/// They are served first, by their own agents. Here they are only dropped when their time is up.
+/// The waiters of version 0.1 are served first, by their own agents. This only drops those whose
+/// time is up.
 void RecordUpdater::age_old_waiters() {
   const auto& agents = in_.snapshot.old_agents;
   auto& waiters = update_.record.old_waiters;
@@ -88,7 +89,7 @@ void RecordUpdater::age_old_waiters() {
   }
 }
 
-/// Nothing for a waiter to which nothing can happen now.
+/// Returns how many waiters are ahead, or nullopt if this waiter need not be decided now.
 std::optional<std::size_t> RecordUpdater::ahead_of(const Asked& asked) const {
   const Snapshot& snapshot = in_.snapshot;
   const std::size_t old = update_.record.old_waiters.size();
@@ -132,7 +133,8 @@ void RecordUpdater::decide(const Asked& asked) {
     add_waiters(*status, std::get<Status>(request));
 
   auto* error = std::get_if<Error>(&result);
-  // By this a client knows its own release after a lost answer, so it must not be overstated.
+  // After a lost answer, a client recognises its own release by `ago`, so `ago` must not be
+  // overstated.
   if (error != nullptr && error->ago && std::holds_alternative<Release>(request)) {
     error->ago = std::max(*error->ago - to_millis(in_.time.uncertainty - allowed_skew), 0ms);
   }
@@ -146,8 +148,8 @@ void RecordUpdater::decide(const Asked& asked) {
   }
 }
 
-/// A request may pass for the holder of a hold that an earlier run of this agent took. It must not
-/// if that was another agent, with the same node id, which still runs.
+/// After a restart, an agent takes over its node's holds. It must not take over a hold from another
+/// running agent that has the same node id.
 std::optional<Error> RecordUpdater::check_holder(const Asked& asked) {
   const auto owner = std::visit(
       [](const auto& r) -> std::optional<std::string> {

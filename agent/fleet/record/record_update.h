@@ -64,7 +64,7 @@ struct Asked {
   BootTime arrived;
   std::string key;  ///< in the queue, if it is there
 
-  /// When it stops waiting for the lock.
+  /// Returns when it stops waiting for the lock.
   BootTime gives_up() const;
 };
 

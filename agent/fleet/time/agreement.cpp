@@ -7,7 +7,7 @@
 namespace nodelock::fleet {
 namespace {
 
-/// A reading that is wider could be taken to agree with a clock that is wrong.
+/// A wider reading is not used, since it could seem to agree with a wrong clock.
 constexpr Micros widest = 3500ms;
 
 Micros drift_in(Micros span) { return span / limits::fleet_drift_parts; }

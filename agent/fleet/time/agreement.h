@@ -10,7 +10,7 @@ namespace nodelock::fleet {
 
 /// How far apart the clocks of the members that are right may be.
 constexpr Micros allowed_skew = 1s;
-/// A reading that is older says too little, since clocks may be slewed.
+/// An older reading is not used, since the clocks may have been slewed meanwhile.
 constexpr Micros longest_reading = 2s;
 
 /// At the moment `at`, some clock less this node's boot clock lay between `low` and `high`.

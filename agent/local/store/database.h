@@ -99,7 +99,7 @@ class Database {
   };
 
   sqlite3* connection() const;
-  /// Null until a WAL has been opened.
+  /// Returns null until a WAL has been opened.
   sqlite3_file* wal_file() const;
 
   std::unique_ptr<sqlite3, Closer> connection_;

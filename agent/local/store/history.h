@@ -26,7 +26,7 @@ class HistoryLog {
   void clear();
   /// Indexes an event that is now in the table, and forgets the oldest past the limits.
   void add(const Event& event);
-  /// Forgets the oldest few events. False if there were none, in the table either.
+  /// Forgets the oldest few events. Returns false if there were none, in the table either.
   bool give_way();
   /// Inside a transaction: deletes a batch of forgotten rows, if `now` or if enough have gathered.
   /// Pass the result to purged() once that is committed.

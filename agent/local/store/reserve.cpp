@@ -56,7 +56,7 @@ void Reserve::claim(Database& database) {
 }
 
 bool Reserve::grow(Database& database) {
-  // A commit may record the file's size, so no growth stays that a power cut could take away.
+  // A commit may record the file's size, so growth that could not be synced is taken back.
   const std::int64_t before = size();
   if (posix_fallocate(file_.get(), allocated_, growth_bytes) != 0) {
     shrink_to(before);
@@ -79,7 +79,7 @@ void Reserve::shrink_to(std::int64_t bytes) const {
 
 void Reserve::confine(Database& database, std::int64_t bytes) {
   allocated_ = bytes;
-  // Or a checkpoint would cut the file back to the pages in use.
+  // Otherwise a checkpoint would cut the file back to the pages in use.
   database.set_chunk_size(static_cast<int>(bytes <= INT32_MAX ? bytes : growth_bytes));
   const std::int64_t page = parse_number(database.script("PRAGMA page_size")).value_or(1);
   database.script(format("PRAGMA max_page_count = {}", std::max<std::int64_t>(bytes / page, 1)));

@@ -18,17 +18,19 @@ class Reserve {
   /// descriptor of the file would drop SQLite's lock.
   Reserve(const std::string& path, std::int64_t bytes);
 
-  /// Whether the file has lost all its content. SQLite would take that for a new database.
+  /// Returns whether the file has lost all its content. SQLite would take that for a new database.
   bool emptied() const;
-  /// Whether the file is too short for a database. SQLite would take one byte for a new database.
+  /// Returns whether the file is too short for a database. SQLite would take one byte for a new
+  /// database.
   bool cut_short() const;
-  /// Whether the files that were claimed are no longer at their paths.
+  /// Returns whether the files that were claimed are no longer at their paths.
   bool is_lost() const;
   /// Allocates what is missing, as far as the disk allows, and keeps `database` within it.
   void claim(Database& database);
-  /// Whether the last claim got all that was asked for.
+  /// Returns whether the last claim got all that was asked for.
   bool complete() const { return complete_; }
-  /// Adds a step beyond the reserve. False if the disk has no room. Throws Failure if it fails.
+  /// Adds a step beyond the reserve. Returns false if the disk has no room. Throws Failure if it
+  /// fails.
   bool grow(Database& database);
   /// After a checkpoint and closing: leaves the WAL's space but none of its content, so that the
   /// database file alone is the whole state.

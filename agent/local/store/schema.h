@@ -21,8 +21,8 @@ struct Head {
   std::int64_t next_seq = 1;
 };
 
-/// Whether the database has no tables yet. Only reads. Throws SqlFailure if it is damaged or not
-/// nodelock's, and Failure(storage) if it is from a newer version.
+/// Returns whether the database has no tables yet. Only reads. Throws SqlFailure if it is damaged
+/// or not nodelock's, and Failure(storage) if it is from a newer version.
 bool check_schema(Database& database);
 void create_schema(Database& database);
 

@@ -23,7 +23,8 @@ Fd lock_instance(const std::string& path) {
   return lock;
 }
 
-/// Absolute, so that SQLite takes no name for ":memory:", and resolved, as it names the WAL.
+/// Returns an absolute path without links. SQLite then cannot mistake it for ":memory:", and names
+/// the WAL after it.
 StoreSettings with_real_path(StoreSettings settings) {
   settings.path = real_path(settings.path);
   return settings;
@@ -39,7 +40,7 @@ Store::Store(StoreSettings settings, const LockSource& lock_named)
   const std::string& path = settings_.path;
   const Head from_token_file = token_file_.read();
   const Token highest = from_token_file.next_token;
-  // An admin who gives a first token above all that were granted knows what was lost.
+  // A --first-token above every granted token shows that the admin accepts the loss.
   const bool overruled = settings_.first_token > 1 && settings_.first_token >= highest;
   const std::string start_afresh = format(
       "move it and {}-wal away, and start with --first-token above every token granted so far{}; "
@@ -193,7 +194,7 @@ bool Store::try_commit(const Batch& batch, bool with_history, bool purge_now) {
 }
 
 bool Store::low_space() {
-  // History gives way when the disk is full, so it counts as room.
+  // Old history is deleted when the disk is full, so its space counts as free.
   if (room_ + static_cast<std::int64_t>(history_.bytes()) >= admin_room_bytes) return false;
   try {
     const auto pages = [&](const char* pragma) {

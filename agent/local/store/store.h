@@ -57,11 +57,12 @@ class Store {
   /// Failure.
   void prepare();
   /// Returns once the batch is on disk. If it throws Failure, the batch may be there or not.
-  /// When the disk is full, history gives way.
+  /// Returns when the disk is full, old history is deleted to make room.
   void commit(const Batch& batch);
-  /// Whether so little room is left that it should be kept for admins.
+  /// Returns whether so little room is left that it should be kept for admins.
   bool low_space();
-  /// Whether the database or its WAL has been removed or replaced, so that commits would be lost.
+  /// Returns whether the database or its WAL has been removed or replaced, so that commits would be
+  /// lost.
   bool is_lost() const { return reserve_->is_lost(); }
   /// Replaces the files with a database that has the locks which `each_lock` shows, and no history.
   /// Throws Failure.
@@ -75,7 +76,7 @@ class Store {
   void load(const LockSource& lock_named, const Head& highest);
   void create_tables();
   void configure();
-  /// False if there is no room; nothing was written then.
+  /// Returns false if there is no room; nothing was written then.
   bool try_commit(const Batch& batch, bool with_history, bool purge_now);
 
   StoreSettings settings_;
@@ -86,7 +87,7 @@ class Store {
   HistoryLog history_;
   std::optional<Head> head_;
   bool used_ = false;
-  std::int64_t room_ = 0;  ///< no more than is unused in the file
+  std::int64_t room_ = 0;  ///< a lower bound for the unused bytes in the file
 };
 
 }  // namespace nodelock::local

@@ -1,6 +1,6 @@
-// A note of the next token and event, beside the database. It is written after each commit and
-// never synced, so it can lag behind the database, but cannot be ahead of it unless the database
-// has lost commits.
+// A small file beside the database, with the numbers of the next token and the next event. It is
+// written after each commit and never synced, so it can lag behind the database, but cannot be
+// ahead of it unless the database has lost commits.
 #pragma once
 
 #include <string>
@@ -15,10 +15,10 @@ class TokenFile {
   explicit TokenFile(const std::string& database) : path_(database + "-token") {}
 
   const std::string& path() const { return path_; }
-  /// Only the two numbers are set. Without a note that can be read, they are those of a new
-  /// database.
+  /// Only the two numbers are set. If the file cannot be read, they are those of a new database.
   Head read() const;
-  /// Makes the file if it is missing. Without room for it, there is no note.
+  /// Makes the file if it is missing. If the disk has no room for it, the agent goes on without the
+  /// file.
   void open();
   void write(const Head& head);
 

@@ -17,7 +17,7 @@ class Slots {
     left_[{hold.name, hold.owner, hold.node.value_or("")}] = hold.remaining;
   }
 
-  /// How long the node has until it loses its first slot. Nothing if it has none.
+  /// Returns the time until the node's first slot ends, or nullopt if it has no slot.
   std::optional<Millis> left_for(const Row& row) const {
     std::optional<Millis> least;
     for (const std::string& group : row.groups) {

@@ -16,7 +16,7 @@ inline Board board_of(const CommandLine& line) {
   return Board({line.settings.fleet_socket, line.settings.agent_timeout});
 }
 
-/// Whether a node with these groups is meant by --all or --in.
+/// Returns whether a node with these groups is meant by --all or --in.
 bool is_meant(const CommandLine& line, const std::vector<std::string>& groups);
 
 /// The pauses that concern the nodes which --all or --in means.

@@ -12,7 +12,7 @@ constexpr const char* too_late =
 /// The orders that stop a reboot work even while the config file is bad, with this warning.
 void warn_of_bad_config(const CommandLine& line);
 
-/// Whether the reboot command has been run in this boot, for an attempt that is still open.
+/// Returns whether the reboot command has been run in this boot, for an attempt that is still open.
 bool awaits_reboot(const StateDir& folder);
 
 /// Closes the attempt of `owner`, whose reboot never came, or waits until the coordinator has

@@ -5,7 +5,8 @@
 namespace nodelock::reboot {
 namespace {
 
-/// Jobs are held back meanwhile, so it is only long enough to ride out a hand-over.
+/// The node's own lock is held during this wait, and keeps jobs out. So the wait only covers a
+/// hand-over.
 constexpr Millis slot_wait = 2s;
 constexpr Millis first_poll = 250ms;
 constexpr Millis longest_poll = 5s;
@@ -16,7 +17,8 @@ Verdict started(const char* text) { return {.state = NodeState::rebooting, .text
 
 }  // namespace
 
-/// If an attempt is open, the new one takes over its holds and what it owes the node.
+/// If an attempt is open, the new attempt takes over its holds, and its duty to run the hooks and
+/// health checks.
 void Planner::begin_attempt() {
   Attempt next{.began = now_,
                .reason = need()->reason,
@@ -122,7 +124,7 @@ Planner::Decision Planner::take_locks() {
   return prepare();
 }
 
-/// Before the first lock is asked for: nothing, if asking is worth it now.
+/// Looks at the locks before the first is asked for. Returns nullopt if it is worth asking now.
 std::optional<Planner::Decision> Planner::await_slots() {
   if (pass_.asking) return std::nullopt;
   if (!seen_.answers.locks) return Decision{look_at_locks()};
@@ -271,7 +273,7 @@ Planner::Decision Planner::await_reboot() {
 void Planner::call_off(const Verdict& why) {
   attempt().called_off = why;
   if (why.cause == Cause::hook || why.cause == Cause::reboot_command) record_failure(why);
-  // What a person has done is not the attempt's fault, and that person's next order ends it.
+  // A pause, a bad config file and a halt need no back-off, since only a person ends them.
   const bool by_person =
       why.cause == Cause::pause || why.cause == Cause::config || why.state == NodeState::halted;
   if (attempt().drained && !by_person) count(state_.back_off, why);

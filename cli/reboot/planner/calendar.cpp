@@ -83,7 +83,8 @@ Seconds start_of_only(Days days) {
   return std::countr_zero(days.to_ulong()) * one_day;
 }
 
-/// How long a window lasts that opens on `days` at `from`, and `closes` as `02:00` or `Mon 06:00`.
+/// Returns how long a window lasts that opens on `days` at `from`, and `closes` as `02:00` or `Mon
+/// 06:00`.
 Seconds length_until(Days days, Seconds from, std::string_view closes) {
   const auto [closing_day, time] = days_and_time(closes);
   const Seconds to = time == "24:00" ? one_day : parse_time_of_day(time);

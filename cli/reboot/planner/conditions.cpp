@@ -6,7 +6,7 @@
 
 namespace nodelock::reboot {
 
-/// Null if there is none that still waits for its reboot.
+/// Returns the request that still waits for its reboot, or null.
 const RebootRequest* Planner::request() const {
   const auto& order = seen_.orders.request;
   return order && order->at != state_.answered_request ? &*order : nullptr;
@@ -149,8 +149,8 @@ Micros Planner::delay_left() const {
   return std::max<Micros>(settings_.reboot_delay - spent, 0s);
 }
 
-/// How long the hooks can be put off before the reboot would fall into a freeze or out of the
-/// window.
+/// Returns how long the hooks can be put off before the reboot would fall into a freeze or out of
+/// the window.
 Millis Planner::time_that_fits() const {
   const auto needed = need();
   const Calendar& calendar = settings_.calendar;

@@ -39,7 +39,7 @@ bool is_own_halt(const LockName& lock, const LockView& view, const State& state)
 
 Action Planner::look_at_locks() const { return {Kind::look_at_locks, locks_of(settings_, state_)}; }
 
-/// 0 for a lock that the settings do not name.
+/// Returns 0 for a lock that the settings do not name.
 std::int64_t Planner::slots_of(const LockName& lock) const {
   for (const Group& group : settings_.groups) {
     if (lock.fleet && lock.name == settings_.lock_of(group.name)) return group.slots;
@@ -96,14 +96,15 @@ std::optional<Verdict> Planner::halt_among(bool only_own) const {
   return std::nullopt;
 }
 
-/// What no wait would get past.
+/// Returns an obstacle that waiting for the lock would not overcome.
 std::optional<Verdict> Planner::lock_obstacle() const {
   if (auto halt = halt_among(false)) return halt;
   for (const auto& [lock, view] : *seen_.answers.locks) {
     const bool hidden = pass_.report_only && view.is(Code::denied);
     if (view.error && !view.is(Code::not_held) && !hidden) return refusal(lock, *view.error);
     if (lock.fleet || holds(view)) continue;
-    // A waiting reboot holds new jobs back, which is all cost if it is bound to give up.
+    // A waiting reboot holds new jobs back. So it does not queue behind a hold that outlasts its
+    // wait.
     const Millis wait = time_to_wait();
     for (const HoldInfo& hold : view.status.holds) {
       if (hold.remaining <= wait) continue;

@@ -62,7 +62,7 @@ Plan plan(const Settings& settings, Memory memory, const Observations& seen, con
 
 /// The node's own lock and those of its groups, as the settings and the attempt name them.
 std::vector<LockName> locks_of(const Settings& settings, const State& state);
-/// Whether `view` shows a halt that `nodelock-reboot resume` may end.
+/// Returns whether `view` shows a halt that `nodelock-reboot resume` may end.
 bool is_own_halt(const LockName& lock, const LockView& view, const State& state);
 
 }  // namespace nodelock::reboot

@@ -9,7 +9,7 @@ namespace {
 
 constexpr Micros longest_back_off = 4h;
 
-/// Whether a failure is over as soon as a pass no longer finds it.
+/// These failures are checked in every pass, and clear without `resume`.
 bool is_found_anew(Cause cause) {
   return cause == Cause::sentinel || cause == Cause::loop || cause == Cause::config ||
          cause == Cause::storage;
@@ -46,7 +46,7 @@ Plan Planner::make_plan() && {
 
   Decision decision = decide();
   if (decision.verdict) decision.verdict = with_config_fault(*decision.verdict);
-  // A pass goes through `ready` each time that it tries, and that is no news.
+  // Every try goes through `ready`, so that state does not reset the time shown as SINCE.
   const auto standing = decision.verdict ? decision.verdict->state : NodeState::ready;
   if (standing != NodeState::ready &&
       (std::exchange(state_.standing, standing) != standing || !state_.standing_since)) {
@@ -200,7 +200,7 @@ Planner::Decision Planner::end_pass(Verdict verdict) {
     return !state_.failing || (cause && is_found_anew(*cause));
   });
 
-  // A failure that has let the hold lapse may have halted the lock, and that weighs more.
+  // If the hold has expired during a failure and halted the lock, the halt is reported first.
   const bool came_back = state_.attempt && attempt().booted && verdict.cause != Cause::config;
   if (const auto halt = came_back ? halt_among(true) : std::nullopt; halt && verdict.code) {
     const std::string also = format("; also, {}", verdict.text);
@@ -211,7 +211,7 @@ Planner::Decision Planner::end_pass(Verdict verdict) {
   return {{Kind::end_pass}, std::move(verdict)};
 }
 
-/// Nothing once every hook of `stage` has succeeded, or has been tried in this pass.
+/// Returns the next hook of `stage`, or nullopt once each has succeeded or been tried in this pass.
 std::optional<Planner::Decision> Planner::next_hook(Stage stage, const Verdict& meanwhile) {
   const auto listed = seen_.hooks.find(stage);
   if (listed == seen_.hooks.end()) return Decision{{.kind = Kind::list_hooks, .stage = stage}};
@@ -252,7 +252,7 @@ std::optional<Verdict> Planner::last_failure() const {
   return failed(entry.cause.value_or(Cause::hook), entry.text, entry.output);
 }
 
-/// Whether this pass is too early. The wait doubles from `first`, up to `most`.
+/// Returns whether this pass is too early. The wait doubles from `first`, up to `most`.
 bool Planner::backs_off(const std::optional<FailureStreak>& back_off, Micros first, Micros most) {
   if (!back_off) return false;
   const Micros left = doubling_pause(first, back_off->count, most) - back_off->at.age(now_);

@@ -102,7 +102,7 @@ class Planner {
 
   Attempt& attempt() { return *state_.attempt; }
   const Attempt& attempt() const { return *state_.attempt; }
-  /// Whether an order was given after the present step began.
+  /// Returns whether an order was given after the present step began.
   bool is_new(const Stamp& order) const {
     return order.same_boot(now_) && order.boot > attempt().at.boot;
   }

@@ -6,7 +6,7 @@ namespace nodelock::reboot {
 namespace {
 
 constexpr Millis health_pause = 1s;
-// A node that is winding up holds the lock, so a failed step is soon tried again.
+// A node that is finishing an attempt holds the lock, so a failed step is soon tried again.
 constexpr Millis first_repair = 5s;
 constexpr Micros longest_hook_repair = 15min;
 constexpr Micros longest_other_repair = 1min;
@@ -61,7 +61,7 @@ Planner::Decision Planner::finish_attempt() {
   return decision ? *decision : release();
 }
 
-/// Nothing once every hook has succeeded. A hook that has succeeded is not run again.
+/// Returns nullopt once every hook has succeeded. A hook that has succeeded is not run again.
 std::optional<Planner::Decision> Planner::run_stage(Stage stage, Step then) {
   // Each hook of abort.d undoes something of its own, so one that fails does not stop the others.
   if (!pass_.trouble || stage == Stage::abort) {

@@ -84,8 +84,9 @@ struct Attempt {
   std::vector<std::string> hooks_done;  ///< in this step
   std::optional<Stamp> hooks_ended;
   bool for_sentinel = false;
-  bool drained = false;  ///< pre-reboot.d has begun, and nothing has made up for it yet
-  bool booted = false;   ///< the node has booted since the attempt began, so it needs a check
+  bool drained =
+      false;  ///< pre-reboot.d has begun, and neither abort.d nor post-reboot.d has succeeded
+  bool booted = false;  ///< the node has booted since the attempt began, so it needs a check
   std::optional<Verdict> called_off;
   std::optional<FailureStreak> repairs;
 
@@ -150,9 +151,10 @@ struct State {
   std::vector<std::string> announced;  ///< the present failures for which failed.d has run
   std::optional<Stamp> last_resume;    ///< the order that has been carried out
 
-  std::optional<FailureStreak> back_off;  ///< after attempts that drained the node in vain
-  std::int64_t repeats = 0;               ///< reboots in a row that have not cleared the sentinel
-  std::int64_t overtaken = 0;             ///< how often others got a slot while this node waited
+  std::optional<FailureStreak>
+      back_off;                ///< of attempts that were called off after pre-reboot.d had begun
+  std::int64_t repeats = 0;    ///< reboots in a row that have not cleared the sentinel
+  std::int64_t overtaken = 0;  ///< how often others got a slot while this node waited
   Token newest_slot_token = 0;
 
   std::optional<CoordinatorProcess> coordinator;

@@ -16,7 +16,7 @@ struct Verdict {
   std::optional<Cause> cause;
   std::optional<Code> code;  ///< the exit code; nothing stands for 0
   std::string text;
-  /// The same without any time left, so that it changes only when the situation does.
+  /// The text without any countdown, so that it changes only when the situation does.
   std::string steady_text = text;
   std::string output;  ///< the last lines that a failed hook or command printed
 

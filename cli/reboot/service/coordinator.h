@@ -22,7 +22,7 @@ class Coordinator {
   std::optional<std::string> logged_;
 };
 
-/// Whether the process that the state names as its coordinator still lives.
+/// Returns whether the process that the state names as its coordinator still lives.
 bool has_coordinator(const State& state);
 
 inline int exit_code_of(const Verdict& verdict) {

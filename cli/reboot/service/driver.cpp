@@ -5,7 +5,7 @@ namespace {
 
 using Kind = Action::Kind;
 
-/// Whether the world may have changed by the time that `action` is over.
+/// Returns whether the world may have changed by the time that `action` is over.
 bool outdates_answers(const Action& action) {
   return action.kind == Kind::take_lock || action.kind == Kind::run_hook ||
          action.kind == Kind::check_health || action.kind == Kind::resume_lock ||

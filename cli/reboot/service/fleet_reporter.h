@@ -24,7 +24,7 @@ class FleetReporter {
 
   /// As last seen; empty if there is none.
   const std::string& pause() const { return orders_.pause; }
-  /// Whether the orders have changed since the last call.
+  /// Returns whether the orders have changed since the last call.
   bool take_changed_orders() { return std::exchange(orders_changed_, false); }
 
  private:

@@ -16,7 +16,8 @@ constexpr std::string_view leftover_suffixes =
     "apk-new apk-old opkg-new opkg-old opkg-dist opkg-backup cfsaved cfnew cfedited cfdisabled "
     "cf-before-edit puppet-bak kate-swp";
 
-/// Whether an editor, a package manager or a careful admin made the file as a copy of a hook.
+/// Returns whether an editor, a package manager or a careful admin made the file as a copy of a
+/// hook.
 bool is_leftover(std::string name) {
   if (name.starts_with('.') || name.starts_with('#') || name.ends_with('~') || name.ends_with(",v"))
     return true;

@@ -5,8 +5,9 @@
 
 namespace nodelock::reboot {
 
-/// Why logind would not allow a shutdown, if it would not. Without logind, nothing inhibits.
-/// It has to be asked, because a reboot that root starts from a script ignores inhibitors.
+/// Returns why logind would not allow a shutdown, if it would not. Without logind, nothing
+/// inhibits. It has to be asked, because a reboot that root starts from a script ignores
+/// inhibitors.
 std::optional<std::string> shutdown_inhibitor();
 
 }  // namespace nodelock::reboot

@@ -27,7 +27,7 @@ class Locks {
   /// A hold that is gone already is no error.
   void release(const Action& action, const Attempt& attempt);
   void stop_renewing() { kept_.clear(); }
-  /// Why the holds cannot be relied on any more; empty while they can.
+  /// Returns why the holds cannot be relied on any more; empty while they can.
   std::string lost() const;
 
   /// Call step() when one of these is ready, or at wake_at().

@@ -31,7 +31,7 @@ class Runner {
 
   /// From now on, a new order in `folder` is a prompt.
   void watch_orders(const std::string& folder);
-  /// Whether there has been a prompt since the last call.
+  /// Returns whether there has been a prompt since the last call.
   bool take_prompt() { return std::exchange(prompted_, false); }
   bool terminating() const { return terminating_; }
   /// Takes entry of signals, orders and ended commands, and renews what is due.
@@ -48,7 +48,7 @@ class Runner {
   Exit shell(const std::string& line, Millis timeout, const Stop& stop) {
     return run({"/bin/sh", "-c", line}, timeout, stop);
   }
-  /// The same, but the command is never ended, and it outlives this process.
+  /// Like shell(), but the command is never stopped, and it outlives this process.
   Exit shell_for_good(const std::string& line, Millis timeout);
 
   std::map<std::string, std::string> variables;  ///< for every command

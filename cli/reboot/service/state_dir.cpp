@@ -110,7 +110,7 @@ Orders StateDir::orders() const {
   Orders orders;
   orders.request_fault = take(request_file, orders.request);
   orders.pause_fault = take(pause_file, orders.pause);
-  // These two only end something, so a damaged one is safe to pass over.
+  // `cancel` and `resume` only end something, so a damaged file of theirs is safe to ignore.
   take(cancel_file, orders.cancel);
   take(resume_file, orders.resume);
   return orders;

@@ -23,7 +23,7 @@ class StateDir {
 
   explicit StateDir(std::string path) : path_(std::move(path)) {}
   const std::string& path() const { return path_; }
-  /// Whether this user may write the folder, or create it.
+  /// Returns whether this user may write the folder, or create it.
   bool writable() const;
 
   /// Empty if another coordinator has the folder.

@@ -72,7 +72,7 @@ std::string order_text(const std::string& reason) {
   return stored_text(OrderText{reason, std::string(shortened(user, 64)), wall_now()}, board_format);
 }
 
-/// A pause that cannot be read is a pause all the same.
+/// A pause whose note cannot be read still counts as a pause.
 std::optional<FleetPause> pause_in(const Note& note) {
   if (note.id != "pause" && !note.id.starts_with("pause/")) return std::nullopt;
   const OrderText text = parse<OrderText>(note).value_or(OrderText{"its note cannot be read"});

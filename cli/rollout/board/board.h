@@ -11,7 +11,7 @@ namespace nodelock::rollout {
 /// Every call but orders_for() throws Failure if the fleet agent refuses, or does not answer.
 class Board {
  public:
-  /// A `group` of nothing means the whole fleet. An `id` of nothing means the agent's own node.
+  /// An empty `group` means the whole fleet. An empty `id` means the agent's own node.
   using Name = std::optional<std::string>;
 
   explicit Board(Client client) : client_(std::move(client)) {}

@@ -9,7 +9,7 @@ namespace nodelock::cli {
 namespace {
 
 constexpr int sigkill = 9;
-/// After a KILL or an immediate force, a moment to clean up is still due.
+/// Even after a KILL or an immediate forced release, the processes get this long to clean up.
 constexpr Micros short_grace = 400ms;
 constexpr Micros nested_respite = 200ms;
 constexpr Micros kill_period = 10ms;
@@ -46,8 +46,8 @@ StopSchedule::Instruction StopSchedule::advance(BootTime now) {
 StopSchedule::Instruction StopSchedule::while_running(BootTime now) {
   lost_ = hold_state_ != HoldState::held || now >= (command_signal_ ? deadline_ : stop_time());
   if (!lost_ && has_parent_ && !command_signal_) return {.wake_at = stop_time()};
-  // What a command leaves in the background on purpose stays. One that died has not finished its
-  // steps.
+  // If the command has exited, its background processes may stay. If a signal has killed it, they
+  // are stopped.
   if (!lost_ && has_parent_ && command_signal_ == 0) return {.ending = Ending::finished};
   if (none_left_) return {.ending = lost_ ? Ending::lost : Ending::finished};
 

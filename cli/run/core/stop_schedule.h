@@ -52,9 +52,9 @@ class StopSchedule {
   StopSchedule(Millis ttl, Millis grace, BootTime deadline)
       : ttl_(ttl), grace_(grace), span_(ttl), deadline_(deadline) {}
 
-  /// When the command is told to stop, unless the hold is renewed first.
+  /// Returns when the command is told to stop, unless the hold is renewed first.
   BootTime stop_time() const;
-  /// Whether the command may still be started.
+  /// Returns whether the command may still be started.
   bool has_time(BootTime now) const { return hold_state_ == HoldState::held && now < stop_time(); }
   bool has_lost() const { return lost_; }
 
@@ -75,7 +75,7 @@ class StopSchedule {
   State state_ = State::running;
 
   HoldState hold_state_ = HoldState::held;
-  Micros span_;  ///< the time that the margins are a part of: the TTL, or what a cut has left
+  Micros span_;  ///< the margins are fractions of this: the TTL, or the time left after a cut
   BootTime deadline_;
   std::optional<int> command_signal_;  ///< set once the command has ended
   bool none_left_ = false;
