@@ -3,11 +3,13 @@
 import gzip
 import json
 import shutil
+import time
 
 import pytest
 
 from harness import ROOT, needs_namespaces, now, until
 from node import Node
+from relay import Relay
 
 SAMPLES = ROOT / "tests/e2e/released"
 
@@ -21,9 +23,10 @@ def assert_has(found, expected, shift=0):
             for key, value in old.items()}
 
 
-def test_a_database_of_schema_1_opens_whole(unstarted):
-    expected = json.loads((SAMPLES / "schema-1.json").read_text())
-    unstarted.db.write_bytes(gzip.decompress((SAMPLES / "schema-1.db.gz").read_bytes()))
+@pytest.mark.parametrize("sample", ["schema-1", "0.2/database"])
+def test_a_database_of_schema_1_opens_whole(unstarted, sample):
+    expected = json.loads((SAMPLES / f"{sample}.json").read_text())
+    unstarted.db.write_bytes(gzip.decompress((SAMPLES / f"{sample}.db.gz").read_bytes()))
     agent = unstarted.start("--max-ttl", "36000d")
     # The sample is from another boot; if this one's uptime is longer than its age, times move.
     holds = agent.lines("list")
@@ -59,9 +62,47 @@ def test_reboot_state_of_format_1(agent):
     assert node.trail() == ["back"] and not status["needed"]
 
 
-def test_requests_of_protocol_1(agent):
-    with agent.wire() as wire:
-        for line in (SAMPLES / "requests.hex").read_text().splitlines()[1:]:
-            request, answer, _ = line.split()
-            wire.socket.sendall(bytes.fromhex(request))
+@pytest.fixture
+def roll_out(fleet):
+    """A roll-out that 0.2 left in etcd, with the members' clocks set back to that moment."""
+    sample = json.loads((SAMPLES / "0.2/etcd.json").read_text())
+    for key, value in sample["keys"].items():
+        fleet.cluster.put(fleet.key_prefix + key, value)
+    skew = sample["taken_unix"] - time.time()
+    fleet.urls = ",".join(Relay(member, skew).url for member in fleet.cluster.members)
+    fleet.node = "db1"
+    fleet.restart()
+    return sample
+
+
+def test_the_notes_of_a_roll_out_of_0_2(fleet, admin, roll_out):
+    assert_has(fleet.lines("list"), roll_out["list"])
+    assert_has(admin.lines("status", "--in", "db", code=75), roll_out["rows"][:1])
+    assert_has(admin.lines("status", "--in", "web"), roll_out["rows"][1:])
+    assert_has(admin.lines("history", "--all"), roll_out["history"])
+    assert "bad kernel" in admin("status", "--all", code=75).err
+
+
+@needs_namespaces
+def test_a_reboot_that_0_2_began_is_finished(agent, fleet, roll_out):
+    node = Node(agent)
+    node.flags = ["--fleet", "--fleet-socket", fleet.socket, "--group", "db", "--limit", "rack1:2"]
+    shutil.copytree(SAMPLES / "0.2/reboot", node.folder / "state")
+    node.hook("post-reboot", "back")
+    node.boot()
+    node.once()
+    assert node.trail() == ["back"]
+    assert [hold["name"] for hold in fleet.lines("list")] == ["reboot/workers"]
+    status = node.status()
+    assert (status["last_reboot"]["text"], status["pause"]["reason"]) == ("new kernel", "audit")
+    history = map(json.loads, node.run("history", "--json").out.splitlines())
+    assert [attempt["outcome"] for attempt in history] == ["failed", "rebooted"]
+
+
+@pytest.mark.parametrize("kind, sample", [("agent", "requests.hex"), ("fleet", "0.2/requests.hex")])
+def test_requests_of_protocol_1(request, kind, sample):
+    with request.getfixturevalue(kind).wire() as wire:
+        for line in (SAMPLES / sample).read_text().splitlines()[1:]:
+            message, answer, _ = line.split()
+            wire.socket.sendall(bytes.fromhex(message))
             assert (wire.receive()[2] or {"code": "ok"})["code"] == answer, line

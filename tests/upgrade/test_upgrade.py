@@ -1,15 +1,19 @@
-"""This checkout beside the last release. tests/upgrade/run builds both."""
+"""This checkout beside one release. tests/upgrade/run builds them all."""
 
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
 
 from cluster import FleetAgent
 from harness import BIN, finish, needs_namespaces, text_of, until
-from node import Node
+from node import Node, fleet_node
 
 OLD = Path(os.environ["NODELOCK_OLD_BIN"])
+OLD_VERSION = subprocess.check_output([OLD / "nodelock", "--version"], text=True).split()[1]
+only_0_1 = pytest.mark.skipif(OLD_VERSION != "0.1.0", reason="later releases can do this")
+since_0_2 = pytest.mark.skipif(OLD_VERSION == "0.1.0", reason="0.1 has no rows and no orders")
 both_ways = pytest.mark.parametrize("first, second", [(OLD, BIN), (BIN, OLD)],
                                     ids=["old-new", "new-old"])
 
@@ -149,6 +153,7 @@ def test_waiters_of_both_versions_are_all_served(box, cluster, first, second):
     assert order.index("node2") < order.index("node4")
 
 
+@only_0_1
 def test_what_an_old_agent_cannot_do_is_refused_before_the_command_starts(either):
     either.agent_bin = OLD
     either.restart()
@@ -159,6 +164,7 @@ def test_what_an_old_agent_cannot_do_is_refused_before_the_command_starts(either
 
 
 @needs_namespaces
+@only_0_1
 def test_a_new_coordinator_does_not_reboot_through_an_old_fleet_agent(agent, fleet):
     fleet.agent_bin = OLD
     fleet.restart()
@@ -172,3 +178,25 @@ def test_a_hold_of_the_old_fleet_agent_is_the_new_ones_after_an_upgrade(fleet):
     fleet.agent_bin = BIN
     fleet.restart()
     assert fleet.acquire("x", "--owner", "job") == token < fleet.acquire("y")
+
+
+@since_0_2
+@needs_namespaces
+@both_ways
+def test_coordinators_of_both_versions_share_slots_rows_and_pauses(fleet, first, second):
+    one, other = fleet_node(fleet, "one"), fleet_node(fleet, "other", "--lock-wait", "0")
+    for node, version in [(one, first), (other, second)]:
+        node.bin = node.fleet.agent_bin = version
+        node.fleet.restart()
+    one.run("pause", "1h", "--all")
+    assert "paused" in other.once(code=75)
+    other.run("unpause", "--all")
+    one.once()
+    assert "is held" in other.once(code=75)
+    for node in (one, other):
+        table = node.run("status", "--all", code=75).out
+        assert "2 nodes: 1 rebooting, 1 deferred" in table
+    one.boot()
+    one.once()
+    other.once()
+    assert one.trail() == other.trail() == ["reboot"]
