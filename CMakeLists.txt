@@ -12,10 +12,9 @@ endif()
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
-# -O2 takes a third longer to compile, so only the HOT layers get it.
+# -O2 takes a third longer to compile, so only the HOT units get it.
 set(CMAKE_CXX_FLAGS_RELEASE "-O1")
-# Each layer is compiled as one file, so that its templates are instantiated once.
-option(CMAKE_UNITY_BUILD "Compile each layer as one file" ON)
+option(CMAKE_UNITY_BUILD "Compile each unit as one file; OFF rebuilds less after an edit" ON)
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
@@ -52,41 +51,61 @@ function(nodelock_target name)
   target_link_libraries(${name} PUBLIC ${ARGN})
 endfunction()
 
-# Makes a library of the sources in the calling folder, or a PROGRAM. If tests need the code of a
-# program, LINKED_BY_TESTS makes a library of all but its main.cpp.
-# The folder may include the layers that it USES, and what those use. A PURE layer does no I/O.
-# tests/layers reads these calls, and checks both rules. The benchmark depends on the HOT layers.
-function(nodelock_layer name)
-  cmake_parse_arguments(PARSE_ARGV 1 layer "PURE;HOT;LINKED_BY_TESTS" "PROGRAM;INSTALL" "USES;LIBRARIES")
-  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-  set(libraries ${layer_USES} ${layer_LIBRARIES})
-  if(NOT layer_PROGRAM OR layer_LINKED_BY_TESTS)
-    list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
-    add_library(${name} STATIC ${sources})
-    nodelock_target(${name} ${libraries})
-    if(layer_HOT)
-      target_compile_options(${name} PRIVATE $<$<CONFIG:Release>:-O2>)
-    endif()
-    set(sources main.cpp)
-    set(libraries ${name})
+# Makes a library, or a PROGRAM, of the layers in some FOLDERS. They are compiled as one file, so that
+# their templates are instantiated once. The benchmark depends on the HOT units.
+function(nodelock_unit unit)
+  cmake_parse_arguments(PARSE_ARGV 1 unit "HOT;PROGRAM" "" FOLDERS)
+  if(unit_PROGRAM)
+    add_executable(${unit})
+  else()
+    add_library(${unit} STATIC)
   endif()
+  nodelock_target(${unit})
+  if(unit_HOT)
+    target_compile_options(${unit} PRIVATE $<$<CONFIG:Release>:-O2>)
+  endif()
+  foreach(folder ${unit_FOLDERS})
+    add_subdirectory(${folder})
+  endforeach()
+endfunction()
+
+# Adds the sources of the calling folder to its unit. The folder may include the layers that it USES,
+# and what those use. A PURE layer does no I/O. tests/layers reads these calls, and checks both rules.
+# If the unit is a library, the folder's main.cpp becomes the PROGRAM.
+function(nodelock_layer name)
+  cmake_parse_arguments(PARSE_ARGV 1 layer PURE "PROGRAM;INSTALL" "USES;LIBRARIES")
+  set_property(GLOBAL PROPERTY unit_of_${name} ${unit})
+  foreach(used ${layer_USES})
+    get_property(used_unit GLOBAL PROPERTY unit_of_${used})
+    list(APPEND layer_LIBRARIES ${used_unit})
+  endforeach()
+  list(REMOVE_ITEM layer_LIBRARIES ${unit})
+  target_link_libraries(${unit} PUBLIC ${layer_LIBRARIES})
+
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  if(layer_PROGRAM AND NOT unit_PROGRAM)
+    list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+    add_executable(${layer_PROGRAM} main.cpp)
+    nodelock_target(${layer_PROGRAM} ${unit})
+  endif()
+  target_sources(${unit} PRIVATE ${sources})
   if(layer_PROGRAM)
-    add_executable(${layer_PROGRAM} ${sources})
-    nodelock_target(${layer_PROGRAM} ${libraries})
     install(TARGETS ${layer_PROGRAM} DESTINATION ${layer_INSTALL})
   endif()
 endfunction()
 
-foreach(layer
-    protocol/base protocol/os protocol/wire protocol/client protocol/program
-    agent/core agent/server agent/local/store agent/local
-    agent/fleet/time agent/fleet/record agent/fleet/core agent/fleet/http
-    agent/fleet/etcd agent/fleet/etcd/gateway agent/fleet
-    cli/common cli/run/core cli/run cli/verbs
-    cli/rollout cli/rollout/board cli/rollout/flags cli/fleetlock
-    cli/reboot/planner cli/reboot/settings cli/reboot/service cli/reboot/commands cli/reboot)
-  add_subdirectory(${layer})
-endforeach()
+nodelock_unit(base HOT FOLDERS protocol/base protocol/os)
+nodelock_unit(wire HOT FOLDERS protocol/wire protocol/client)
+nodelock_unit(program HOT FOLDERS protocol/program)
+nodelock_unit(agent HOT FOLDERS agent/core agent/server agent/local/store agent/local)
+nodelock_unit(fleet FOLDERS agent/fleet/time agent/fleet/record agent/fleet/etcd agent/fleet/core
+                            agent/fleet/http agent/fleet/etcd/gateway agent/fleet)
+nodelock_unit(cli FOLDERS cli/common cli/run/core cli/rollout cli/rollout/board cli/rollout/flags)
+nodelock_unit(nodelock PROGRAM FOLDERS cli/run cli/verbs)
+nodelock_unit(nodelock-fleetlock PROGRAM FOLDERS cli/fleetlock)
+nodelock_unit(coordinator FOLDERS cli/reboot/planner cli/reboot/settings cli/reboot/service)
+nodelock_unit(nodelock-reboot PROGRAM FOLDERS cli/reboot/commands cli/reboot)
+
 add_subdirectory(packaging)
 if(BUILD_TESTING)
   add_subdirectory(tests)

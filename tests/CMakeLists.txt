@@ -18,15 +18,15 @@ function(nodelock_simulation folder program)
   nodelock_target(${program} sim_${folder})
 endfunction()
 
-nodelock_simulation(local nodelock-sim local)
-nodelock_simulation(reboot nodelock-sim-reboot reboot_service)
-nodelock_simulation(fleet nodelock-sim-fleet fleet_core)
+nodelock_simulation(local nodelock-sim agent)
+nodelock_simulation(reboot nodelock-sim-reboot coordinator agent)
+nodelock_simulation(fleet nodelock-sim-fleet fleet)
 add_executable(nodelock-model-check sim/model_check.cpp)
-nodelock_target(nodelock-model-check sim_fleet gateway)
+nodelock_target(nodelock-model-check sim_fleet)
 
 file(GLOB unit_tests CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(nodelock-unit ${unit_tests})
-nodelock_target(nodelock-unit sim_local fleet_core stop_schedule)
+nodelock_target(nodelock-unit sim_local fleet coordinator)
 
 # tests/fuzz/run links these with libFuzzer. Here they only get the warnings and the linter.
 add_library(fuzzers OBJECT fuzz/duration_fuzz.cpp fuzz/fleetlock_fuzz.cpp fuzz/request_fuzz.cpp)

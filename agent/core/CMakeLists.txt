@@ -1,1 +1,1 @@
-nodelock_layer(core PURE HOT USES base)
+nodelock_layer(core PURE USES base)

@@ -1,4 +1,4 @@
-nodelock_layer(local LINKED_BY_TESTS HOT USES server store
+nodelock_layer(local USES server store
                PROGRAM nodelockd INSTALL ${CMAKE_INSTALL_SBINDIR})
 if(NODELOCK_STATIC AND NOT NODELOCK_SANITIZE)
   # The shared library would be a fifth of the idle agent's resident memory.

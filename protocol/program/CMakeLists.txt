@@ -1,1 +1,1 @@
-nodelock_layer(program HOT USES os)
+nodelock_layer(program USES os)

@@ -1,1 +1,1 @@
-nodelock_layer(wire PURE HOT USES base)
+nodelock_layer(wire PURE USES base)
