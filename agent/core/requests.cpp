@@ -74,6 +74,11 @@ std::optional<Result> Decision::acquire(Ticket ticket, const Caller& caller, con
                 .since = now(),
                 .give_up = after(request.wait)};
   if (auto refusal = check_terms(caller, request, waiter.terms)) return *refusal;
+  if (request.dry_run == true) {
+    const Hold hold{.terms = waiter.terms, .acquired = now(), .deadline = now() + waiter.terms.ttl};
+    if (auto refusal = check_hold_room(waiter, hold)) return *refusal;
+    return view().info(hold);
+  }
   if (auto result = request.within ? grant_within(*request.within, waiter) : std::nullopt)
     return result;
 

@@ -305,6 +305,8 @@ struct Acquire {
 
   /// In a fleet: a machine without an agent. Its holds are the same through every agent.
   std::optional<std::string> on_behalf_of;
+  /// Take nothing. Answer with the refusal or the terms that the request would get on a free lock.
+  std::optional<bool> dry_run;
 
   Mode wanted_mode() const { return mode.value_or(slots ? Mode::slots : Mode::exclusive); }
 };

@@ -165,6 +165,7 @@ void fields(Is<Acquire> auto& m, auto&& field) {
   field("within", m.within);
   field("on_behalf_of", m.on_behalf_of);
   field("cooldown_ms", m.cooldown);
+  field("dry_run", m.dry_run);
 }
 
 void fields(Is<Renew> auto& m, auto&& field) {

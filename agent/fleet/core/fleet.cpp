@@ -12,6 +12,15 @@ constexpr std::size_t most_finished = 32;
 constexpr Micros longest_tidy_period = 5min;
 constexpr Micros warning_pause = 10s;
 
+/// A dry run depends only on this agent's rules, so it needs no call.
+Result dry_run(const core::Rules& rules, const core::Caller& caller, const Acquire& request) {
+  core::Lock lock;
+  core::Context context{.rules = rules, .fleet = true};
+  core::Outcome outcome;
+  core::Decision(request.name, lock, context, outcome).decide(1, caller, request);
+  return outcome.answers.front().result;
+}
+
 Error only_local(std::string_view what) {
   return {.code = Code::invalid,
           .message = format("{} is not available for fleet locks, only for a node's own", what)};
@@ -49,28 +58,29 @@ void Fleet::submit(core::Ticket ticket, core::Caller caller, const Request& requ
   }
 
   std::visit(
-      Overloaded{decide,
-                 [&](const Acquire& r) {
-                   if (r.pid) return refuse(only_local("binding to a process (--pid)"));
-                   if (r.this_boot) return refuse(only_local("binding to a boot (--this-boot)"));
-                   decide(r);
-                 },
-                 [&](const List& r) { scan(r); }, [&](const GetStats& r) { scan(r); },
-                 [&](const Ping& r) { scan(r); },
-                 [&](const History&) { refuse(only_local("history")); },
-                 [&](const Watch&) { refuse(only_local("watch")); },
-                 [&](const Post& r) {
-                   if (!caller.admin) return refuse(not_admin);
-                   multi_call_requests_.push_back(
-                       std::make_unique<Posting>(shared_, ticket, caller.party.uid, r));
-                 },
-                 [&](const Unpost& r) {
-                   if (!caller.admin) return refuse(not_admin);
-                   multi_call_requests_.push_back(std::make_unique<Unposting>(shared_, ticket, r));
-                 },
-                 [&](const ReadNotes& r) {
-                   multi_call_requests_.push_back(std::make_unique<NoteScan>(shared_, ticket, r));
-                 }},
+      Overloaded{
+          decide,
+          [&](const Acquire& r) {
+            if (r.pid) return refuse(only_local("binding to a process (--pid)"));
+            if (r.this_boot) return refuse(only_local("binding to a boot (--this-boot)"));
+            if (r.dry_run != true) return decide(r);
+            shared_.effects.answers.push_back({ticket, dry_run(shared_.self.rules, caller, r)});
+          },
+          [&](const List& r) { scan(r); }, [&](const GetStats& r) { scan(r); },
+          [&](const Ping& r) { scan(r); }, [&](const History&) { refuse(only_local("history")); },
+          [&](const Watch&) { refuse(only_local("watch")); },
+          [&](const Post& r) {
+            if (!caller.admin) return refuse(not_admin);
+            multi_call_requests_.push_back(
+                std::make_unique<Posting>(shared_, ticket, caller.party.uid, r));
+          },
+          [&](const Unpost& r) {
+            if (!caller.admin) return refuse(not_admin);
+            multi_call_requests_.push_back(std::make_unique<Unposting>(shared_, ticket, r));
+          },
+          [&](const ReadNotes& r) {
+            multi_call_requests_.push_back(std::make_unique<NoteScan>(shared_, ticket, r));
+          }},
       request);
 }
 
