@@ -48,7 +48,11 @@ std::vector<std::string_view> values_of(std::string_view text) {
     if (!rest.starts_with(',')) break;
     rest = trim(rest.substr(1));
   }
-  return rest == "]" ? items : std::vector{text};
+  // Read as a list, `[ "$(command)" ]` would have the command's output run.
+  const bool is_shell_test = items.size() == 1 && trim(text.substr(1, 1)).empty() &&
+                             trim(text.substr(text.size() - 2, 1)).empty() &&
+                             text.find_first_of("$`") != std::string_view::npos;
+  return rest == "]" && !is_shell_test ? items : std::vector{text};
 }
 
 /// Text that is pasted from a web page has no-break spaces. In quotes they may be meant.
