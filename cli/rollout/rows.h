@@ -22,6 +22,8 @@ struct Row {
   std::optional<WallTime> since;
   std::string owner;  ///< of its slots, while it is out of service
   bool fleetlock = false;
+  std::optional<std::string> hook;  ///< that is running, such as pre-reboot.d/20-drain
+  std::optional<WallTime> hook_since;
 
   bool operator==(const Row&) const = default;
 };

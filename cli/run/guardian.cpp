@@ -8,7 +8,7 @@
 #include <cerrno>
 #include <cstring>
 
-#include "cli/run/descendants.h"
+#include "cli/common/descendants.h"
 #include "protocol/base/text.h"
 #include "protocol/os/system.h"
 #include "protocol/program/log.h"

@@ -1,6 +1,5 @@
 #include "cli/run/run_parent.h"
 
-#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -10,12 +9,6 @@
 #include "protocol/os/system.h"
 
 namespace nodelock::cli {
-
-RunParent::RunParent() {
-  prctl(PR_SET_CHILD_SUBREAPER, 1);
-  if (siginfo_t any{}; waitid(P_ALL, 0, &any, WEXITED | WNOHANG | WNOWAIT) == 0)
-    inherited_ = descendants();
-}
 
 std::optional<int> RunParent::attend(Signals& signals, pid_t guardian, const Fd& socket) {
   for (;;) {
@@ -43,19 +36,6 @@ std::optional<int> RunParent::attend(Signals& signals, pid_t guardian, const Fd&
     waitpid(guardian, nullptr, 0);
     return size == sizeof status ? std::optional(status) : std::nullopt;
   }
-}
-
-// The parent-death signal is not enough: it reaches only the command itself, and a change of uid
-// clears it.
-bool RunParent::end_orphans() const {
-  for (const BootTime give_up = boot_now() + 5s; boot_now() < give_up;
-       poll_until({}, boot_now() + 10ms)) {
-    while (waitpid(-1, nullptr, WNOHANG) > 0) continue;
-    const auto orphans = descendants(inherited_);
-    if (orphans.empty()) return true;
-    for (const Descendant& orphan : orphans) kill(orphan.pid, SIGKILL);
-  }
-  return false;
 }
 
 }  // namespace nodelock::cli

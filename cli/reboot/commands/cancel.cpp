@@ -10,14 +10,18 @@ int order_cancel(const CommandLine& line) {
   Machine machine(line);
   const StateDir& folder = machine.folder();
   OrderReport report;
+  Fd lock = folder.lock_for_order();
   if (folder.remove(StateDir::request_file)) {
     report.record_change("the request is cancelled");
   } else {
     report.sentences.emplace_back("there was no request");
   }
-  if (awaits_reboot(folder)) {
+  const bool is_late = command_has_been_run(machine);
+  lock.reset();
+  report.details.set("too_late", is_late);
+  if (is_late) {
     const std::string owner = folder.state().attempt.value_or(Attempt{}).owner;
-    folder.save(StateDir::cancel_file, stamp_now());
+    folder.save(StateDir::cancel_file, machine.order_stamp());
     close_attempt_without_reboot(machine, owner, report);
   }
 

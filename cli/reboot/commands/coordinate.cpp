@@ -10,7 +10,7 @@ int coordinate(const CommandLine& line) {
   if (!machine.config().ever_good() && !machine.folder().state().attempt)
     line.require_good_config();
   Coordinator coordinator(machine, !line.once);
-  if (line.once) return exit_code_of(*coordinator.make_pass({}).verdict);
+  if (line.once) return exit_code_of(*coordinator.make_pass(Trigger::once).verdict);
   coordinator.serve();
   return 0;
 }

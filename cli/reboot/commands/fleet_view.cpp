@@ -5,6 +5,7 @@
 
 #include "protocol/base/duration.h"
 #include "protocol/base/text.h"
+#include "protocol/os/system.h"
 
 namespace nodelock::reboot {
 namespace {
@@ -55,6 +56,11 @@ void judge(PostedRow& posted, const Slots& slots) {
     lose("it has fallen silent");
   } else if (row.state == NodeState::recovering && left) {
     row.detail = format("must be healthy in {}", format_duration(*left));
+  }
+  if (row.state == NodeState::lost) row.hook.reset();
+  if (row.hook) {
+    row.detail += format("{}{} has run for {}", row.detail.empty() ? "" : "; ", *row.hook,
+                         format_duration(wall_now() - row.hook_since.value_or(wall_now())));
   }
 }
 

@@ -2,15 +2,15 @@
 #include "cli/reboot/commands/commands.h"
 #include "cli/reboot/commands/fleet_view.h"
 #include "cli/reboot/commands/json.h"
-#include "cli/reboot/service/forecast.h"
+#include "cli/reboot/service/machine.h"
 
 namespace nodelock::reboot {
 
 int show_metrics(const CommandLine& line) {
   if (line.json) throw Failure(Code::invalid, "for JSON, use 'nodelock-reboot status --json'");
   Machine machine(line);
-  const Forecast forecast(machine, true);
-  const Verdict& verdict = forecast.verdict();
+  const Forecast forecast = machine.forecast();
+  const Verdict& verdict = forecast.verdict;
   const State& state = forecast.stored;
 
   cli::Prometheus out;
@@ -24,7 +24,7 @@ int show_metrics(const CommandLine& line) {
         .sample(1, {{"cause", name_of(*verdict.cause)}});
   }
   out.metric("reboot_coordinator_running", "Whether a coordinator is running.")
-      .sample(forecast.coordinator_runs ? 1 : 0);
+      .sample(forecast.running != Running::none ? 1 : 0);
   out.metric("reboot_needed", "Whether a reboot is needed.").sample(forecast.plan.need ? 1 : 0);
   out.metric("reboot_failures_total", "Failures that needed a person.").sample(state.failures);
 

@@ -2,7 +2,7 @@
 
 #include "cli/reboot/commands/order_report.h"
 #include "cli/reboot/service/coordinator.h"
-#include "cli/reboot/service/forecast.h"
+#include "cli/reboot/service/machine.h"
 #include "protocol/base/text.h"
 #include "protocol/os/system.h"
 #include "protocol/program/log.h"
@@ -15,18 +15,13 @@ void warn_of_bad_config(const CommandLine& line) {
       format("warning: {}; the order goes to {}", line.config_fault, line.settings.state_dir));
 }
 
-bool awaits_reboot(const StateDir& folder) {
-  try {
-    const auto attempt = folder.state().attempt;
-    return attempt && attempt->step == Step::rebooting && attempt->at.same_boot(stamp_now());
-  } catch (const Failure& damaged) {
-    log(Priority::warning, damaged.what());
-    return false;
-  }
+bool command_has_been_run(Machine& machine) {
+  const StateDir& folder = machine.folder();
+  return awaits_reboot(folder.state_if_readable(), folder.command_run_for(), machine.now());
 }
 
 void close_attempt_without_reboot(Machine& machine, const std::string& owner, OrderReport& report) {
-  const auto foreseen = Forecast(machine, false).plan.memory.state.attempt;
+  const auto foreseen = machine.forecast().plan.memory.state.attempt;
   if (foreseen && foreseen->owner == owner && foreseen->step == Step::rebooting) {
     report.sentences.push_back(
         format("{}; if no reboot comes, abort.d runs once the hold has ended", too_late));
@@ -36,15 +31,15 @@ void close_attempt_without_reboot(Machine& machine, const std::string& owner, Or
     return state.attempt && state.attempt->owner == owner;
   };
   State state = machine.folder().state();
-  while (is_open(state) && has_coordinator(state) && !state.attempt->repairs) {
+  while (is_open(state) && coordinator_of(state) != Running::none && !state.attempt->repairs) {
     if (!machine.runner().sleep(boot_now() + 50ms,
                                 [&] { return machine.runner().terminating(); })) {
       throw Failure(Code::busy, "the order stands, and the coordinator is still carrying it out");
     }
     state = machine.folder().state();
   }
-  if (is_open(state) && !has_coordinator(state)) {
-    state = Coordinator(machine, false).make_pass({.may_begin = false}).memory.state;
+  if (is_open(state) && coordinator_of(state) == Running::none) {
+    state = Coordinator(machine, false).make_pass(Trigger::closing).memory.state;
   }
   if (is_open(state)) {
     const Verdict why = state.attempt->repairs ? state.attempt->repairs->why

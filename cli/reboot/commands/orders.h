@@ -13,7 +13,8 @@ constexpr const char* too_late =
 void warn_of_bad_config(const CommandLine& line);
 
 /// Returns whether the reboot command has been run in this boot, for an attempt that is still open.
-bool awaits_reboot(const StateDir& folder);
+/// Under the lock for orders, "no" means that the coordinator will see the order first.
+bool command_has_been_run(Machine& machine);
 
 /// Closes the attempt of `owner`, whose reboot never came, or waits until the coordinator has
 /// closed it. The order that allows this must be stored already.

@@ -11,9 +11,10 @@ namespace nodelock::reboot {
 
 int order_pause(const CommandLine& line) {
   warn_of_bad_config(line);
-  const StateDir folder(line.settings.state_dir);
+  Machine machine(line);
+  const StateDir& folder = machine.folder();
   const Fd lock = folder.lock_for_order();
-  const Stamp now = stamp_now();
+  const Stamp now = machine.order_stamp();
   const auto earlier = folder.orders().pause;
   const bool stronger = !earlier || earlier->left(now) < line.pause;
   const Pause pause = stronger ? Pause{now, line.pause, line.reason} : *earlier;
@@ -27,7 +28,9 @@ int order_pause(const CommandLine& line) {
   if (!stronger)
     report.sentences.emplace_back(
         "the earlier, longer pause stands; to shorten it, run 'nodelock-reboot unpause' first");
-  if (awaits_reboot(folder)) report.sentences.emplace_back(too_late);
+  const bool is_late = command_has_been_run(machine);
+  report.details.set("too_late", is_late);
+  if (is_late) report.sentences.emplace_back(too_late);
   return report.print(line);
 }
 
@@ -44,7 +47,16 @@ int pause_fleet(const CommandLine& line) {
   if (!pause.changed)
     report.sentences.emplace_back("the earlier, longer pause stands; to shorten it, unpause first");
   try {
-    const auto rows = line.in ? board.rows() : std::vector<PostedRow>();
+    // A node posts its row before its last look at the pauses. So it either sees this pause, or is
+    // named here.
+    const auto rows = board.rows();
+    for (const PostedRow& each : rows) {
+      if (each.row.state != NodeState::rebooting || each.silent || !is_meant(line, each.row.groups))
+        continue;
+      report.sentences.push_back(
+          format("{} may have run its reboot command already, and this does not undo that",
+                 *each.row.node));
+    }
     if (line.in && std::none_of(rows.begin(), rows.end(), [&](const PostedRow& each) {
           return is_meant(line, each.row.groups);
         })) {
@@ -53,7 +65,7 @@ int pause_fleet(const CommandLine& line) {
     }
   } catch (const Failure& failure) {
     log(Priority::warning,
-        format("warning: the pause is set, but the group could not be checked: {}",
+        format("warning: the pause is set, but the nodes could not be checked: {}",
                failure.what()));
   }
   return report.print(line);

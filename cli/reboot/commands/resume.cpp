@@ -31,8 +31,11 @@ int order_resume(const CommandLine& line) {
       trouble = error;
     }
   }
-  const bool awaited = awaits_reboot(folder);
-  folder.save(StateDir::resume_file, stamp_now());
+  const bool awaited = command_has_been_run(machine);
+  const Stamp now = machine.order_stamp();
+  folder.save(StateDir::resume_file, now);
+  if (now.clock_behind)
+    report.record_change(format("the present clock is accepted: it is {}", format_utc(now.wall)));
   if (!pending && (state.failing || state.repeats >= line.settings.max_repeats))
     report.record_change("the failure is cleared");
   if (awaited)

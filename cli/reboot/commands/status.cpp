@@ -1,9 +1,10 @@
 // `status` and `--dry-run`.
 #include "cli/reboot/commands/commands.h"
 #include "cli/reboot/commands/json.h"
+#include "cli/reboot/planner/clock.h"
 #include "cli/reboot/service/coordinator.h"
-#include "cli/reboot/service/forecast.h"
 #include "cli/reboot/service/hooks.h"
+#include "cli/reboot/service/machine.h"
 #include "protocol/base/duration.h"
 #include "protocol/base/phrases.h"
 #include "protocol/base/text.h"
@@ -16,9 +17,12 @@ namespace {
 /// Builds the text and the JSON side by side.
 class Report {
  public:
-  Report(const CommandLine& line, const Forecast& forecast)
-      : settings_(line.settings), forecast_(forecast), need_(forecast.plan.need) {
-    const Verdict& verdict = forecast.verdict();
+  Report(const CommandLine& line, const Forecast& forecast, Stamp now)
+      : settings_(line.settings),
+        forecast_(forecast),
+        need_(forecast.plan.need),
+        now_(std::move(now)) {
+    const Verdict& verdict = forecast.verdict;
     const State& state = forecast.stored;
     json_ = {{"exit_code", exit_code_of(verdict)},
              {"summary", summary_of(verdict)},
@@ -43,7 +47,7 @@ class Report {
 
   std::string json() const { return json_.line(); }
   std::string text() const {
-    return printable(summary_of(forecast_.verdict())) + '\n' + table_.text();
+    return printable(summary_of(forecast_.verdict)) + '\n' + table_.text();
   }
 
  private:
@@ -64,10 +68,17 @@ class Report {
   }
 
   void add_coordinator() {
-    const bool runs = forecast_.coordinator_runs;
+    const bool runs = forecast_.running != Running::none;
     const auto pid = runs ? forecast_.stored.coordinator->pid : 0;
     add("coordinator", runs ? format("running, with pid {}", pid) : "not running",
         {{"running", runs}, {"pid", runs ? Document(pid) : Document()}});
+
+    json_.set("hook", {});
+    if (const auto& hook = forecast_.running_hook) {
+      const WallTime since = now_.wall - hook->since.age(now_);
+      add("hook", format("{}, since {}", hook->path, when(since)),
+          {{"path", hook->path}, {"since_unix_ms", unix_ms(since)}});
+    }
   }
 
   void add_conditions() {
@@ -80,7 +91,12 @@ class Report {
               : Document());
 
     const auto opening = calendar.next_opening(now);
-    const bool open = calendar.is_open(now);
+    const auto highest = clock_is_behind(forecast_.stored, forecast_.seen.orders, now_);
+    if (highest) {
+      add("clock", format("behind {}, which it has shown before", calendar.show(*highest)),
+          {{"highest_unix_ms", unix_ms(highest)}});
+    }
+    const bool open = calendar.is_open(now) && !(highest && calendar.has_windows());
     add("window",
         opening ? format("{}; the next opens at {}", open ? "open" : "closed", when(*opening))
                 : "always open",
@@ -91,7 +107,7 @@ class Report {
         thaw ? Document{{"until_unix_ms", unix_ms(thaw)}} : Document());
 
     const Orders& orders = forecast_.seen.orders;
-    if (const Micros left = orders.pause ? orders.pause->left(stamp_now()) : 0s; left > 0s) {
+    if (const Micros left = orders.pause ? orders.pause->left(now_) : 0s; left > 0s) {
       const auto& pause = orders.pause;
       add("pause",
           format("until {}{}{}", when(now + left), pause->reason.empty() ? "" : ": ",
@@ -162,6 +178,7 @@ class Report {
   const Settings& settings_;
   const Forecast& forecast_;
   const std::optional<Need>& need_;
+  Stamp now_;
   cli::Table table_;
   Document json_;
 };
@@ -169,12 +186,14 @@ class Report {
 }  // namespace
 
 int show_status(const CommandLine& line) {
-  if (!line.config_fault.empty()) log(Priority::error, line.config_fault);
   Machine machine(line);
-  const Forecast forecast(machine, true);
-  const Report report(machine.config().line(), forecast);
+  machine.follow_coordinator();
+  if (!machine.config().fault().empty()) log(Priority::error, machine.config().fault());
+  const Forecast forecast =
+      machine.forecast(line.dry_run ? Forecast::Question::dry_run : Forecast::Question::status);
+  const Report report(machine.config().line(), forecast, machine.now());
   cli::print(line.json ? report.json() : report.text());
-  return exit_code_of(forecast.verdict());
+  return exit_code_of(forecast.verdict);
 }
 
 }  // namespace nodelock::reboot

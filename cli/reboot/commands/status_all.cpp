@@ -53,13 +53,16 @@ std::string table_of(const std::vector<PostedRow>& rows) {
 
 Document document_of(const PostedRow& posted) {
   const Row& row = posted.row;
-  return {{"node", *row.node},
-          {"groups", row.groups},
-          {"state", name_of(row.state)},
-          {"cause", word_or_null(row.cause)},
-          {"since_unix_ms", unix_ms(since_of(posted))},
-          {"kernel", text_or_null(row.kernel)},
-          {"detail", text_or_null(row.detail)}};
+  return {
+      {"node", *row.node},
+      {"groups", row.groups},
+      {"state", name_of(row.state)},
+      {"cause", word_or_null(row.cause)},
+      {"since_unix_ms", unix_ms(since_of(posted))},
+      {"kernel", text_or_null(row.kernel)},
+      {"detail", text_or_null(row.detail)},
+      {"hook", row.hook ? Document{{"path", *row.hook}, {"since_unix_ms", unix_ms(row.hook_since)}}
+                        : Document()}};
 }
 
 }  // namespace

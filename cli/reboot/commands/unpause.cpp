@@ -2,15 +2,16 @@
 #include "cli/reboot/commands/commands.h"
 #include "cli/reboot/commands/fleet_view.h"
 #include "cli/reboot/commands/order_report.h"
-#include "cli/reboot/service/state_dir.h"
+#include "cli/reboot/service/machine.h"
 
 namespace nodelock::reboot {
 
 int order_unpause(const CommandLine& line) {
   line.require_good_config();
-  const StateDir folder(line.settings.state_dir);
+  Machine machine(line);
+  const StateDir& folder = machine.folder();
   const auto pause = folder.orders().pause;
-  const bool ran_out = pause && pause->left(stamp_now()) <= 0s;
+  const bool ran_out = pause && pause->left(machine.now()) <= 0s;
   const bool changed = folder.remove(StateDir::pause_file) && !ran_out;
   return OrderReport{changed, {changed ? "the pause is over" : "there was no pause"}}.print(line);
 }

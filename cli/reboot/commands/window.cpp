@@ -1,5 +1,6 @@
 #include "cli/reboot/commands/commands.h"
 #include "cli/reboot/commands/json.h"
+#include "cli/reboot/service/machine.h"
 #include "protocol/base/duration.h"
 #include "protocol/base/failure.h"
 #include "protocol/base/text.h"
@@ -8,17 +9,21 @@
 namespace nodelock::reboot {
 
 int show_window(const CommandLine& line) {
-  line.require_good_config();
-  const Calendar& calendar = line.settings.calendar;
+  Machine machine(line);
+  machine.follow_coordinator();
+  if (!machine.config().fault().empty()) throw Failure(Code::config, machine.config().fault());
+  const Calendar& calendar = machine.settings().calendar;
   const WallTime at = line.at.value_or(wall_now());
-  const bool open = calendar.is_open(at);
+  const bool behind = !line.at && machine.order_stamp().clock_behind;
+  const bool open = calendar.is_open(at) && !(behind && calendar.has_windows());
   const auto closes = calendar.next_change(at);
-  const bool frozen = calendar.frozen_until(at).has_value();
+  const bool frozen = calendar.frozen_until(at) || (behind && calendar.has_freezes());
 
   std::string text = !open ? "outside a window"
                      : closes
                          ? format("inside a window, for another {}", format_duration(*closes - at))
                          : "inside a window, which never closes";
+  if (behind) text += "; the clock is behind a time that it has shown before";
   text += frozen ? "; a freeze is on\n" : "\n";
   Document json{
       {"open", open}, {"closes_unix_ms", open ? unix_ms(closes) : Document()}, {"frozen", frozen}};

@@ -26,6 +26,7 @@ WallTime parse_rfc3339(const std::string& text);
 
 class Calendar {
  public:
+  cctz::time_zone zone() const { return zone_; }
   void set_zone(cctz::time_zone zone) { zone_ = zone; }
 
   // These throw Failure(invalid) too.
@@ -37,7 +38,10 @@ class Calendar {
   /// `2026-12-20..2027-01-03`, both days included, or one day.
   void add_freeze(std::string_view text);
 
-  /// Without windows, it always is.
+  bool has_windows() const { return !spans_.empty(); }
+  bool has_freezes() const { return !freezes_.empty(); }
+
+  /// Without windows, the calendar is always open.
   bool is_open(WallTime at) const;
   /// The first moment after `at` when is_open() changes, if it ever does.
   std::optional<WallTime> next_change(WallTime at) const;

@@ -41,7 +41,7 @@ struct Action {
     run_hook,
     check_health,
     reboot,
-    remove_request,
+    remove_spent_orders,
     sleep,
     end_pass,
   };
@@ -51,7 +51,6 @@ struct Action {
   Stage stage = Stage::pre_reboot;
   std::string subject;             ///< a hook's path, a command line, or the reason for a release
   Millis span{};                   ///< a wait, a sleep, or the delay of a release
-  std::int64_t slots = 0;          ///< for take_lock in the fleet
   std::optional<Verdict> failure;  ///< for the hooks of abort.d and failed.d
 
   bool only_looks() const { return kind <= Kind::list_hooks; }
@@ -65,8 +64,9 @@ struct Completion {
   Action action;
   std::optional<Error> error;  ///< for a command, the message is like "exited with 3"
   std::string output;
-  Token token = 0;
-  bool never_ran = false;          ///< the command could not be started
+  std::vector<HoldInfo> holds;  ///< that were granted or renewed
+  bool postponed = false;  ///< the reboot command was not run, because an order was being given
+  bool never_ran = false;  ///< the command could not be started
   bool ended_by_shutdown = false;  ///< it died of a signal that a shutdown sends
 };
 
@@ -82,10 +82,13 @@ struct Blockers {
   bool inhibitor = false;
 };
 
-/// An agent's answer to `status`.
 struct LockView {
+  // The agent's answer to `status`.
   std::optional<Error> error;
   LockStatus status;
+  // Its answer to dry_run_of(). An agent that is too old for that gives neither.
+  std::optional<Error> refusal;
+  std::optional<Millis> max_hold;
 
   bool is(Code code) const { return error && error->code == code; }
 };
@@ -117,11 +120,16 @@ struct Answers {
 
 struct Observations {
   // These are observed anew before each decision.
-  std::string config_fault;       ///< if set, the settings are the last good ones
-  bool settings_unknown = false;  ///< there are no last good ones
+  std::string config_fault;                 ///< if set, the settings are the last good ones
+  bool settings_unknown = false;            ///< there are no last good ones
+  std::int64_t settings_version = 0;        ///< rises whenever the settings change
+  std::optional<BootTime> config_still_at;  ///< set while the config file has not stood still
+  bool ordinary_user = false;               ///< the agent would treat the coordinator differently
   Orders orders;
-  std::string lost_hold;    ///< why a hold that was being renewed is gone, if one is
-  std::string fleet_pause;  ///< as last seen, a few seconds ago at most
+  std::optional<Sentinel> sentinel_file;  ///< unless a command is asked in its place
+  std::optional<Stamp> command_run_for;   ///< `at` of the last attempt that ran the reboot command
+  std::string lost_hold;                  ///< why a hold that was being renewed is gone, if one is
+  std::string fleet_pause;                ///< as last seen, a few seconds ago at most
   bool terminating = false;
   std::string kernel;
   double jitter_share = 0;  ///< this node's own, from 0 to 1

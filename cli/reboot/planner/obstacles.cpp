@@ -1,13 +1,23 @@
 // What the state of the locks means for this node.
 #include "cli/reboot/planner/planner.h"
 #include "protocol/base/duration.h"
+#include "protocol/base/limits.h"
 #include "protocol/base/phrases.h"
 #include "protocol/base/text.h"
 
 namespace nodelock::reboot {
 namespace {
 
-Cause cause_of(const LockName& lock) { return lock.fleet ? Cause::slot : Cause::lock; }
+/// Returns whether `hold` may still be in the way after `wait`. A hold that is being renewed always
+/// seems to end soon. Only `run` and reboot scripts bind a hold to the boot without a process, and
+/// `run` will renew its hold.
+bool may_outlast(const HoldInfo& hold, Millis wait) {
+  if (hold.remaining > wait) return true;
+  if (hold.releasing) return false;
+  if (hold.on_expiry == OnExpiry::halt) return true;
+  const bool is_renewed = hold.deadline > hold.acquired + hold.ttl || (hold.this_boot && !hold.pid);
+  return is_renewed && longest_life(hold) > wait;
+}
 
 /// "db is held by db1, db2"
 std::string short_holders(std::string_view name, const std::vector<HoldInfo>& holds) {
@@ -31,6 +41,18 @@ std::vector<LockName> locks_of(const Settings& settings, const State& state) {
   return {locks.begin(), locks.end()};
 }
 
+std::int64_t slots_of(const Settings& settings, const LockName& lock) {
+  for (const Group& group : settings.groups) {
+    if (lock.fleet && lock.name == settings.lock_of(group.name)) return group.slots;
+  }
+  return 0;
+}
+
+Millis longest_life(const HoldInfo& hold) {
+  if (!hold.max_hold) return limits::duration;
+  return hold.remaining + to_millis(hold.acquired + *hold.max_hold - hold.deadline);
+}
+
 bool is_own_halt(const LockName& lock, const LockView& view, const State& state) {
   if (!view.is(Code::halted)) return false;
   return !lock.fleet ||
@@ -39,37 +61,10 @@ bool is_own_halt(const LockName& lock, const LockView& view, const State& state)
 
 Action Planner::look_at_locks() const { return {Kind::look_at_locks, locks_of(settings_, state_)}; }
 
-/// Returns 0 for a lock that the settings do not name.
-std::int64_t Planner::slots_of(const LockName& lock) const {
-  for (const Group& group : settings_.groups) {
-    if (lock.fleet && lock.name == settings_.lock_of(group.name)) return group.slots;
-  }
-  return 0;
-}
-
 bool Planner::holds(const LockView& view) const {
   return state_.attempt &&
          std::any_of(view.status.holds.begin(), view.status.holds.end(),
                      [&](const HoldInfo& hold) { return hold.owner == attempt().owner; });
-}
-
-Verdict Planner::refusal(const LockName& lock, const Error& error) const {
-  switch (error.code) {
-    case Code::halted:
-      return {NodeState::halted, cause_of(lock), error.code, error.message,
-              format("{} is halted{}", lock.name, error.node ? " by " + *error.node : "")};
-    case Code::busy:
-      return deferred(cause_of(lock), error.message, format("{} is held", lock.name));
-    case Code::not_held:
-      return deferred(cause_of(lock), format("the lock was lost: {}", error.message));
-    default:
-      return {NodeState::deferred,
-              outcome_unknown(error.code) ? Cause::unavailable : cause_of(lock), error.code,
-              error.message,
-              error.code == Code::unavailable
-                  ? format("{} cannot be reached", lock.fleet ? "the fleet" : "the agent")
-                  : error.message};
-  }
 }
 
 Verdict Planner::while_waiting_for(const LockName& lock) const {
@@ -96,37 +91,41 @@ std::optional<Verdict> Planner::halt_among(bool only_own) const {
   return std::nullopt;
 }
 
-/// Returns an obstacle that waiting for the lock would not overcome.
+/// Returns an obstacle that waiting for the locks would not overcome.
 std::optional<Verdict> Planner::lock_obstacle() const {
   if (auto halt = halt_among(false)) return halt;
   for (const auto& [lock, view] : *seen_.answers.locks) {
-    const bool hidden = pass_.report_only && view.is(Code::denied);
+    const bool hidden = seen_.ordinary_user && view.is(Code::denied);
     if (view.error && !view.is(Code::not_held) && !hidden) return refusal(lock, *view.error);
-    if (lock.fleet || holds(view)) continue;
-    // A waiting reboot holds new jobs back. So it does not queue behind a hold that outlasts its
-    // wait.
-    const Millis wait = time_to_wait();
-    for (const HoldInfo& hold : view.status.holds) {
-      if (hold.remaining <= wait) continue;
-      return deferred(Cause::lock,
-                      format("{}; that is longer than the {} that it would wait",
-                             describe_holders({&hold, 1}, 1), format_duration(wait)),
-                      short_holders(lock.name, {hold}));
-    }
+    if (auto verdict = refused_terms(lock, view)) return verdict;
+  }
+  for (const auto& [lock, view] : *seen_.answers.locks) {
+    if (auto verdict = long_hold(lock, view)) return verdict;
   }
   return std::nullopt;
 }
 
-/// A group that has no slot for this node, not counting the holds that end within the given time.
-std::optional<Verdict> Planner::full_group(Millis ignoring_within) const {
+/// A waiting reboot holds new jobs back. So it does not queue behind a hold that outlasts its wait.
+std::optional<Verdict> Planner::long_hold(const LockName& lock, const LockView& view) const {
+  if (lock != LockName{false, settings_.lock} || holds(view)) return std::nullopt;
+  const Millis wait = time_to_wait();
+  for (const HoldInfo& hold : view.status.holds) {
+    if (hold.remaining <= wait) continue;
+    return deferred(Cause::lock,
+                    format("{}; that is longer than the {} that it would wait",
+                           describe_holders({&hold, 1}, 1), format_duration(wait)),
+                    short_holders(lock.name, {hold}));
+  }
+  return std::nullopt;
+}
+
+/// Returns a group that has no slot for this node: now, or perhaps not even `after_waiting`.
+std::optional<Verdict> Planner::full_group(std::optional<Millis> after_waiting) const {
   for (const auto& [lock, view] : *seen_.answers.locks) {
-    const std::int64_t slots = slots_of(lock);
     const std::vector<HoldInfo>& all = view.status.holds;
-    if (slots == 0 || all.empty() || holds(view)) continue;
-    // With another number of slots, asking is how to get the conflict that explains it.
-    if (all.front().slots && all.front().slots != slots) continue;
+    if (slots_of(settings_, lock) == 0 || all.empty() || holds(view)) continue;
     const auto staying = std::count_if(all.begin(), all.end(), [&](const HoldInfo& hold) {
-      return hold.remaining >= ignoring_within;
+      return !after_waiting || may_outlast(hold, *after_waiting);
     });
     if (staying + std::ssize(view.status.waiters) < all.front().slots.value_or(1)) continue;
     return deferred(Cause::slot, describe_holders(all, all.size()),
@@ -135,13 +134,27 @@ std::optional<Verdict> Planner::full_group(Millis ignoring_within) const {
   return std::nullopt;
 }
 
+/// Returns the holders that a pass would wait for, though they may not leave in time.
+std::optional<Verdict> Planner::outlasting_holders() const {
+  const Millis wait = time_to_wait();
+  if (auto group = full_group(wait)) return group;
+  const LockName lock{false, settings_.lock};
+  const LockView& view = seen_.answers.locks->at(lock);
+  const std::vector<HoldInfo>& all = view.status.holds;
+  const bool may_stay = !view.status.waiters.empty() ||
+                        std::any_of(all.begin(), all.end(),
+                                    [&](const HoldInfo& hold) { return may_outlast(hold, wait); });
+  if (!may_stay || holds(view)) return std::nullopt;
+  return deferred(Cause::lock, describe_holders(all, view.status.hold_count()),
+                  short_holders(lock.name, all));
+}
+
 /// `resume --all` cannot reach this node's own lock, so the coordinator resumes it. The order
 /// counts only for a halt that a reboot caused before the order was given.
 std::optional<Planner::Decision> Planner::obey_fleet_resume() const {
   constexpr Micros clock_slack = 3s;
   const LockName lock{false, settings_.lock};
-  if (!settings_.fleet() || pass_.report_only || pass_.locks_tried.contains(lock))
-    return std::nullopt;
+  if (!settings_.fleet() || pass_.locks_tried.contains(lock)) return std::nullopt;
   const auto view = seen_.answers.locks->find(lock);
   if (view == seen_.answers.locks->end() || !view->second.is(Code::halted)) return std::nullopt;
   const Error& halt = *view->second.error;

@@ -11,32 +11,56 @@
 
 namespace nodelock::reboot {
 
+/// Why a pass is made.
+enum class Trigger : std::uint8_t {
+  period,   ///< the service's own timer; only this kind of pass obeys a back-off
+  order,    ///< an order or a signal to the service, or its start
+  once,     ///< --once
+  closing,  ///< `cancel` or `resume` closes an attempt, and must begin no other
+};
+
+enum class Purpose : std::uint8_t { act, report_only };
+
+/// How far this pass has got with an attempt that it began itself. Any phase can lead to
+/// `finishing`.
+///
+///   outside -> choosing -> asking -> preparing -> storing_intent -> last_look -> finishing
+///                  ^          |
+///                  giving_back
+enum class Phase : std::uint8_t {
+  outside,         ///< it has begun none; an open attempt is an earlier pass's
+  choosing,        ///< it looks at the locks, and sleeps until they are worth asking for
+  asking,          ///< it asks for one lock after the other
+  giving_back,     ///< a slot was taken, so it releases what it has
+  preparing,       ///< it holds every lock, runs pre-reboot.d, and renews the holds
+  storing_intent,  ///< the last sync before the reboot
+  last_look,       ///< it checks every condition, and stores nothing until the command has run
+  finishing,       ///< the command has been run, or the reboot is called off
+};
+
 /// What one pass remembers from one decision to the next. A crash loses it.
 struct Pass {
-  // Set by whoever begins the pass.
-  bool service = false;
-  bool backs_off = false;    ///< false for --once, and after a new order
-  bool may_begin = true;     ///< false for an order that only closes an attempt
-  bool report_only = false;  ///< it only reports, so a lock that it may not see does not count
-  bool attending = false;    ///< the attempt that is under way began in this pass
+  Trigger trigger = Trigger::once;
+  Purpose purpose = Purpose::act;
+  Phase phase = Phase::outside;
 
   BootTime waiting_since;
   std::set<LockName> held;
-  bool asking = false;  ///< the locks looked worth asking for
-  bool giving_back = false;
   std::int64_t polls = 0;
   BootTime sleep_until;
   std::optional<Verdict> waiting_for;
-  bool renewed = false;
 
   std::set<std::string> hooks_tried;  ///< those that are not run again in this pass
   std::set<LockName> locks_tried;
-  std::size_t checks_passed = 0;
+  std::map<LockName, Millis> longest_delays;  ///< of a release, where an agent has refused more
+  std::set<std::string> checks_passed;
   std::optional<BootTime> checking_since;
-  std::optional<Stamp> refused_retry;  ///< the request
+  std::optional<Stamp> refused_retry;  ///< the request for which an unhealthy node cannot reboot
   std::optional<Verdict> trouble;      ///< what the pass ends with, once the rest has been tried
   std::optional<Verdict> result;       ///< set when nothing is left to do but failed.d
   std::optional<BootTime> retry_at;
+
+  bool is_service() const { return trigger == Trigger::period || trigger == Trigger::order; }
 };
 
 struct Memory {
@@ -47,21 +71,49 @@ struct Memory {
 struct Need {
   std::string reason;
   WallTime since;
+  Micros age{};         ///< unlike `since`, this is right even if the wall clock is wrong
   bool urgent = false;  ///< `request --now`
 };
 
 struct Plan {
-  Memory memory;  ///< its state must be stored before the action begins
+  Memory memory;
   Action action;
   std::optional<Verdict> verdict;  ///< may be missing while the action only looks
   std::optional<Need> need;
   BootTime look_again;  ///< at the end of a pass: when the service makes the next one
+
+  /// Returns whether the state must be stored before the action begins.
+  bool stores_first() const {
+    return memory.pass.phase != Phase::last_look ||
+           !(action.only_looks() || action.kind == Action::Kind::reboot);
+  }
 };
 
 Plan plan(const Settings& settings, Memory memory, const Observations& seen, const Stamp& now);
 
+/// Returns every pause, freeze and other condition of time that is against a needed reboot.
+std::vector<Verdict> objections(const Settings& settings, const State& state,
+                                const Observations& seen, const Stamp& now);
+
+/// Returns whether the reboot command of the open attempt has been run, and no reboot has come yet.
+bool awaits_reboot(const State& state, const std::optional<Stamp>& command_run_for,
+                   const Stamp& now);
+
+/// Returns whether `request` has been answered by a reboot, or is about to be marked so.
+bool has_had_its_reboot(const RebootRequest& request, const State& state, const Stamp& now);
+
+/// Returns whether the pause is over for certain, and yet would seem to be on again after a boot.
+bool is_spent(const Pause& pause, const Stamp& now);
+
 /// The node's own lock and those of its groups, as the settings and the attempt name them.
 std::vector<LockName> locks_of(const Settings& settings, const State& state);
+
+/// The request of a take_lock action.
+Acquire request_of(const Settings& settings, const Action& action, const Attempt& attempt);
+
+/// The request that finds out whether the agent accepts the settings for `lock`.
+Acquire dry_run_of(const Settings& settings, const LockName& lock);
+
 /// Returns whether `view` shows a halt that `nodelock-reboot resume` may end.
 bool is_own_halt(const LockName& lock, const LockView& view, const State& state);
 

@@ -1,6 +1,8 @@
 // The frame of a pass: what was learnt, which step comes next, and how the pass ends.
 #include "cli/reboot/planner/planner.h"
 
+#include "cli/reboot/planner/clock.h"
+#include "protocol/base/check.h"
 #include "protocol/base/duration.h"
 #include "protocol/base/text.h"
 
@@ -9,31 +11,51 @@ namespace {
 
 constexpr Micros longest_back_off = 4h;
 
-/// These failures are checked in every pass, and clear without `resume`.
-bool is_found_anew(Cause cause) {
-  return cause == Cause::sentinel || cause == Cause::loop || cause == Cause::config ||
-         cause == Cause::storage;
-}
-
-/// What tells one failure from another: its cause, and for a hook also which hook it was.
-std::string identity_of(const Verdict& failure) {
-  if (failure.cause != Cause::hook) return std::string(name_of(*failure.cause));
-  return failure.steady_text;
-}
-
-template <class T>
-bool has(const std::vector<T>& items, const T& item) {
-  return std::find(items.begin(), items.end(), item) != items.end();
-}
-
 }  // namespace
 
 Plan plan(const Settings& settings, Memory memory, const Observations& seen, const Stamp& now) {
   return Planner(settings, std::move(memory), seen, now).make_plan();
 }
 
+std::vector<Verdict> objections(const Settings& settings, const State& state,
+                                const Observations& seen, const Stamp& now) {
+  return Planner(settings, {state}, seen, now).all_objections();
+}
+
+Planner::Planner(const Settings& settings, Memory memory, const Observations& seen,
+                 const Stamp& now)
+    : settings_(settings),
+      seen_(seen),
+      now_(now),
+      state_(std::move(memory.state)),
+      pass_(std::move(memory.pass)) {
+  if (clock_is_behind(state_, seen_.orders, now_)) now_.clock_behind = true;
+}
+
 Plan Planner::make_plan() && {
+  take_in_observations();
+  if (seen_.completion) on_completion(*seen_.completion);
+  Decision decision = decide();
+  if (decision.verdict) decision.verdict = with_config_fault(*decision.verdict);
+  record_standing(decision);
+  check_invariants(decision.action);
+
+  Plan result{
+      .action = std::move(decision.action), .verdict = std::move(decision.verdict), .need = need()};
+  if (result.action.kind == Kind::end_pass) result.look_again = look_again();
+  result.memory = {std::move(state_), std::move(pass_)};
+  return result;
+}
+
+std::vector<Verdict> Planner::all_objections() && {
+  take_in_observations();
+  const auto needed = need();
+  return needed ? objections_of_time(*needed) : std::vector<Verdict>();
+}
+
+void Planner::take_in_observations() {
   record_findings();
+  record_clock(state_, seen_.orders, now_);
   if (seen_.orders.resume && seen_.orders.resume != state_.last_resume) {
     state_.last_resume = seen_.orders.resume;
     state_.failing = false;
@@ -42,21 +64,54 @@ Plan Planner::make_plan() && {
     state_.repeats = 0;
     if (state_.attempt) attempt().repairs.reset();
   }
-  if (seen_.completion) on_completion(*seen_.completion);
+}
 
-  Decision decision = decide();
-  if (decision.verdict) decision.verdict = with_config_fault(*decision.verdict);
+/// Records what `status` and the node's row show beside the verdict.
+void Planner::record_standing(const Decision& decision) {
   // Every try goes through `ready`, so that state does not reset the time shown as SINCE.
   const auto standing = decision.verdict ? decision.verdict->state : NodeState::ready;
   if (standing != NodeState::ready &&
       (std::exchange(state_.standing, standing) != standing || !state_.standing_since)) {
     state_.standing_since = now_.wall;
   }
-  Plan result{
-      .action = std::move(decision.action), .verdict = std::move(decision.verdict), .need = need()};
-  if (result.action.kind == Kind::end_pass) result.look_again = look_again();
-  result.memory = {std::move(state_), std::move(pass_)};
-  return result;
+
+  auto& hook = state_.running_hook;
+  if (decision.action.kind != Kind::run_hook) {
+    hook.reset();
+  } else if (!hook || hook->path != decision.action.subject) {
+    hook = {decision.action.subject, now_};
+  }
+}
+
+void Planner::check_invariants(const Action& action) const {
+  const Phase phase = pass_.phase;
+  const auto in_step = [&](Step step) { return state_.attempt && attempt().step == step; };
+  if (phase == Phase::choosing || phase == Phase::asking || phase == Phase::giving_back)
+    invariant(in_step(Step::locking), "locks are taken only in the step for that");
+  if (phase == Phase::preparing) invariant(in_step(Step::preparing), "a drain is stored as one");
+  if (phase == Phase::storing_intent || phase == Phase::last_look)
+    invariant(in_step(Step::rebooting) && attempt().in_last_look,
+              "the intent precedes the last look");
+
+  if (action.kind == Kind::take_lock)
+    invariant(phase == Phase::asking, "a lock is looked at first");
+  if (action.kind == Kind::run_hook && action.stage == Stage::pre_reboot)
+    invariant(phase == Phase::preparing, "only the pass that took the locks drains the node");
+  if (action.kind == Kind::release_lock) {
+    invariant(phase == Phase::giving_back || in_step(Step::releasing),
+              "no release precedes the hooks and checks");
+  }
+  if (action.kind == Kind::reboot) {
+    invariant(phase == Phase::last_look && seen_.storage_fault.empty(), "a reboot is stored first");
+    invariant(reports_only() || pass_.held.contains({false, attempt().lock}),
+              "a reboot has the lock");
+  }
+}
+
+Planner::Decision Planner::sleep_until(BootTime until,
+                                       const std::optional<Verdict>& meanwhile) const {
+  const Millis span = std::max(std::chrono::ceil<Millis>(until - now_.boot), 1ms);
+  return {{.kind = Kind::sleep, .span = span}, meanwhile};
 }
 
 void Planner::record_findings() {
@@ -68,7 +123,8 @@ void Planner::record_findings() {
     findings.sentinel_failure = sentinel->failure;
     if (sentinel->needed && !findings.needed_since) {
       const Micros age = std::max<Micros>(now_.wall - sentinel->since.value_or(now_.wall), 0s);
-      findings.needed_since = {now_.wall - age, now_.boot - age, now_.boot_id};
+      findings.needed_since =
+          Stamp{now_.wall - age, now_.boot - age, now_.boot_id, {}, now_.clock_behind};
     } else if (!sentinel->needed && sentinel->failure.empty()) {
       findings.needed_since.reset();
       state_.repeats = 0;
@@ -87,9 +143,7 @@ void Planner::on_completion(const Completion& done) {
     case Kind::take_lock:
       return on_grant(done);
     case Kind::renew_locks:
-      pass_.renewed = !done.error;
-      if (done.error) call_off(refusal({}, *done.error));
-      return;
+      return on_renewal(done);
     case Kind::release_lock:
       return on_release(done);
     case Kind::resume_lock:
@@ -109,36 +163,44 @@ void Planner::on_completion(const Completion& done) {
 Planner::Decision Planner::decide() {
   if (pass_.result) return end_pass(*pass_.result);
   if (seen_.settings_unknown) return end_pass(failed(Cause::config, seen_.config_fault));
-  if (state_.attempt && !attempt().at.same_boot(now_)) record_new_boot();
-  if (seen_.orders.request && request() == nullptr && seen_.storage_fault.empty() &&
-      !pass_.report_only) {
-    return {{Kind::remove_request}};
+  if (state_.attempt && attempt().at.is_across_a_reboot(now_)) record_new_boot();
+
+  const Orders& orders = seen_.orders;
+  const bool has_spent_order =
+      (orders.request && request() == nullptr) || (orders.pause && is_spent(*orders.pause, now_));
+  if (has_spent_order && seen_.storage_fault.empty() && !reports_only() && !owns_attempt())
+    return {{Kind::remove_spent_orders}};
+
+  switch (pass_.phase) {
+    case Phase::choosing:
+    case Phase::asking:
+    case Phase::giving_back:
+      return take_locks();
+    case Phase::preparing:
+      return prepare();
+    case Phase::storing_intent:
+    case Phase::last_look:
+      return take_last_look();
+    case Phase::finishing:
+      return finish_attempt();
+    case Phase::outside:
+      break;
   }
   if (!state_.attempt) return without_attempt();
-  if (attempt().step < Step::rebooting && !pass_.attending) {
-    call_off(deferred(Cause::unavailable, "the coordinator was interrupted"));
-  }
-  switch (attempt().step) {
-    case Step::locking:
-      return take_locks();
-    case Step::preparing:
-      return prepare();
-    case Step::rebooting:
-      return await_reboot();
-    default:
-      return finish_attempt();
-  }
+  if (awaits_reboot(state_, seen_.command_run_for, now_)) return await_reboot();
+  if (attempt().step > Step::rebooting) return finish_attempt();
+  return abort_for(deferred(Cause::unavailable, "the coordinator was interrupted"));
 }
 
 Planner::Decision Planner::without_attempt() {
-  if (!pass_.may_begin) return end_pass({.text = "no attempt is under way"});
+  if (pass_.trigger == Trigger::closing) return end_pass({.text = "no attempt is under way"});
   if (seen_.terminating)
     return end_pass(deferred(Cause::unavailable, "the coordinator was told to stop"));
   if (request() != nullptr) state_.repeats = 0;
   const auto [missing, against] = judge();
   if (missing) return {*missing};
 
-  if (against && against->state == NodeState::failed) return end_pass(*against);
+  if (against && against->state == NodeState::failed) return fail_without_attempt(*against);
   if (against) {
     // A halt outlasts every other objection, and it needs a person, so it is what gets shown.
     if (!seen_.answers.locks) return {look_at_locks()};
@@ -160,55 +222,17 @@ Planner::Decision Planner::without_attempt() {
                           format_duration(*pass_.retry_at - now_.boot));
     return end_pass(verdict);
   }
-  const Verdict ready{.state = NodeState::ready,
-                      .text = "a reboot is needed and allowed: a pass would reboot now"};
-  std::optional<Verdict> verdict = full_group(time_to_wait());
-  if (const auto failure = last_failure(); failure && !verdict) {
-    verdict = failure;
-    verdict->text = "the last attempt failed: " + failure->text;
+  if (seen_.config_still_at) {
+    return sleep_until(*seen_.config_still_at,
+                       deferred(Cause::unavailable, "the config file is being changed"));
   }
-  begin_attempt();
-  // A sleep of no length, so that the attempt is stored, and `status` stops here.
-  return {{Kind::sleep}, verdict.value_or(ready)};
-}
-
-Verdict Planner::with_config_fault(const Verdict& verdict) const {
-  if (seen_.config_fault.empty() || verdict.cause == Cause::config) return verdict;
-  Verdict both = failed(Cause::config, seen_.config_fault);
-  both.text += format("; with the last good settings, {}", verdict.text);
-  return both;
-}
-
-Planner::Decision Planner::end_pass(Verdict verdict) {
-  verdict = with_config_fault(verdict);
-  pass_.result = verdict;
-  const bool fails = verdict.state == NodeState::failed;
-  if (fails && !has(state_.announced, identity_of(verdict)) && !seen_.terminating) {
-    if (auto hook = next_hook(Stage::failed, verdict)) {
-      hook->action.failure = verdict;
-      return *hook;
-    }
-    state_.announced.push_back(identity_of(verdict));
-    ++state_.failures;
-    if (is_found_anew(*verdict.cause) && !state_.failing) {
-      state_.last_failure = DatedText{now_, verdict.text, verdict.cause, verdict.output};
-    }
+  if (const auto holders = outlasting_holders()) return begin_attempt(*holders);
+  if (auto failure = last_failure()) {
+    failure->text = "the last attempt failed: " + failure->text;
+    return begin_attempt(*failure);
   }
-  std::erase_if(state_.announced, [&](const std::string& identity) {
-    if (fails && identity == identity_of(verdict)) return false;
-    const auto cause = named<Cause>(identity);
-    return !state_.failing || (cause && is_found_anew(*cause));
-  });
-
-  // If the hold has expired during a failure and halted the lock, the halt is reported first.
-  const bool came_back = state_.attempt && attempt().booted && verdict.cause != Cause::config;
-  if (const auto halt = came_back ? halt_among(true) : std::nullopt; halt && verdict.code) {
-    const std::string also = format("; also, {}", verdict.text);
-    verdict = {halt->state,   halt->cause, halt->code, halt->text + also, halt->steady_text + also,
-               verdict.output};
-  }
-  state_.last_pass = DatedText{now_, summary_of(verdict)};
-  return {{Kind::end_pass}, std::move(verdict)};
+  return begin_attempt({.state = NodeState::ready,
+                        .text = "a reboot is needed and allowed: a pass would reboot now"});
 }
 
 /// Returns the next hook of `stage`, or nullopt once each has succeeded or been tried in this pass.
@@ -236,33 +260,6 @@ void Planner::on_hook(const Completion& done) {
   if (done.action.stage == Stage::failed || !done.error || pass_.trouble) return;
   pass_.trouble =
       failed(Cause::hook, format("the hook {} {}", path, done.error->message), done.output);
-}
-
-void Planner::record_failure(const Verdict& verdict) {
-  const bool repeats =
-      state_.failing && state_.last_failure && state_.last_failure->text == verdict.text;
-  state_.last_failure = DatedText{repeats ? state_.last_failure->at : now_, verdict.text,
-                                  verdict.cause, verdict.output};
-  state_.failing = true;
-}
-
-std::optional<Verdict> Planner::last_failure() const {
-  if (!state_.failing || !state_.last_failure) return std::nullopt;
-  const DatedText& entry = *state_.last_failure;
-  return failed(entry.cause.value_or(Cause::hook), entry.text, entry.output);
-}
-
-/// Returns whether this pass is too early. The wait doubles from `first`, up to `most`.
-bool Planner::backs_off(const std::optional<FailureStreak>& back_off, Micros first, Micros most) {
-  if (!back_off) return false;
-  const Micros left = doubling_pause(first, back_off->count, most) - back_off->at.age(now_);
-  if (left <= 0s) return false;
-  if (pass_.backs_off) pass_.retry_at = now_.boot + left;
-  return pass_.backs_off;
-}
-
-void Planner::count(std::optional<FailureStreak>& back_off, const Verdict& why) const {
-  back_off = FailureStreak{back_off ? back_off->count + 1 : 1, now_, why};
 }
 
 BootTime Planner::look_again() const {

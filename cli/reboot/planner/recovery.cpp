@@ -6,15 +6,26 @@ namespace nodelock::reboot {
 namespace {
 
 constexpr Millis health_pause = 1s;
+constexpr Millis health_wait_of_service = 5min;
+constexpr Millis health_wait_of_once = 10s;
 // A node that is finishing an attempt holds the lock, so a failed step is soon tried again.
 constexpr Millis first_repair = 5s;
 constexpr Micros longest_hook_repair = 15min;
 constexpr Micros longest_other_repair = 1min;
 /// By this much a hold in the fleet may outlast its TTL, as this node counts it.
 constexpr Micros expiry_slack = 10s;
-constexpr std::size_t most_history = 100;
 
 }  // namespace
+
+bool has_had_its_reboot(const RebootRequest& request, const State& state, const Stamp& now) {
+  if (request.at == state.answered_request) return true;
+  const auto& attempt = state.attempt;
+  if (!attempt || attempt->step != Step::rebooting || !attempt->at.is_across_a_reboot(now))
+    return false;
+  // The second test is for a request that could not learn the count of soft reboots.
+  return request.at.is_across_a_reboot(now) ||
+         (attempt->at.same_boot(now) && request.at.boot <= attempt->at.boot);
+}
 
 void Planner::record_new_boot() {
   Attempt& open = attempt();
@@ -25,12 +36,13 @@ void Planner::record_new_boot() {
     state_.back_off.reset();
     // The reboot answers every request that was made before it.
     if (const RebootRequest* order = request();
-        order != nullptr && !order->at.same_boot(now_) && !pass_.report_only)
+        order != nullptr && has_had_its_reboot(*order, state_, now_) && !reports_only())
       state_.answered_request = order->at;
   } else if (open.step < Step::rebooting) {
     open.called_off = deferred(Cause::unavailable, "the node went down before its reboot was due");
   }
   state_.failing = false;
+  pass_ = {.trigger = pass_.trigger, .purpose = pass_.purpose};
   enter(!open.called_off ? Step::returned : open.drained ? Step::aborting : Step::checking);
 }
 
@@ -47,7 +59,6 @@ Planner::Decision Planner::finish_attempt() {
         repairs->why.cause == Cause::hook ? longest_hook_repair : longest_other_repair;
     if (backs_off(repairs, std::min(settings_.period, first_repair), most))
       return end_in_trouble(repairs->why);
-    pass_.backs_off = false;
   }
 
   std::optional<Decision> decision;
@@ -79,35 +90,45 @@ std::optional<Planner::Decision> Planner::run_stage(Stage stage, Step then) {
 
 std::optional<Planner::Decision> Planner::check_health() {
   if (pass_.trouble) return end_in_trouble(*pass_.trouble);
-  if (now_.boot < pass_.sleep_until) {
-    return Decision{
-        {.kind = Kind::sleep, .span = std::chrono::ceil<Millis>(pass_.sleep_until - now_.boot)},
-        while_finishing()};
-  }
+  if (now_.boot < pass_.sleep_until) return sleep_until(pass_.sleep_until, while_finishing());
   if (!pass_.checking_since) pass_.checking_since = now_.boot;
-  if (pass_.checks_passed < settings_.health_checks.size()) {
-    return Decision{
-        {.kind = Kind::check_health, .subject = settings_.health_checks[pass_.checks_passed]},
-        while_finishing()};
+  for (const std::string& check : settings_.health_checks) {
+    if (!pass_.checks_passed.contains(check))
+      return Decision{{.kind = Kind::check_health, .subject = check}, while_finishing()};
   }
-  if (state_.last_failure && state_.last_failure->cause.value_or(Cause::health) == Cause::health)
-    state_.failing = false;
+  // A file that is still being written may be about to name more checks.
+  if (seen_.config_still_at) return sleep_until(*seen_.config_still_at, while_finishing());
+  if (is_unhealthy()) state_.failing = false;
   enter(Step::healthy);
   return std::nullopt;
 }
 
 void Planner::on_health(const Completion& done) {
-  pass_.checks_passed = done.error ? 0 : pass_.checks_passed + 1;
-  if (!done.error) return;
-  const Verdict failure = failed(
+  if (!done.error) {
+    pass_.checks_passed.insert(done.action.subject);
+    return;
+  }
+  pass_.checks_passed.clear();
+  attempt().failing_check = failed(
       Cause::health, format("the health check '{}' {}", done.action.subject, done.error->message),
       done.output);
-  record_failure(failure);
-  if (now_.boot >= *pass_.checking_since + settings_.health_wait) {
-    pass_.trouble = failure;
+
+  // Once the node counts as unhealthy, the service's back-off decides when it is checked again.
+  const Millis of_service =
+      is_unhealthy() ? 0ms : settings_.health_wait.value_or(health_wait_of_service);
+  const Millis wait =
+      pass_.is_service() ? of_service : settings_.health_wait.value_or(health_wait_of_once);
+  if (now_.boot >= *pass_.checking_since + wait) {
+    pass_.trouble = attempt().failing_check;
   } else {
     pass_.sleep_until = now_.boot + health_pause;
   }
+}
+
+/// Returns whether a health check has failed for longer than the health-wait.
+bool Planner::is_unhealthy() const {
+  return attempt().step == Step::checking && state_.failing && state_.last_failure &&
+         state_.last_failure->cause.value_or(Cause::health) == Cause::health;
 }
 
 Planner::Decision Planner::release() {
@@ -120,8 +141,10 @@ Planner::Decision Planner::release() {
   for (const std::string& slot : attempt().slots) locks.push_back({true, slot});
   for (const LockName& lock : locks) {
     if (pass_.locks_tried.contains(lock)) continue;
-    const Millis delay =
-        std::max(settings_.release_delay, lock.fleet ? settings_.slot_release_delay : 0ms);
+    const auto longest = pass_.longest_delays.find(lock);
+    const Millis delay = longest != pass_.longest_delays.end()
+                             ? longest->second
+                             : settings_.release_delay_of(lock.fleet);
     return {{.kind = Kind::release_lock,
              .locks = {lock},
              .subject = rebooted ? "rebooted and healthy" : "the reboot was called off",
@@ -137,6 +160,10 @@ Planner::Decision Planner::release() {
 void Planner::on_release(const Completion& done) {
   const LockName& lock = done.action.locks.front();
   pass_.held.erase(lock);
+  // A healthy node must not halt its lock because the max-ttl was lowered during its reboot.
+  if (done.error && done.error->max_ttl &&
+      pass_.longest_delays.emplace(lock, *done.error->max_ttl).second)
+    return;
   // Format 1 at first named the slot before it was asked for, so this one may never have been.
   const bool never_asked =
       lock.fleet && !attempt().began && attempt().token == 0 && !settings_.fleet();
@@ -157,20 +184,19 @@ void Planner::on_release(const Completion& done) {
 /// `request --now` reboots a node that has come back unhealthy, and keeps its holds.
 std::optional<Planner::Decision> Planner::reboot_if_unhealthy() {
   const RebootRequest* order = request();
-  const bool wanted = order != nullptr && order->now && order->at.same_boot(now_) &&
+  const bool wanted = order != nullptr && order->now && !order->at.is_across_a_reboot(now_) &&
                       order->at != pass_.refused_retry;
-  if (!wanted || !state_.failing || !pass_.may_begin || pass_.attending) return std::nullopt;
+  const auto failure = state_.failing ? last_failure() : attempt().failing_check;
+  if (!wanted || !failure || pass_.trigger == Trigger::closing || owns_attempt())
+    return std::nullopt;
   if (!backs_off(state_.back_off, 2 * settings_.period, longest_hook_repair)) {
     const auto [missing, against] = judge();
     if (missing) return Decision{*missing};
     if (!against) {
-      add_to_history(Outcome::unhealthy, last_failure().value_or(Verdict{}).text);
-      begin_attempt();
-      return Decision{
-          {Kind::sleep},
-          Verdict{
-              .state = NodeState::ready,
-              .text = "the node is unhealthy, and a reboot is requested: a pass would reboot now"}};
+      add_to_history(Outcome::unhealthy, failure->text);
+      return begin_attempt(outlasting_holders().value_or(Verdict{
+          .state = NodeState::ready,
+          .text = "the node is unhealthy, and a reboot is requested: a pass would reboot now"}));
     }
   }
   pass_.refused_retry = order->at;
@@ -189,14 +215,18 @@ Verdict Planner::while_finishing() const {
               format("{} cannot be released: {}", lock.name, view.error->message)};
     }
   }
-  const bool unhealthy = open.step == Step::checking && state_.failing && state_.last_failure &&
-                         state_.last_failure->cause.value_or(Cause::health) == Cause::health;
+  const bool unhealthy = is_unhealthy();
   if (unhealthy || open.repairs) {
     Verdict verdict =
         unhealthy ? failed(Cause::health, state_.last_failure->text, state_.last_failure->output)
                   : open.repairs->why;
     if (booted) verdict.text = "the node has rebooted, but " + verdict.text;
     return verdict;
+  }
+  if (const auto& check = open.failing_check) {
+    return {.state = NodeState::recovering,
+            .text = format("the node has rebooted, and is not healthy yet: {}", check->text),
+            .output = check->output};
   }
   if (booted)
     return {.state = NodeState::recovering,
@@ -230,37 +260,23 @@ Planner::Decision Planner::close_attempt() {
   } else if (called_off->state == NodeState::failed) {
     add_to_history(Outcome::failed, called_off->text);
   } else if (attempt().token != 0 || attempt().booted) {
-    add_to_history(pass_.attending ? Outcome::aborted : Outcome::interrupted, called_off->text);
+    add_to_history(owns_attempt() ? Outcome::aborted : Outcome::interrupted, called_off->text);
   }
   state_.last_owner = attempt().owner;
   state_.attempt.reset();
   pass_.trouble.reset();
   pass_.locks_tried.clear();
+  pass_.checks_passed.clear();
 
   if (!called_off) {
     pass_.retry_at = now_.boot;
     return end_pass({.text = "the node has rebooted and is healthy"});
   }
-  if (!pass_.attending) return without_attempt();
+  if (!owns_attempt()) return without_attempt();
   Verdict verdict = *called_off;
   // An order that became unreadable has only put this reboot off. The next pass fails on it.
   if (verdict.cause == Cause::storage && seen_.storage_fault.empty()) verdict.code = Code::busy;
   return end_pass(verdict);
-}
-
-void Planner::add_to_history(Outcome outcome, const std::string& detail) {
-  constexpr std::size_t detail_bytes = 512;
-  auto& history = state_.history;
-  const Attempt& open = attempt();
-  history.push_back({.number = history.empty() ? 1 : history.back().number + 1,
-                     .reason = open.reason,
-                     .began = open.began.value_or(open.at).wall,
-                     .ended = now_.wall,
-                     .kernel_before = open.kernel,
-                     .kernel_after = open.booted ? std::optional(seen_.kernel) : std::nullopt,
-                     .outcome = outcome,
-                     .detail = std::string(shortened(detail, detail_bytes))});
-  if (history.size() > most_history) history.erase(history.begin());
 }
 
 }  // namespace nodelock::reboot

@@ -22,6 +22,7 @@ struct Settings : rollout::SlotSettings {
   std::string sentinel_command;
   std::int64_t max_repeats = 3;
   Calendar calendar;
+  std::string zone_name = "UTC";
   Millis jitter{};
   Millis min_interval = 1h;
   std::vector<std::string> blockers;
@@ -34,7 +35,11 @@ struct Settings : rollout::SlotSettings {
   Millis reboot_delay{};
   std::string reboot_command = "systemctl reboot";
   std::vector<std::string> health_checks;
-  Millis health_wait = 10s;
+  std::optional<Millis> health_wait;  ///< the default differs between the service and --once
+
+  Millis release_delay_of(bool slot) const {
+    return slot ? std::max(release_delay, slot_release_delay) : release_delay;
+  }
 };
 
 }  // namespace nodelock::reboot

@@ -6,26 +6,11 @@
 #include <string>
 #include <vector>
 
+#include "cli/reboot/planner/stamp.h"
 #include "cli/reboot/planner/verdict.h"
 #include "cli/rollout/past_attempt.h"
 
 namespace nodelock::reboot {
-
-/// A moment, kept so that a step of the wall clock does not change how long ago it was.
-struct Stamp {
-  WallTime wall;
-  BootTime boot;
-  std::string boot_id;
-
-  bool same_boot(const Stamp& other) const { return boot_id == other.boot_id; }
-  /// By the boot clock within one boot, and by the wall clock across boots. If the wall clock has
-  /// gone back, the age is the uptime, so that a pause or an interval still ends.
-  Micros age(const Stamp& now) const {
-    if (same_boot(now)) return std::max<Micros>(now.boot - boot, 0s);
-    return now.wall >= wall ? now.wall - wall : now.boot.time_since_epoch();
-  }
-  bool operator==(const Stamp&) const = default;
-};
 
 struct RebootRequest {
   Stamp at;
@@ -45,10 +30,10 @@ struct Pause {
 /// How far an attempt has got. Each step is stored before its work begins.
 enum class Step : std::uint8_t {
   locking,
-  preparing,  ///< pre-reboot.d, the delay, and the last look at every condition
-  rebooting,
-  aborting,  ///< abort.d
-  returned,  ///< post-reboot.d
+  preparing,  ///< pre-reboot.d, the delay, and the renewal of the holds
+  rebooting,  ///< the last look at every condition, and the reboot command
+  aborting,   ///< abort.d
+  returned,   ///< post-reboot.d
   checking,
   healthy,  ///< healthy.d
   releasing,
@@ -89,6 +74,10 @@ struct Attempt {
   bool booted = false;  ///< the node has booted since the attempt began, so it needs a check
   std::optional<Verdict> called_off;
   std::optional<FailureStreak> repairs;
+  /// The reboot command had not been run when this was stored. No sync may come between the last
+  /// look and the command, so a separate file says whether it has been run since.
+  bool in_last_look = false;
+  std::optional<Verdict> failing_check;  ///< a health check that has failed within the health-wait
 
   /// The step, as one of the five that format 1 began with. `status --json` shows this too.
   Step phase() const {
@@ -107,8 +96,16 @@ struct DatedText {
   std::string text;
   std::optional<Cause> cause;
   std::string output;
+  std::optional<Code> code;
 
   bool operator==(const DatedText&) const = default;
+};
+
+struct RunningHook {
+  std::string path;
+  Stamp since;
+
+  bool operator==(const RunningHook&) const = default;
 };
 
 /// What the sentinel and the blockers last said, also for users who cannot ask them.
@@ -157,7 +154,11 @@ struct State {
   std::int64_t overtaken = 0;  ///< how often others got a slot while this node waited
   Token newest_slot_token = 0;
 
+  std::optional<WallTime> highest_time;  ///< that the wall clock has shown
+  std::optional<Stamp> clock_behind_since;
+
   std::optional<CoordinatorProcess> coordinator;
+  std::optional<RunningHook> running_hook;
 
   bool operator==(const State&) const = default;
 };

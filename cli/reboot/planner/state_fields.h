@@ -11,6 +11,8 @@ void fields(Is<Stamp> auto& m, auto&& field) {
   field("unix_us", m.wall);
   field("boot_us", m.boot);
   field("boot_id", m.boot_id);
+  field("soft_reboots", m.soft_reboots);
+  field("clock_behind", m.clock_behind);
 }
 
 void fields(Is<RebootRequest> auto& m, auto&& field) {
@@ -58,6 +60,8 @@ void plain_fields(Is<Attempt> auto& m, auto&& field) {
   field("booted", m.booted);
   field("called_off", m.called_off);
   field("repairs", m.repairs);
+  field("in_last_look", m.in_last_look);
+  field("failing_check", m.failing_check);
 }
 
 /// Version 0.1 knows only `phase` and `fleet_lock`. They are written too, so that it can take over.
@@ -96,6 +100,12 @@ void fields(Is<DatedText> auto& m, auto&& field) {
   field("text", m.text);
   field("cause", m.cause);
   field("output", m.output);
+  field("code", m.code);
+}
+
+void fields(Is<RunningHook> auto& m, auto&& field) {
+  field("path", m.path);
+  field("since", m.since);
 }
 
 void fields(Is<Findings> auto& m, auto&& field) {
@@ -126,7 +136,10 @@ void fields(Is<State> auto& m, auto&& field) {
   field("repeats", m.repeats);
   field("overtaken", m.overtaken);
   field("newest_slot_token", m.newest_slot_token);
+  field("highest_unix_us", m.highest_time);
+  field("clock_behind_since", m.clock_behind_since);
   field("coordinator", m.coordinator);
+  field("running_hook", m.running_hook);
 }
 
 }  // namespace nodelock::reboot

@@ -37,6 +37,11 @@ inline Verdict failed(Cause cause, const std::string& text, const std::string& o
   return {NodeState::failed, cause, code, text, text, output};
 }
 
+/// The agent would refuse the settings in every pass. The pass exits with the agent's code.
+inline Verdict refused(Code code, const std::string& text) {
+  return {NodeState::failed, Cause::config, code, text};
+}
+
 /// The first line of `status`, and the coordinator's line in the log.
 inline std::string summary_of(const Verdict& verdict) {
   return (verdict.state == NodeState::deferred ? "deferred: " : "") + verdict.text;

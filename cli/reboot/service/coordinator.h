@@ -11,19 +11,15 @@ class Coordinator {
   Coordinator(Machine& machine, bool service);
 
   /// Makes one pass, and logs how it ended.
-  Plan make_pass(const Pass& pass);
+  Plan make_pass(Trigger trigger);
   /// Makes passes until SIGTERM.
   void serve();
 
  private:
   Machine& machine_;
-  Fd instance_lock_;
   Driver driver_;
   std::optional<std::string> logged_;
 };
-
-/// Returns whether the process that the state names as its coordinator still lives.
-bool has_coordinator(const State& state);
 
 inline int exit_code_of(const Verdict& verdict) {
   return verdict.code ? exit_code(*verdict.code) : 0;

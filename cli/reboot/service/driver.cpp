@@ -7,24 +7,28 @@ using Kind = Action::Kind;
 
 /// Returns whether the world may have changed by the time that `action` is over.
 bool outdates_answers(const Action& action) {
-  return action.kind == Kind::take_lock || action.kind == Kind::run_hook ||
-         action.kind == Kind::check_health || action.kind == Kind::resume_lock ||
-         action.kind == Kind::release_lock || (action.kind == Kind::sleep && action.span > 0ms);
+  return action.kind == Kind::take_lock || action.kind == Kind::renew_locks ||
+         action.kind == Kind::run_hook || action.kind == Kind::check_health ||
+         action.kind == Kind::resume_lock || action.kind == Kind::release_lock ||
+         (action.kind == Kind::sleep && action.span > 0ms);
 }
 
 }  // namespace
 
 Plan Driver::decide(const Memory& memory, Observations& seen) {
+  const std::int64_t version = seen.settings_version;
   const Settings& settings = world_.observe(seen);
+  if (seen.settings_version != version) seen.answers = {};
+  if (seen.sentinel_file) seen.answers.sentinel = seen.sentinel_file;
   return plan(settings, memory, seen, world_.now());
 }
 
-Plan Driver::make_pass(const Pass& pass) {
-  Memory memory{state_, pass};
+Plan Driver::make_pass(Trigger trigger) {
+  Memory memory{state_, {trigger}};
   Observations seen;
   for (;;) {
     Plan next = decide(memory, seen);
-    if (next.memory.state != stored_) {
+    if (next.stores_first() && next.memory.state != stored_) {
       const std::string fault = world_.store(next.memory.state);
       if (fault.empty()) {
         stored_ = next.memory.state;
@@ -58,7 +62,9 @@ void Driver::carry_out(const Plan& plan, Memory& memory, Observations& seen) {
   };
 
   if (action.only_looks()) {
+    const std::int64_t version = seen.settings_version;
     world_.look(action, memory.state, seen, stop);
+    if (seen.settings_version != version) seen.answers = {};
     // The locks and the fleet's orders are asked after the commands, which take time.
     if (action.kind == Kind::ask_sentinel || action.kind == Kind::ask_blockers) {
       seen.answers.locks.reset();
@@ -67,24 +73,16 @@ void Driver::carry_out(const Plan& plan, Memory& memory, Observations& seen) {
     return;
   }
   if (outdates_answers(action)) seen.answers = {};
-  const bool must_finish = action.kind == Kind::reboot || action.failure.has_value();
+  if (action.kind == Kind::take_lock) seen.hooks.clear();
+  // The hooks of abort.d and failed.d run because something has stopped already.
+  const bool must_finish = action.failure.has_value();
   Completion completion = world_.act(plan, must_finish ? Stop([] { return false; }) : stop);
   if (outdates_answers(action)) seen.answers = {};
 
   completion.action = action;
-  if (action.kind == Kind::remove_request && completion.error)
+  if (action.kind == Kind::remove_spent_orders && completion.error)
     seen.storage_fault = completion.error->message;
   if (!broken_off) seen.completion = std::move(completion);
-}
-
-Plan Driver::foresee(const Pass& pass, Observations& seen) {
-  Memory memory{state_, pass};
-  for (;;) {
-    Plan next = decide(memory, seen);
-    if (!next.action.only_looks()) return next;
-    memory = std::move(next.memory);
-    world_.look(next.action, memory.state, seen, [] { return false; });
-  }
 }
 
 }  // namespace nodelock::reboot

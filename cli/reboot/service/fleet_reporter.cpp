@@ -31,6 +31,12 @@ void FleetReporter::report(const Plan& plan) {
                        (attempt && attempt->booted);
   if (stopped) listen_period_ = listen_while_stopped;
   if (attempt && attempt->step < Step::rebooting) listen_period_ = listen_in_an_attempt;
+  const Phase phase = plan.memory.pass.phase;
+  // The row was posted before the renewal, and the last look asks for the orders itself.
+  if (phase == Phase::last_look) {
+    listen_period_.reset();
+    return;
+  }
   if (verdict.state == NodeState::ready) return;
 
   // The owner is left out before the slots are released, or the node would look lost.
@@ -45,7 +51,11 @@ void FleetReporter::report(const Plan& plan) {
           .kernel = kernel_release(),
           .since = last_step ? wall_now() : state.standing_since,
           .owner = out_of_service && !attempt->slots.empty() ? attempt->owner : ""};
-  service_ = plan.memory.pass.service;
+  if (const auto& hook = state.running_hook) {
+    row_->hook = hook->path.substr(hook->path.rfind('/', hook->path.rfind('/') - 1) + 1);
+    row_->hook_since = hook->since.wall;
+  }
+  service_ = plan.memory.pass.is_service();
   for (const PastAttempt& past : state.history) {
     if (past.number > last_attempt_.value_or(state.history.back().number - 1))
       unposted_.push_back(past);

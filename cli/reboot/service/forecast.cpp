@@ -1,30 +1,120 @@
 #include "cli/reboot/service/forecast.h"
 
-#include "cli/reboot/service/coordinator.h"
+#include "protocol/base/duration.h"
+#include "protocol/base/text.h"
 
 namespace nodelock::reboot {
+namespace {
 
-Forecast::Forecast(Machine& machine, bool thorough)
-    : stored(machine.folder().state()), coordinator_runs(has_coordinator(stored)) {
-  using Kind = Action::Kind;
-  const Settings& settings = machine.observe(seen);
-  if (thorough && !seen.settings_unknown) {
-    std::vector<Action> looks{{Kind::ask_sentinel},
-                              {Kind::ask_blockers},
-                              {Kind::look_at_locks, locks_of(settings, stored)}};
-    if (settings.fleet()) looks.push_back({Kind::ask_fleet});
-    for (const Action& look : looks) machine.look(look, stored, seen, [] { return false; });
+using Kind = Action::Kind;
+
+void look(World& world, const Action& action, const State& state, Observations& seen) {
+  world.look(action, state, seen, [] { return false; });
+}
+
+/// Looks as a pass would, and returns the first plan that would change something.
+Plan next_change(World& world, const Settings& settings, Memory memory, Observations& seen) {
+  for (;;) {
+    Plan next = plan(settings, std::move(memory), seen, world.now());
+    seen.completion.reset();
+    if (!next.action.only_looks()) return next;
+    memory = std::move(next.memory);
+    look(world, next.action, memory.state, seen);
+  }
+}
+
+/// Changes `seen` as the action of `plan` would, if nothing fails that has not been seen to fail.
+void pretend(const Plan& plan, Observations& seen) {
+  const Action& action = plan.action;
+  seen.completion = {action};
+  if (action.kind != Kind::release_lock && action.kind != Kind::resume_lock) return;
+
+  LockView& view = (*seen.answers.locks)[action.locks.front()];
+  const bool hidden = seen.ordinary_user && view.is(Code::denied);
+  if (view.error && !view.is(Code::not_held) && !view.is(Code::halted) && !hidden) {
+    seen.completion->error = view.error;
+    return;
+  }
+  if (action.kind == Kind::resume_lock) {
+    view.error.reset();
+  } else {
+    std::erase_if(view.status.holds, [&](const HoldInfo& hold) {
+      return hold.owner == plan.memory.state.attempt->owner;
+    });
+  }
+  if (!view.error && view.status.holds.empty()) view.error = Error{.code = Code::not_held};
+}
+
+/// Follows the pass from `plan` until it ends, or until it begins a new attempt.
+Verdict last_verdict(World& world, const Settings& settings, Plan plan, Observations seen) {
+  while (plan.action.kind != Kind::end_pass && plan.memory.pass.phase == Phase::outside) {
+    pretend(plan, seen);
+    plan = next_change(world, settings, std::move(plan.memory), seen);
+  }
+  return *plan.verdict;
+}
+
+/// Combines how the node stands before a pass with how that pass would end.
+Verdict combined(const Plan& first, const Verdict& last) {
+  Verdict present = *first.verdict;
+  const State& state = first.memory.state;
+  const bool may_fail_again = state.attempt && (state.failing || state.attempt->repairs);
+  if (present.state == NodeState::failed && may_fail_again) return present;
+  if (present.state == NodeState::halted && first.action.kind != Kind::resume_lock) return present;
+  const bool at_work =
+      present.state == NodeState::preparing || present.state == NodeState::recovering;
+  if (!at_work || last.state == NodeState::failed || last.state == NodeState::halted) return last;
+  if (present.code != last.code) present.text += format("; after that, {}", summary_of(last));
+  present.code = last.code;
+  return present;
+}
+
+/// Returns the phase that a running coordinator is in.
+Phase phase_of(const State& state, const Observations& seen, const Stamp& now) {
+  if (!state.attempt || awaits_reboot(state, seen.command_run_for, now)) return Phase::outside;
+  switch (state.attempt->step) {
+    case Step::locking:
+      return Phase::choosing;
+    case Step::preparing:
+      return Phase::preparing;
+    case Step::rebooting:
+      return Phase::last_look;
+    default:
+      return Phase::outside;
+  }
+}
+
+}  // namespace
+
+Forecast::Forecast(World& world, State state, Running coordinator, Question question)
+    : stored(std::move(state)), running(coordinator) {
+  const Settings settings = world.observe(seen);
+  seen.storage_fault = world.storage_fault();
+  if (!seen.settings_unknown) {
+    look(world, {Kind::ask_sentinel}, stored, seen);
+    look(world, {Kind::ask_blockers}, stored, seen);
+    look(world, {Kind::look_at_locks, locks_of(settings, stored)}, stored, seen);
   }
 
-  Driver driver(machine, stored);
-  // --dry-run is about the next pass, and --once does not mind how the last attempt went.
-  const bool dry_run = machine.config().line().dry_run;
-  if (dry_run && !stored.attempt) driver.state().failing = false;
-  const bool under_way = stored.attempt && stored.attempt->step < Step::rebooting;
-  plan = driver.foresee({.backs_off = coordinator_runs && stored.coordinator->service && !dry_run,
-                         .report_only = true,
-                         .attending = coordinator_runs && under_way},
-                        seen);
+  Memory memory{stored, {.purpose = Purpose::report_only}};
+  if (running == Running::service && question == Question::status)
+    memory.pass.trigger = Trigger::period;
+  if (running != Running::none) memory.pass.phase = phase_of(stored, seen, world.now());
+  if (question == Question::dry_run && !stored.attempt) memory.state.failing = false;
+  plan = next_change(world, settings, std::move(memory), seen);
+
+  // A running coordinator is shown as it is. Otherwise `status` has to say what --once would do.
+  verdict = running == Running::none ? combined(plan, last_verdict(world, settings, plan, seen))
+                                     : *plan.verdict;
+  // This comes last, because a pass too learns of the fleet's pause only after everything else.
+  if (settings.fleet() && !seen.answers.fleet && plan.need && !seen.settings_unknown)
+    look(world, {Kind::ask_fleet}, stored, seen);
+
+  if (running != Running::none) running_hook = stored.running_hook;
+  if (running_hook) {
+    verdict.text += format("; the hook {} has run for {}", running_hook->path,
+                           format_duration(running_hook->since.age(world.now())));
+  }
 }
 
 }  // namespace nodelock::reboot

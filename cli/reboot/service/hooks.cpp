@@ -32,6 +32,14 @@ bool is_leftover(std::string name) {
          (dot != std::string::npos && is_among(name.substr(dot + 1), leftover_suffixes));
 }
 
+/// Returns the part of `path` that is a link to nothing, as when a volume is not mounted.
+std::optional<std::string> dangling_link_in(std::filesystem::path path) {
+  for (std::error_code ignored; path.has_relative_path(); path = path.parent_path()) {
+    if (is_symlink(path, ignored) && !exists(path, ignored)) return path.string();
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 HookFolder find_hooks(const std::string& hooks_dir, Stage stage) {
@@ -43,6 +51,9 @@ HookFolder find_hooks(const std::string& hooks_dir, Stage stage) {
        entry.increment(error)) {
     if (std::error_code ignored; !entry->is_directory(ignored)) files.push_back(entry->path());
   }
+  if (const auto link = error ? dangling_link_in(folder) : std::nullopt)
+    return {
+        {.failure = format("cannot read the hooks in {}: {} is a link to nothing", folder, *link)}};
   if (error && error != std::errc::no_such_file_or_directory) {
     return {{.failure = format("cannot read the hooks in {}: {}", folder, error.message())}};
   }

@@ -11,39 +11,47 @@ Client Locks::client(bool fleet) const {
 }
 
 LockView Locks::look(const LockName& lock) const {
+  LockView view;
   try {
-    return {.status = client(lock.fleet).ask(Status{lock.name})};
+    Client agent = client(lock.fleet);
+    const Reply status = agent.call(Status{lock.name});
+    view.error = status.error;
+    if (!status.error) view.status = status.get<LockStatus>();
+    if (status.error && !status.is(Code::not_held)) return view;
+
+    const Reply terms = agent.call(dry_run_of(config_.line().settings, lock));
+    if (!terms.error) view.max_hold = terms.get<HoldInfo>().max_hold;
+    if (terms.error && !is_too_new(*terms.error)) view.refusal = terms.error;
   } catch (const Failure& failure) {
-    return {.error = failure.error()};
+    view.error = failure.error();
   }
+  return view;
 }
 
-Token Locks::take(const Action& action, const Attempt& attempt, const Interruption& interruption) {
-  const Settings& settings = config_.line().settings;
+std::optional<HoldInfo> Locks::take(const Action& action, const Attempt& attempt,
+                                    const Interruption& interruption) {
   const LockName& lock = action.locks.front();
-  const Acquire request{.name = lock.name,
-                        .owner = attempt.owner,
-                        .ttl = settings.lock_ttl,
-                        .reason = attempt.reason,
-                        .wait = action.span,
-                        .slots = lock.fleet ? std::optional(action.slots) : std::nullopt,
-                        .on_expiry = settings.on_expiry};
   Client agent = client(lock.fleet);
-  const auto granted = agent.call(request, interruption);
-  if (!granted) return 0;
+  const auto granted =
+      agent.call(request_of(config_.line().settings, action, attempt), interruption);
+  if (!granted) return std::nullopt;
   const Reply reply = agent.with_known_deadline(*granted);
-  const auto hold = reply.get<HoldInfo>();
+  auto hold = reply.get<HoldInfo>();
 
   kept_.remove_if([&](const Kept& kept) { return kept.lock == lock; });
   Kept& kept = kept_.emplace_back(Kept{lock, std::move(agent)});
   kept.renewer.emplace(kept.client, hold, reply.sent);
-  return hold.token;
+  return hold;
 }
 
-void Locks::renew_all() {
+std::vector<HoldInfo> Locks::renew_all(Millis ttl) {
+  std::vector<HoldInfo> holds;
+  holds.reserve(kept_.size());
   for (const Kept& kept : kept_) {
-    client(kept.lock.fleet).ask(Renew{kept.lock.name, {.token = kept.renewer->hold().token}});
+    const Renew request{kept.lock.name, {.token = kept.renewer->hold().token}, ttl};
+    holds.push_back(client(kept.lock.fleet).ask(request));
   }
+  return holds;
 }
 
 void Locks::release(const Action& action, const Attempt& attempt) {

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "cli/reboot/planner/observations.h"
+#include "cli/reboot/planner/plan.h"
 #include "cli/reboot/settings/config.h"
 #include "protocol/client/hold_renewer.h"
 
@@ -20,10 +20,10 @@ class Locks {
   /// Never throws: a failure to reach the agent is an error in the view.
   LockView look(const LockName& lock) const;
 
-  /// Returns the token, and keeps the hold renewed. Returns 0 if the wait was broken off.
-  Token take(const Action& action, const Attempt& attempt, const Interruption& interruption);
-  /// Gives each hold its whole TTL.
-  void renew_all();
+  /// Returns the hold, and keeps it renewed. Returns nullopt if the wait was broken off.
+  std::optional<HoldInfo> take(const Action& action, const Attempt& attempt,
+                               const Interruption& interruption);
+  std::vector<HoldInfo> renew_all(Millis ttl);
   /// A hold that is gone already is no error.
   void release(const Action& action, const Attempt& attempt);
   void stop_renewing() { kept_.clear(); }

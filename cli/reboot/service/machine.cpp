@@ -1,21 +1,17 @@
 #include "cli/reboot/service/machine.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-
 #include <cerrno>
+#include <csignal>
 #include <random>
 
-#include "cli/reboot/service/hooks.h"
-#include "cli/reboot/service/inhibitors.h"
+#include "cli/reboot/planner/clock.h"
+#include "cli/reboot/service/host.h"
 #include "protocol/base/text.h"
 #include "protocol/os/system.h"
 #include "protocol/program/log.h"
 
 namespace nodelock::reboot {
 namespace {
-
-using Kind = Action::Kind;
 
 /// The same for one coordinator in every boot. Cloned machines differ at least in their names.
 double steady_share(const StateDir& folder) {
@@ -25,27 +21,89 @@ double steady_share(const StateDir& folder) {
   return static_cast<double>(std::mt19937(seed)()) / (1.0 + std::mt19937::max());
 }
 
-Completion completion_of(const Exit& exit) {
-  if (exit.good()) return {};
-  return {.error = Error{.code = Code::failed, .message = exit.text}, .output = exit.output};
-}
-
 }  // namespace
+
+Running coordinator_of(const State& state) {
+  const auto& process = state.coordinator;
+  if (!process || process->boot_id != boot_id()) return Running::none;
+  const auto info = process_info(process->pid);
+  // /proc may hide other users' processes.
+  const bool lives = info ? !info->ended && info->start_ticks == process->start_ticks
+                          : kill(process->pid, 0) != 0 && errno == EPERM;
+  return !lives ? Running::none : process->service ? Running::service : Running::once;
+}
 
 Machine::Machine(const CommandLine& line)
     : folder_(line.settings.state_dir),
       config_(line, folder_.last_good_config()),
-      runner_(locks_, line.command.empty() && !line.once && !line.dry_run),
-      jitter_share_(steady_share(folder_)) {}
+      runner_(locks_, line.command.empty() && !line.once && !line.dry_run,
+              [this] { reporter_.refresh(); }),
+      jitter_share_(steady_share(folder_)),
+      soft_reboots_(soft_reboot_count()) {}
+
+Stamp Machine::now() { return {wall_now(), boot_now(), boot_id(), soft_reboots_}; }
+
+void Machine::count_soft_reboots() {
+  if (const auto count = soft_reboot_count()) soft_reboots_ = count;
+}
+
+Stamp Machine::order_stamp() {
+  Stamp stamp = now();
+  if (clock_is_behind(folder_.state_if_readable(), folder_.orders(), stamp))
+    stamp.clock_behind = true;
+  return stamp;
+}
+
+void Machine::follow_coordinator() {
+  const State state = folder_.state_if_readable();
+  const bool has_bad_file = state.standing == NodeState::failed && state.last_failure &&
+                            state.last_failure->code == Code::config;
+  if (coordinator_of(state) != Running::none && !has_bad_file)
+    config_.follow_coordinator(folder_.last_good_config());
+}
+
+Forecast Machine::forecast(Forecast::Question question) {
+  follow_coordinator();
+  const State state = folder_.state();
+  return {*this, state, coordinator_of(state), question};
+}
 
 void Machine::become_coordinator() {
   coordinating_ = true;
-  runner_.watch_orders(folder_.path());
+  try {
+    take_folder();
+  } catch (const Failure& failure) {
+    // The pass reports a folder that is full or read-only, and runs failed.d.
+    if (failure.code() != Code::storage) throw;
+  }
   record_new_settings();
 }
 
+void Machine::take_folder() {
+  if (folder_lock_) return;
+  Fd lock = folder_.lock_for_coordinator();
+  if (!lock)
+    throw Failure(Code::busy, format("another coordinator is running on {}", folder_.path()));
+  runner_.watch_orders(folder_.path());
+  folder_lock_ = std::move(lock);
+}
+
+bool Machine::follow_config() {
+  using Watch = ConfigWatch::State;
+  const std::int64_t version = config_.version();
+  const Watch before = config_.watch().state();
+  config_.refresh(runner_.take_hup());
+  if (config_.watch().state() == Watch::ignored && before != Watch::ignored) {
+    log(Priority::warning,
+        format("{} is empty or missing, so the earlier settings stay; to use it as it is, send HUP",
+               config_.line().config_path));
+  }
+  if (config_.version() != version) record_new_settings();
+  return config_.version() != version;
+}
+
 void Machine::record_new_settings() {
-  if (!coordinating_ || !config_.fault().empty()) return;
+  if (!config_.fault().empty()) return;
   for (const std::string& warning : config_.line().warnings())
     log(Priority::warning, "warning: " + warning);
   try {
@@ -57,12 +115,11 @@ void Machine::record_new_settings() {
 
 const Settings& Machine::observe(Observations& seen) {
   runner_.take_events();
-  if (config_.refresh()) {
-    seen.answers = {};
-    seen.hooks.clear();
-    record_new_settings();
-  }
-  reporter_.refresh();
+  if (coordinating_) follow_config();
+  seen.settings_version = config_.version();
+  seen.config_still_at = config_.watch().still_at();
+  seen.ordinary_user = !coordinating_ && !folder_.writable();
+  seen.command_run_for = folder_.command_run_for();
   seen.fleet_pause = reporter_.pause();
   seen.config_fault = config_.fault();
   seen.settings_unknown = !config_.ever_good();
@@ -72,93 +129,14 @@ const Settings& Machine::observe(Observations& seen) {
   seen.kernel = kernel_release();
   seen.jitter_share = jitter_share_;
   seen.random = random_number();
-  if (coordinating_ && settings().sentinel_command.empty())
-    seen.answers.sentinel = sentinel_file({});
+  seen.sentinel_file.reset();
+  if (settings().sentinel_command.empty()) seen.sentinel_file = sentinel_file({});
   return settings();
-}
-
-void Machine::look(const Action& action, const State& state, Observations& seen, const Stop& stop) {
-  export_variables(state);
-  // A command that was broken off has given no answer.
-  bool broken_off = false;
-  const Stop noting_stop = [&] { return broken_off = stop() || runner_.terminating(); };
-  if (action.kind == Kind::ask_sentinel) {
-    const Sentinel answer = ask_sentinel(state, noting_stop);
-    if (!broken_off || !coordinating_) seen.answers.sentinel = answer;
-  } else if (action.kind == Kind::ask_blockers) {
-    const Blockers answer = ask_blockers(state, noting_stop);
-    if (!broken_off || !coordinating_) seen.answers.blockers = answer;
-  } else if (action.kind == Kind::look_at_locks) {
-    auto& views = seen.answers.locks.emplace();
-    for (const LockName& lock : action.locks) views[lock] = locks_.look(lock);
-  } else if (action.kind == Kind::ask_fleet) {
-    seen.answers.fleet = reporter_.ask_for_orders();
-  } else {
-    seen.hooks[action.stage] = list_hooks(action.stage);
-  }
-}
-
-Sentinel Machine::sentinel_file(const State& state) const {
-  const std::string& path = settings().sentinel;
-  struct statx file{};
-  if (statx(AT_FDCWD, path.c_str(), 0, STATX_MTIME | STATX_BTIME, &file) == 0) {
-    // Each package that wants a reboot touches the file again, which leaves its birth time alone.
-    const bool has_birth = (file.stx_mask & STATX_BTIME) != 0 && file.stx_btime.tv_sec > 0;
-    const auto since =
-        has_birth ? std::min(file.stx_btime.tv_sec, file.stx_mtime.tv_sec) : file.stx_mtime.tv_sec;
-    return {true, WallTime{Seconds{since}}};
-  }
-  const int error = errno;
-  if (error == ENOENT || error == ENOTDIR) return {};
-  const Findings& last = state.findings;
-  if (!folder_.writable() && last.at.same_boot(stamp_now())) {
-    return {.needed = last.needed_since.has_value(), .failure = last.sentinel_failure};
-  }
-  return {.failure = format("cannot look for the sentinel {}: {}", path, errno_text(error))};
-}
-
-/// An ordinary user may not be able to run the admin's commands, and gets their last answer.
-Sentinel Machine::ask_sentinel(const State& state, const Stop& stop) {
-  if (settings().sentinel_command.empty()) return sentinel_file(state);
-  const Findings& last = state.findings;
-  const bool admin = folder_.writable();
-  if (!admin && last.at.same_boot(stamp_now())) {
-    return {.needed = last.needed_since.has_value(), .failure = last.sentinel_failure};
-  }
-  const Exit exit = runner_.shell(settings().sentinel_command, settings().command_timeout, stop);
-  if (exit.good()) return {.needed = true};
-  if (!admin) {
-    return {.failure =
-                "cannot tell whether a reboot is needed: no coordinator has run the sentinel "
-                "command in this boot; ask again as root"};
-  }
-  return {.failure = exit.code == 1 ? "" : format("the sentinel command {}", exit.text)};
-}
-
-Blockers Machine::ask_blockers(const State& state, const Stop& stop) {
-  const Findings& last = state.findings;
-  if (!folder_.writable() && last.at.same_boot(stamp_now()))
-    return {last.blocked, last.blocker_output, last.inhibited};
-  // A copy, since the config file may change while a blocker runs.
-  for (const std::string& blocker : std::vector(settings().blockers)) {
-    const Exit exit = runner_.shell(blocker, settings().command_timeout, stop);
-    if (!exit.good()) return {format("the blocker '{}' {}", blocker, exit.text), exit.output};
-  }
-  const auto inhibitor = shutdown_inhibitor();
-  return {.objection = inhibitor.value_or(""), .inhibitor = inhibitor.has_value()};
-}
-
-HookList Machine::list_hooks(Stage stage) const {
-  const HookFolder found = find_hooks(settings().hooks_dir, stage);
-  for (const SkippedFile& file : found.skipped) {
-    if (coordinating_ && !file.leftover)
-      log(Priority::warning, format("skipping {}: {}", file.path, file.why()));
-  }
-  return found.hooks;
 }
 
 std::string Machine::store(const State& state) {
   try {
+    take_folder();
     folder_.save(state);
     storage_fault_.clear();
   } catch (const Failure& failure) {
@@ -168,92 +146,14 @@ std::string Machine::store(const State& state) {
   return storage_fault_;
 }
 
+std::string Machine::storage_fault() { return folder_.write_fault(); }
+
 void Machine::export_variables(const State& state) {
   runner_.variables.clear();
   if (!state.attempt) return;
   runner_.variables = {{"NODELOCK_NAME", state.attempt->lock},
                        {"NODELOCK_TOKEN", std::to_string(state.attempt->token)},
                        {"NODELOCK_REBOOT_REASON", state.attempt->reason}};
-}
-
-Completion Machine::act(const Plan& plan, const Stop& stop) {
-  export_variables(plan.memory.state);
-  // Nothing may come between the last look at the conditions and the reboot command.
-  if (plan.action.kind != Kind::reboot) reporter_.report(plan);
-  try {
-    return perform(plan, stop);
-  } catch (const Failure& failure) {
-    return {.error = failure.error()};
-  }
-}
-
-Completion Machine::perform(const Plan& plan, const Stop& stop) {
-  const Action& action = plan.action;
-  const auto& attempt = plan.memory.state.attempt;
-  switch (action.kind) {
-    case Kind::take_lock: {
-      const Token token = locks_.take(action, *attempt, runner_.interruption(stop));
-      if (token != 0)
-        log(Priority::info, format("holding {} with token {}: {}", action.locks.front().name, token,
-                                   attempt->reason));
-      return {.token = token};
-    }
-    case Kind::renew_locks:
-      locks_.renew_all();
-      return {};
-    case Kind::release_lock:
-      locks_.release(action, *attempt);
-      return {};
-    case Kind::resume_lock:
-      return {.error = locks_.client(false).resume(action.locks.front().name).error};
-    case Kind::run_hook:
-      return run_hook(action, stop);
-    case Kind::check_health:
-      return completion_of(runner_.shell(action.subject, settings().command_timeout, stop));
-    case Kind::reboot:
-      return run_reboot_command(action.subject);
-    case Kind::remove_request: {
-      const Fd lock = folder_.lock_for_order();
-      const auto request = folder_.orders().request;
-      if (request && request->at == plan.memory.state.answered_request)
-        folder_.remove(StateDir::request_file);
-      return {};
-    }
-    case Kind::sleep:
-      runner_.sleep(boot_now() + action.span, action.span > 0ms ? stop : [] { return false; });
-      return {};
-    default:
-      locks_.stop_renewing();
-      return {};
-  }
-}
-
-Completion Machine::run_hook(const Action& action, const Stop& stop) {
-  auto& variables = runner_.variables;
-  variables["NODELOCK_REBOOT_STAGE"] = name_of(action.stage);
-  if (const auto& failure = action.failure) {
-    variables["NODELOCK_REBOOT_FAILURE"] = printable(failure->text);
-    variables["NODELOCK_REBOOT_CAUSE"] = failure->cause ? name_of(*failure->cause) : "";
-  }
-  const Exit exit = runner_.run({action.subject}, settings().hook_timeout, stop);
-  // The pass ends with one failure, but these hooks run because of another.
-  if (!exit.good() && action.failure) {
-    log(Priority::warning, format("the hook {} {}; it was run because {}", action.subject,
-                                  exit.text, action.failure->text));
-  }
-  return completion_of(exit);
-}
-
-Completion Machine::run_reboot_command(const std::string& command) {
-  locks_.stop_renewing();
-  log(Priority::info, format("running: {}", command));
-  const Exit exit = runner_.shell_for_good(command, settings().command_timeout);
-  Completion completion = completion_of(exit);
-  completion.never_ran = exit.code == 126 || exit.code == 127;
-  // The shell may die of the signal itself, or report that its child did.
-  const int signal = exit.signal.value_or(exit.code.value_or(0) - 128);
-  completion.ended_by_shutdown = signal == SIGTERM || signal == SIGHUP || signal == SIGKILL;
-  return completion;
 }
 
 }  // namespace nodelock::reboot

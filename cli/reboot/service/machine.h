@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/reboot/service/fleet_reporter.h"
+#include "cli/reboot/service/forecast.h"
 #include "cli/reboot/service/runner.h"
 #include "cli/reboot/service/state_dir.h"
 #include "cli/reboot/settings/config.h"
@@ -12,15 +13,28 @@ class Machine final : public World {
  public:
   explicit Machine(const CommandLine& line);
 
-  Stamp now() override { return stamp_now(); }
+  Stamp now() override;
   const Settings& observe(Observations& seen) override;
   void look(const Action& action, const State& state, Observations& seen,
             const Stop& stop) override;
   std::string store(const State& state) override;
+  std::string storage_fault() override;
   Completion act(const Plan& plan, const Stop& stop) override;
 
-  /// From now on it logs the warnings about the settings, and keeps the last good config text.
+  /// Takes the state folder. From now on it follows the config file, and keeps its last good text.
+  /// Throws Failure(busy) if another coordinator has the folder.
   void become_coordinator();
+  /// Call this before each pass, and every second between passes. Returns whether the settings have
+  /// changed.
+  bool follow_config();
+  void count_soft_reboots();
+
+  /// Makes a command go by the same settings as a running coordinator, as far as that is possible.
+  void follow_coordinator();
+  /// For a command that only reports. Throws Failure if the state cannot be read.
+  Forecast forecast(Forecast::Question question = Forecast::Question::status);
+  /// Returns the stamp for an order that is given now.
+  Stamp order_stamp();
 
   const StateDir& folder() const { return folder_; }
   const Config& config() const { return config_; }
@@ -30,15 +44,22 @@ class Machine final : public World {
   Runner& runner() { return runner_; }
 
  private:
+  // machine.cpp
+  void take_folder();
   void record_new_settings();
-  Sentinel sentinel_file(const State& state) const;
+  void export_variables(const State& state);
+
+  // looks.cpp
+  Sentinel sentinel_file(const State& state);
   Sentinel ask_sentinel(const State& state, const Stop& stop);
   Blockers ask_blockers(const State& state, const Stop& stop);
-  HookList list_hooks(Stage stage) const;
-  void export_variables(const State& state);
+  HookList list_hooks(Stage stage);
+
+  // actions.cpp
   Completion perform(const Plan& plan, const Stop& stop);
   Completion run_hook(const Action& action, const Stop& stop);
-  Completion run_reboot_command(const std::string& command);
+  Completion run_reboot_command(const Plan& plan, const Stop& stop);
+  void remove_spent_orders(const State& state);
 
   StateDir folder_;
   Config config_;
@@ -46,8 +67,14 @@ class Machine final : public World {
   FleetReporter reporter_{config_};
   Runner runner_;
   double jitter_share_;
+  std::optional<std::int64_t> soft_reboots_;
   bool coordinating_ = false;
+  Fd folder_lock_;                      ///< empty while the folder cannot be written
+  std::set<std::string> logged_skips_;  ///< in this pass
   std::string storage_fault_;
 };
+
+/// Returns which coordinator, if any, still runs as the process that the state names.
+Running coordinator_of(const State& state);
 
 }  // namespace nodelock::reboot

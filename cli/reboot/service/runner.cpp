@@ -3,13 +3,13 @@
 #include <fcntl.h>
 #include <sys/epoll.h>
 #include <sys/inotify.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 
 #include <array>
 #include <cerrno>
 
-#include "cli/common/spawn.h"
+#include "cli/common/descendants.h"
+#include "cli/reboot/service/hook_guardian.h"
 #include "cli/reboot/service/state_dir.h"
 #include "protocol/base/duration.h"
 #include "protocol/base/text.h"
@@ -18,13 +18,31 @@
 namespace nodelock::reboot {
 namespace {
 
-constexpr Micros grace = 2s;
+/// A process that outlasts KILL by this long is stuck in the kernel. Its guardian goes on waiting.
+constexpr Micros longest_ending = 7s;
 constexpr std::size_t kept_bytes = 1024;
 constexpr std::size_t kept_lines = 5;
 
 void add_to(const Fd& epoll, int fd) {
   epoll_event event{.events = EPOLLIN};
   epoll_ctl(epoll.get(), EPOLL_CTL_ADD, fd, &event);
+}
+
+/// `status` is a wait status, or -errno if `program` could not be started.
+Exit exit_of(int status, const std::string& program) {
+  if (status < 0) {
+    return {.code = status == -ENOENT ? 127 : 126,
+            .text = format("could not be run: {}", cli::why_not_run(program, -status))};
+  }
+  if (WIFSIGNALED(status))
+    return {.signal = WTERMSIG(status),
+            .text = format("was killed by signal {}", WTERMSIG(status))};
+  return {.code = WEXITSTATUS(status), .text = format("exited with {}", WEXITSTATUS(status))};
+}
+
+Exit unfinished(bool timed_out, Millis timeout) {
+  return {.text =
+              timed_out ? format("timed out after {}", format_duration(timeout)) : "was stopped"};
 }
 
 std::string last_lines(std::string_view text) {
@@ -38,9 +56,10 @@ std::string last_lines(std::string_view text) {
 
 }  // namespace
 
-Runner::Runner(Locks& locks, bool service)
+Runner::Runner(Locks& locks, bool service, std::function<void()> while_waiting)
     : locks_(locks),
       service_(service),
+      while_waiting_(std::move(while_waiting)),
       signals_{SIGTERM, SIGINT, SIGHUP, SIGCHLD},
       any_(epoll_create1(EPOLL_CLOEXEC)) {
   add_to(any_, signals_.fd());
@@ -56,7 +75,11 @@ void Runner::watch_orders(const std::string& folder) {
 
 void Runner::take_events() {
   while (const auto signal = signals_.take_unless_ignored()) {
-    if (signal != SIGCHLD) (signal == SIGHUP && service_ ? prompted_ : terminating_) = true;
+    if (signal == SIGHUP && service_) {
+      prompted_ = hup_ = true;
+    } else if (signal != SIGCHLD) {
+      terminating_ = true;
+    }
   }
   int status = 0;
   for (pid_t pid = 0; (pid = waitpid(-1, &status, WNOHANG)) > 0;) ended_[pid] = status;
@@ -93,6 +116,7 @@ bool Runner::sleep(BootTime until, const Stop& stop) {
     take_events();
     if (stop()) return false;
     if (boot_now() >= until) return true;
+    while_waiting_();
     std::vector<pollfd> fds = locks_.descriptors();
     fds.push_back({any_.get(), POLLIN, 0});
     poll_until(fds, std::min({until, boot_now() + 1s, locks_.wake_at()}));
@@ -101,77 +125,75 @@ bool Runner::sleep(BootTime until, const Stop& stop) {
 
 Interruption Runner::interruption(Stop stop) {
   return {.fd = any_.get(), .period = 1s, .check = [this, stop = std::move(stop)] {
+            while_waiting_();
             take_events();
             return stop();
           }};
 }
 
-/// Without an `input`, the command reads from /dev/null. Returns the pid, or -errno.
-pid_t Runner::start(std::vector<std::string> arguments, int input, int output, bool outlives) {
-  const Fd nothing(open("/dev/null", O_RDONLY | O_CLOEXEC));
-  ended_.clear();
-  return cli::spawn({std::move(arguments), variables}, [&] {
-    setpgid(0, 0);
-    if (!outlives) prctl(PR_SET_PDEATHSIG, SIGKILL);
-    dup2(input >= 0 ? input : nothing.get(), STDIN_FILENO);
-    dup2(output, STDOUT_FILENO);
-    dup2(output, STDERR_FILENO);
-  });
+Exit Runner::run_hook(const std::string& path, Millis timeout, const Stop& stop, const Fd& lock) {
+  return run({path}, timeout, stop, Leftovers::stay_after_success, lock.get());
 }
 
-Exit Runner::await(pid_t pid, Millis timeout, const Stop& stop) {
-  if (pid < 0) {
-    return {.code = pid == -ENOENT ? 127 : 126,
-            .text = format("could not be run: {}", errno_text(-pid))};
-  }
-  const bool timed_out =
-      sleep(boot_now() + timeout, [&] { return ended_.contains(pid) || stop(); });
-  if (!ended_.contains(pid)) {
-    return {.text =
-                timed_out ? format("timed out after {}", format_duration(timeout)) : "was stopped"};
-  }
-  const int status = ended_[pid];
-  if (WIFSIGNALED(status)) {
-    return {.signal = WTERMSIG(status),
-            .text = format("was killed by signal {}", WTERMSIG(status))};
-  }
-  return {.code = WEXITSTATUS(status), .text = format("exited with {}", WEXITSTATUS(status))};
+Exit Runner::shell(const std::string& line, Millis timeout, const Stop& stop) {
+  return run({"/bin/sh", "-c", line}, timeout, stop, Leftovers::stay_after_any_exit, -1);
 }
 
-Exit Runner::run(std::vector<std::string> arguments, Millis timeout, const Stop& stop) {
+Exit Runner::run(const std::vector<std::string>& arguments, Millis timeout, const Stop& stop,
+                 Leftovers leftovers, int lock) {
   std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) return await(-errno, timeout, stop);
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) return exit_of(-errno, arguments.front());
   output_ = Fd(ends[0]);
   fcntl(output_.get(), F_SETFL, O_NONBLOCK);
   add_to(any_, output_.get());
   last_output_.clear();
-  const std::string program = arguments.front();
-  const pid_t pid = start(std::move(arguments), -1, Fd(ends[1]).get(), false);
+  ended_.clear();
 
-  Exit exit = await(pid, timeout, stop);
-  if (pid < 0) exit.text = format("could not be run: {}", cli::why_not_run(program, -pid));
-  if (!exit.code && !exit.signal) {
-    for (const int signal : {SIGTERM, SIGKILL}) {
-      kill(-pid, signal);
-      sleep(boot_now() + grace, [&] { return ended_.contains(pid); });
-    }
+  const cli::Orphans orphans;
+  HookGuardian guardian({arguments, variables}, Fd(ends[1]).get(), lock);
+  add_to(any_, guardian.fd());
+  const auto guardian_ended = [&] { return guardian.pid() < 0 || ended_.contains(guardian.pid()); };
+  const bool timed_out =
+      sleep(boot_now() + timeout, [&] { return guardian.status() || guardian_ended() || stop(); });
+  const auto status = guardian.status();
+  if (!status && guardian_ended()) {
+    // The guardian stands in for the coordinator, so its death is a crash of the coordinator.
+    orphans.end_all();
+    cli::die_of(SIGKILL);
   }
-  copy_output();
-  copy_output();  // the second read finds the end
-  if (output_) {
-    // The command has left a process behind, which would die of writing to a closed pipe.
-    epoll_ctl(any_.get(), EPOLL_CTL_DEL, output_.get(), nullptr);
-    fcntl(output_.get(), F_SETFL, 0);
-    start({"/bin/cat"}, output_.get(), STDERR_FILENO, true);
-    output_.reset();
-  }
+
+  Exit exit = status ? exit_of(*status, arguments.front()) : unfinished(timed_out, timeout);
+  const bool may_stay =
+      leftovers == Leftovers::stay_after_success ? exit.good() : exit.code.has_value();
+  may_stay ? guardian.leave_the_rest() : guardian.end_everything();
+  sleep(boot_now() + longest_ending, guardian_ended);
+  finish_output();
   exit.output = last_lines(last_output_);
   return exit;
 }
 
-Exit Runner::shell_for_good(const std::string& line, Millis timeout) {
-  return await(start({"/bin/sh", "-c", line}, -1, STDERR_FILENO, true), timeout,
-               [this] { return terminating_; });
+void Runner::finish_output() {
+  copy_output();
+  copy_output();  // the second read finds the end
+  if (!output_) return;
+  // The command has left a process behind, which would die of writing to a closed pipe.
+  epoll_ctl(any_.get(), EPOLL_CTL_DEL, output_.get(), nullptr);
+  fcntl(output_.get(), F_SETFL, 0);
+  cli::spawn({{"/bin/cat"}}, [&] { redirect(output_.get(), STDERR_FILENO); });
+  output_.reset();
+}
+
+Exit Runner::shell_for_good(const std::string& line, Millis timeout,
+                            const std::function<void()>& started) {
+  const Fd nothing(open("/dev/null", O_RDONLY | O_CLOEXEC));
+  ended_.clear();
+  const pid_t pid = cli::spawn({{"/bin/sh", "-c", line}, variables},
+                               [&] { redirect(nothing.get(), STDERR_FILENO); });
+  started();
+  if (pid < 0) return exit_of(pid, "/bin/sh");
+  const bool timed_out =
+      sleep(boot_now() + timeout, [&] { return ended_.contains(pid) || terminating_; });
+  return ended_.contains(pid) ? exit_of(ended_[pid], "/bin/sh") : unfinished(timed_out, timeout);
 }
 
 }  // namespace nodelock::reboot

@@ -27,12 +27,14 @@ struct Exit {
 class Runner {
  public:
   /// For a `service`, SIGHUP is a prompt to look again. For any other process it is like SIGTERM.
-  Runner(Locks& locks, bool service);
+  /// `while_waiting` is called at least every second of a wait, and may itself take a moment.
+  Runner(Locks& locks, bool service, std::function<void()> while_waiting);
 
   /// From now on, a new order in `folder` is a prompt.
   void watch_orders(const std::string& folder);
   /// Returns whether there has been a prompt since the last call.
   bool take_prompt() { return std::exchange(prompted_, false); }
+  bool take_hup() { return std::exchange(hup_, false); }
   bool terminating() const { return terminating_; }
   /// Takes entry of signals, orders and ended commands, and renews what is due.
   void take_events();
@@ -42,24 +44,31 @@ class Runner {
   /// For a blocking call to an agent.
   Interruption interruption(Stop stop);
 
-  /// Runs a command in a process group of its own, with its output on stderr. At the timeout, or
-  /// when `stop` says so, the group is ended.
-  Exit run(std::vector<std::string> arguments, Millis timeout, const Stop& stop);
-  Exit shell(const std::string& line, Millis timeout, const Stop& stop) {
-    return run({"/bin/sh", "-c", line}, timeout, stop);
-  }
-  /// Like shell(), but the command is never stopped, and it outlives this process.
-  Exit shell_for_good(const std::string& line, Millis timeout);
+  // These two run a program with its output on stderr. At the timeout, or when `stop` says so, they
+  // end every process that the program has started.
+
+  /// Also ends those processes if the hook fails. `lock` stays open until they have all ended.
+  Exit run_hook(const std::string& path, Millis timeout, const Stop& stop, const Fd& lock);
+  Exit shell(const std::string& line, Millis timeout, const Stop& stop);
+
+  /// Starts a command that is never stopped, and that outlives this process. `started` is called
+  /// as soon as it runs.
+  Exit shell_for_good(const std::string& line, Millis timeout,
+                      const std::function<void()>& started);
 
   std::map<std::string, std::string> variables;  ///< for every command
 
  private:
-  pid_t start(std::vector<std::string> arguments, int input, int output, bool outlives);
-  Exit await(pid_t pid, Millis timeout, const Stop& stop);
+  enum class Leftovers : std::uint8_t { stay_after_success, stay_after_any_exit };
+
+  Exit run(const std::vector<std::string>& arguments, Millis timeout, const Stop& stop,
+           Leftovers leftovers, int lock);
+  void finish_output();
   void copy_output();
 
   Locks& locks_;
   bool service_;
+  std::function<void()> while_waiting_;
   cli::Signals signals_;
   Fd orders_;
   Fd output_;
@@ -67,6 +76,7 @@ class Runner {
   std::string last_output_;
   std::map<pid_t, int> ended_;
   bool prompted_ = false;
+  bool hup_ = false;
   bool terminating_ = false;
 };
 

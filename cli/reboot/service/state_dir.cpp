@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 
 #include <cerrno>
 #include <filesystem>
@@ -19,6 +20,7 @@ namespace {
 
 constexpr std::size_t most_bytes = 4 * limits::mib;
 constexpr const char* config_file = "last-good.conf";
+constexpr const char* command_file = "reboot-command.json";
 constexpr const char* state_file = "state.json";
 
 Failure cannot(std::string_view verb, const std::string& path, int error) {
@@ -28,19 +30,37 @@ Failure cannot(std::string_view verb, const std::string& path, int error) {
 
 }  // namespace
 
-Stamp stamp_now() { return {wall_now(), boot_now(), boot_id()}; }
-
 bool StateDir::is_order(std::string_view file) {
   return file == request_file || file == pause_file || file == cancel_file || file == resume_file;
 }
 
-bool StateDir::writable() const {
+/// Returns the folder, or the closest one above it that exists.
+std::string StateDir::nearest_folder() const {
   std::filesystem::path folder = real_path(path_);
-  while (access(folder.c_str(), W_OK) != 0) {
-    if (errno != ENOENT || !folder.has_relative_path()) return errno == EROFS;
+  while (access(folder.c_str(), F_OK) != 0 && errno == ENOENT && folder.has_relative_path())
     folder = folder.parent_path();
+  return folder;
+}
+
+bool StateDir::writable() const {
+  return access(nearest_folder().c_str(), W_OK) == 0 || errno == EROFS || geteuid() == 0;
+}
+
+std::string StateDir::write_fault() const {
+  const std::string folder = nearest_folder();
+  int error = 0;
+  if (const Fd probe(open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600)); probe) {
+    // The new state is written beside the old one, and may be a little larger.
+    struct stat old{};
+    stat(format("{}/{}", path_, state_file).c_str(), &old);
+    error = posix_fallocate(probe.get(), 0, old.st_size + 1024);
+  } else if (errno != EACCES && errno != EOPNOTSUPP) {
+    error = errno;
+  } else if (struct statvfs disk{}; statvfs(folder.c_str(), &disk) == 0) {
+    // An ordinary user cannot try, but can see whether the disk is full.
+    error = disk.f_blocks > 0 && disk.f_bfree == 0 ? ENOSPC : 0;
   }
-  return true;
+  return error == 0 ? "" : cannot("write", format("{}/{}", path_, state_file), error).what();
 }
 
 Fd StateDir::lock_for_coordinator() const {
@@ -51,6 +71,17 @@ Fd StateDir::lock_for_coordinator() const {
 Fd StateDir::lock_for_order() const {
   create();
   return lock_file(path_ + "/orders.lock", true);
+}
+
+Fd StateDir::keep_orders_out() const { return lock_file(path_ + "/orders.lock"); }
+
+std::optional<Fd> StateDir::lock_for_hook() const {
+  try {
+    Fd lock = lock_file(path_ + "/hook.lock");
+    return lock ? std::optional(std::move(lock)) : std::nullopt;
+  } catch (const Failure&) {
+    return Fd();
+  }
 }
 
 void StateDir::create() const {
@@ -98,6 +129,14 @@ void StateDir::sync_folder() const {
 
 State StateDir::state() const { return read<State>(state_file).value_or(State{}); }
 
+State StateDir::state_if_readable() const {
+  try {
+    return state();
+  } catch (const Failure&) {
+    return {};
+  }
+}
+
 Orders StateDir::orders() const {
   const auto take = [&]<class T>(const char* file, std::optional<T>& order) -> std::string {
     try {
@@ -118,6 +157,22 @@ Orders StateDir::orders() const {
 
 std::optional<std::string> StateDir::last_good_config() const {
   return read_file(format("{}/{}", path_, config_file), most_bytes);
+}
+
+std::optional<Stamp> StateDir::command_run_for() const {
+  try {
+    return read<Stamp>(command_file);
+  } catch (const Failure&) {
+    return std::nullopt;  // the command is run only after the whole file has been written
+  }
+}
+
+void StateDir::mark_command_run(const Stamp& at) const {
+  const std::string path = format("{}/{}", path_, command_file);
+  const Fd file(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644));
+  if (!file || fchmod(file.get(), 0644) != 0 ||
+      !write_all(file.get(), stored_text(at, state_format) + '\n'))
+    throw cannot("write", path, errno);
 }
 
 void StateDir::save(const State& state) const {

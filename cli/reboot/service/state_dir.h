@@ -10,8 +10,6 @@
 
 namespace nodelock::reboot {
 
-Stamp stamp_now();
-
 /// A missing file is no error. Otherwise each call throws Failure with `storage` or `denied`.
 class StateDir {
  public:
@@ -26,27 +24,43 @@ class StateDir {
   /// Returns whether this user may write the folder, or create it.
   bool writable() const;
 
-  /// Empty if another coordinator has the folder.
+  /// Returns why the state could not be stored now, or "". It changes nothing.
+  std::string write_fault() const;
+
+  /// The result is empty if another coordinator has the folder.
   Fd lock_for_coordinator() const;
   /// Waits until no other order is being given.
   Fd lock_for_order() const;
+  /// The result is empty while an order is being given.
+  Fd keep_orders_out() const;
+  /// A hook's guardian keeps this lock. Returns nullopt while an earlier guardian lives. Never
+  /// throws: in a folder that cannot be written, hooks run without the lock.
+  std::optional<Fd> lock_for_hook() const;
 
   State state() const;
+  /// Never throws: a state that cannot be read counts as a new one.
+  State state_if_readable() const;
   /// Never throws: an order that cannot be read is a fault in the result.
   Orders orders() const;
   std::optional<std::string> last_good_config() const;
+  /// Returns the stamp that mark_command_run() was last given. Never throws.
+  std::optional<Stamp> command_run_for() const;
 
   void save(const State& state) const;
   void save(const RebootRequest& request) const;
   void save(const Pause& pause) const;
   /// For the orders that are only a moment.
   void save(const char* file, const Stamp& at) const;
+  /// Records that the reboot command of the attempt with the stamp `at` is run now. This is not
+  /// synced: it matters only within this boot.
+  void mark_command_run(const Stamp& at) const;
   void save_last_good_config(const std::string& text) const;
   /// Returns whether the file was there.
   bool remove(const char* file) const;
 
  private:
   void create() const;
+  std::string nearest_folder() const;
   template <class T>
   std::optional<T> read(const char* file) const;
   void write(const char* file, const std::string& text, mode_t mode = 0644) const;

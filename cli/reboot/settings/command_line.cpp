@@ -3,6 +3,7 @@
 #include <array>
 #include <filesystem>
 
+#include "cli/reboot/settings/time_zone.h"
 #include "cli/rollout/flags/slot_flags.h"
 #include "protocol/base/limits.h"
 #include "protocol/client/client.h"
@@ -93,21 +94,6 @@ Options::Setter socket_path(std::string& target) {
   };
 }
 
-/// `Local` is the zone that $TZ names, or else the system's, as in kured.
-cctz::time_zone zone_named(const std::string& given) {
-  std::string name = lower(given) == "utc" ? "UTC" : given;
-  if (lower(given) == "local") {
-    const char* variable = std::getenv("TZ");
-    name = variable == nullptr ? "localtime" : *variable == '\0' ? "UTC" : variable;
-    if (name.starts_with(':')) name.erase(0, 1);
-  }
-  cctz::time_zone zone;
-  if (name.empty() || !cctz::load_time_zone(name, &zone)) {
-    throw Failure(Code::invalid, format("'{}' is not a time zone such as Europe/Berlin", name));
-  }
-  return zone;
-}
-
 struct KuredWindow {
   std::optional<Days> days;
   std::optional<Seconds> start;
@@ -168,7 +154,10 @@ void declare_when(Options& options, Settings& s, KuredWindow& kured) {
   options.value("--end-time", "TIME", "kured's window: its last second",
                 [&](const std::string& text) { kured.end = parse_time_of_day(text); });
   options.value("--time-zone", "ZONE", "The zone of windows and freezes (UTC)",
-                [&](const std::string& name) { s.calendar.set_zone(zone_named(name)); });
+                [&](const std::string& name) {
+                  s.calendar.set_zone(load_zone(name));
+                  s.zone_name = name;
+                });
   options.repeated("--freeze", "DATES", "No reboot on these days, as in 2026-12-20..2027-01-03",
                    [&](const std::string& text) { s.calendar.add_freeze(text); });
   options.duration("--jitter", s.jitter,
@@ -219,7 +208,7 @@ void declare_steps(Options& options, Settings& s) {
                      if (!trim(text).empty()) s.health_checks.push_back(text);
                    });
   options.duration("--health-wait", s.health_wait,
-                   "How long one pass retries the health check (10s)");
+                   "How long the health checks may fail after a boot (5m; with --once, 10s)");
 }
 
 void check_usage(const CommandLine& line) {
@@ -285,6 +274,7 @@ CommandLine::CommandLine(std::vector<std::string> words, const std::optional<std
 
   const std::string usual = "/etc/nodelock/reboot.conf";
   config_path = options.config_path(usual);
+  config_required = options.config_path("") == config_path;
   try {
     config_text = text ? *text : options.config_text(usual);
     options.apply_config(config_path, config_text);

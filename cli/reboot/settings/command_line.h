@@ -32,6 +32,7 @@ struct CommandLine {
   Settings settings;
   bool hooks_dir_given = false;
   std::string config_path;
+  bool config_required = false;  ///< --config names the file, so it must exist
   std::string config_text;
   std::string config_fault;
   std::vector<std::string> flag_warnings;

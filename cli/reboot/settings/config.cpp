@@ -1,41 +1,84 @@
 #include "cli/reboot/settings/config.h"
 
+#include <sys/stat.h>
+
+#include <cerrno>
+
+#include "cli/reboot/settings/time_zone.h"
 #include "protocol/base/failure.h"
-#include "protocol/base/limits.h"
 #include "protocol/base/text.h"
 #include "protocol/os/system.h"
+#include "protocol/program/config_file.h"
 
 namespace nodelock::reboot {
 
 Config::Config(const CommandLine& line, const std::optional<std::string>& last_good_text)
-    : line_(line), fault_(line.config_fault) {
-  if (ever_good() || !last_good_text) return;
+    : line_(line),
+      fault_(line.config_fault),
+      watch_({.text = line.config_text, .fault = read().fault}) {
+  if (!ever_good()) fall_back_on(last_good_text);
+}
+
+void Config::follow_coordinator(const std::optional<std::string>& last_good_text) {
+  if (read().is_blank() && fall_back_on(last_good_text)) fault_.clear();
+}
+
+/// Returns false if there is no text, or if it does not fit today's flags.
+bool Config::fall_back_on(const std::optional<std::string>& text) {
+  if (!text) return false;
   try {
-    if (CommandLine earlier(line.arguments, last_good_text); earlier.config_fault.empty())
-      line_ = std::move(earlier);
+    CommandLine earlier(line_.arguments, text);
+    earlier.require_good_config();
+    line_ = std::move(earlier);
+    return true;
   } catch (const Failure&) {
-    return;  // that text does not fit today's flags
+    return false;
   }
 }
 
-bool Config::refresh() {
-  if (fault_.empty() && read_file(line_.config_path, limits::config_bytes) == line_.config_text)
-    return false;
+ConfigReading Config::read() const {
+  struct stat file{};
+  ConfigReading reading{.missing = stat(line_.config_path.c_str(), &file) != 0 && errno == ENOENT};
+  reading.written = file.st_ctim.tv_sec * 1'000'000'000 + file.st_ctim.tv_nsec;
   try {
-    CommandLine fresh(line_.arguments);
+    // A pipe, as in --config <(command), can be read only once.
+    reading.text = S_ISFIFO(file.st_mode)
+                       ? line_.config_text
+                       : read_config_text(line_.config_path, line_.config_required);
+  } catch (const Failure& failure) {
+    reading.fault = failure.what();
+  }
+  return reading;
+}
+
+void Config::refresh(bool hup) {
+  if (const ConfigReading reading = read(); watch_.update(reading, hup, boot_now())) adopt(reading);
+
+  try {
+    Calendar& calendar = line_.settings.calendar;
+    const cctz::time_zone zone = load_zone(line_.settings.zone_name);
+    if (zone != calendar.zone()) ++version_;
+    calendar.set_zone(zone);
+  } catch (const Failure&) {
+    return;  // the zone's file is being replaced, so its last rules stay
+  }
+}
+
+void Config::adopt(const ConfigReading& reading) {
+  ++version_;
+  fault_ = reading.fault;
+  if (!fault_.empty()) return;
+  try {
+    CommandLine fresh(line_.arguments, reading.text);
     fresh.require_good_config();
     // Orders would go to the new folder, where this process does not look for them.
     if (fresh.settings.state_dir != line_.settings.state_dir) {
       throw Failure(Code::config, format("{}: a new state-dir needs a restart of the service",
                                          fresh.config_path));
     }
-    const bool changed = !ever_good() || fresh.config_text != line_.config_text;
     line_ = std::move(fresh);
-    fault_.clear();
-    return changed;
   } catch (const Failure& failure) {
     fault_ = failure.what();
-    return false;
   }
 }
 

@@ -31,6 +31,8 @@ void fields(Is<Row> auto& m, auto&& field) {
   field("since_unix_us", m.since);
   field("owner", m.owner);
   field("fleetlock", m.fleetlock);
+  field("hook", m.hook);
+  field("hook_since_unix_us", m.hook_since);
 }
 
 void fields(Is<NodeAttempt> auto& m, auto&& field) {

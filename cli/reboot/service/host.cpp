@@ -1,18 +1,56 @@
-#include "cli/reboot/service/inhibitors.h"
+#include "cli/reboot/service/host.h"
 
+#include <fcntl.h>
 #include <systemd/sd-bus.h>
 
 #include <cstdint>
 #include <memory>
 
 #include "protocol/base/text.h"
+#include "protocol/os/system.h"
 
 namespace nodelock::reboot {
 
+namespace {
+
+/// Returns null if there is no system bus.
+auto open_system_bus() {
+  sd_bus* bus = nullptr;
+  sd_bus_open_system(&bus);
+  return std::unique_ptr<sd_bus, decltype(&sd_bus_close_unref)>(bus, sd_bus_close_unref);
+}
+
+}  // namespace
+
+std::optional<std::int64_t> soft_reboot_count() {
+  constexpr Micros timeout = 2s;
+  const auto bus = open_system_bus();
+  if (!bus) return std::nullopt;
+  sd_bus_set_method_call_timeout(bus.get(), timeout.count());
+  std::uint32_t count = 0;
+  const int status = sd_bus_get_property_trivial(
+      bus.get(), "org.freedesktop.systemd1", "/org/freedesktop/systemd1",
+      "org.freedesktop.systemd1.Manager", "SoftRebootsCount", nullptr, SD_BUS_TYPE_UINT32, &count);
+  return status < 0 ? std::nullopt : std::optional<std::int64_t>(count);
+}
+
+std::optional<std::string> package_manager_at_work() {
+  for (const char* path : {"/var/lib/dpkg/lock-frontend", "/var/lib/dpkg/lock",
+                           "/var/lib/rpm/.rpm.lock", "/usr/lib/sysimage/rpm/.rpm.lock"}) {
+    // This only asks about the lock. Taking it could make the package manager fail.
+    const Fd file(open(path, O_RDONLY | O_CLOEXEC));
+    struct flock lock{.l_type = F_RDLCK, .l_whence = SEEK_SET};
+    if (!file || fcntl(file.get(), F_GETLK, &lock) != 0 || lock.l_type == F_UNLCK) continue;
+    const auto holder = lock.l_pid > 0 ? process_info(lock.l_pid) : std::nullopt;
+    return format("packages are being changed: {} holds {}",
+                  holder ? printable(holder->name) : "a process", path);
+  }
+  return std::nullopt;
+}
+
 std::optional<std::string> shutdown_inhibitor() {
-  sd_bus* opened = nullptr;
-  if (sd_bus_open_system(&opened) < 0) return std::nullopt;
-  const std::unique_ptr<sd_bus, decltype(&sd_bus_close_unref)> bus(opened, sd_bus_close_unref);
+  const auto bus = open_system_bus();
+  if (!bus) return std::nullopt;
 
   sd_bus_error error{};
   const std::unique_ptr<sd_bus_error, decltype(&sd_bus_error_free)> error_owner(&error,

@@ -1,4 +1,7 @@
-#include "cli/run/descendants.h"
+#include "cli/common/descendants.h"
+
+#include <sys/prctl.h>
+#include <sys/wait.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -33,6 +36,25 @@ std::vector<Descendant> descendants(const std::vector<Descendant>& except) {
     while (auto child = children.extract(parent)) found.push_back(std::move(child.mapped()));
   }
   return found;
+}
+
+Orphans::Orphans() {
+  prctl(PR_SET_CHILD_SUBREAPER, 1);
+  if (siginfo_t any{}; waitid(P_ALL, 0, &any, WEXITED | WNOHANG | WNOWAIT) == 0)
+    earlier_ = descendants();
+}
+
+// The parent-death signal is not enough: it reaches only the command itself, and a change of uid
+// clears it.
+bool Orphans::end_all() const {
+  for (const BootTime give_up = boot_now() + 5s; boot_now() < give_up;
+       poll_until({}, boot_now() + 10ms)) {
+    while (waitpid(-1, nullptr, WNOHANG) > 0) continue;
+    const auto orphans = descendants(earlier_);
+    if (orphans.empty()) return true;
+    for (const Descendant& orphan : orphans) kill(orphan.pid, SIGKILL);
+  }
+  return false;
 }
 
 }  // namespace nodelock::cli

@@ -1,0 +1,112 @@
+// What the machine finds out when the planner asks.
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <cerrno>
+
+#include "cli/reboot/service/hooks.h"
+#include "cli/reboot/service/host.h"
+#include "cli/reboot/service/machine.h"
+#include "protocol/base/text.h"
+#include "protocol/os/system.h"
+#include "protocol/program/log.h"
+
+namespace nodelock::reboot {
+
+void Machine::look(const Action& action, const State& state, Observations& seen, const Stop& stop) {
+  using Kind = Action::Kind;
+  export_variables(state);
+  // A command that was broken off has given no answer.
+  bool broken_off = false;
+  const Stop noting_stop = [&] { return broken_off = stop() || runner_.terminating(); };
+  if (action.kind == Kind::ask_sentinel) {
+    const Sentinel answer = ask_sentinel(state, noting_stop);
+    if (!broken_off || !coordinating_) seen.answers.sentinel = answer;
+  } else if (action.kind == Kind::ask_blockers) {
+    const Blockers answer = ask_blockers(state, noting_stop);
+    if (!broken_off || !coordinating_) seen.answers.blockers = answer;
+  } else if (action.kind == Kind::look_at_locks) {
+    auto& views = seen.answers.locks.emplace();
+    for (const LockName& lock : action.locks) views[lock] = locks_.look(lock);
+  } else if (action.kind == Kind::ask_fleet) {
+    seen.answers.fleet = reporter_.ask_for_orders();
+  } else {
+    seen.hooks[action.stage] = list_hooks(action.stage);
+  }
+}
+
+Sentinel Machine::sentinel_file(const State& state) {
+  const std::string& path = settings().sentinel;
+  struct statx file{};
+  if (statx(AT_FDCWD, path.c_str(), 0, STATX_MTIME | STATX_BTIME, &file) == 0) {
+    // Each package that wants a reboot touches the file again, which leaves its birth time alone.
+    const bool has_birth = (file.stx_mask & STATX_BTIME) != 0 && file.stx_btime.tv_sec > 0;
+    const auto since =
+        has_birth ? std::min(file.stx_btime.tv_sec, file.stx_mtime.tv_sec) : file.stx_mtime.tv_sec;
+    return {true, WallTime{Seconds{since}}};
+  }
+  const int error = errno;
+  if (error == ENOENT || error == ENOTDIR) return {};
+  const Findings& last = state.findings;
+  if (!folder_.writable() && last.at.same_boot(now())) {
+    return {.needed = last.needed_since.has_value(), .failure = last.sentinel_failure};
+  }
+  return {.failure = format("cannot look for the sentinel {}: {}", path, errno_text(error))};
+}
+
+/// An ordinary user may not be able to run the admin's commands, and gets their last answer.
+Sentinel Machine::ask_sentinel(const State& state, const Stop& stop) {
+  if (settings().sentinel_command.empty()) return sentinel_file(state);
+  const Findings& last = state.findings;
+  const bool admin = folder_.writable();
+  if (!admin && last.at.same_boot(now())) {
+    return {.needed = last.needed_since.has_value(), .failure = last.sentinel_failure};
+  }
+  const Exit exit = runner_.shell(settings().sentinel_command, settings().command_timeout, stop);
+  if (exit.good()) return {.needed = true};
+  if (!admin) {
+    return {.failure =
+                "cannot tell whether a reboot is needed: no coordinator has run the sentinel "
+                "command in this boot; ask again as root"};
+  }
+  return {.failure = exit.code == 1 ? "" : format("the sentinel command {}", exit.text)};
+}
+
+Blockers Machine::ask_blockers(const State& state, const Stop& stop) {
+  const Findings& last = state.findings;
+  if (!folder_.writable() && last.at.same_boot(now()))
+    return {last.blocked, last.blocker_output, last.inhibited};
+  // A copy, since the config file may change while a blocker runs.
+  for (const std::string& blocker : std::vector(settings().blockers)) {
+    const Exit exit = runner_.shell(blocker, settings().command_timeout, stop);
+    if (!exit.good()) return {format("the blocker '{}' {}", blocker, exit.text), exit.output};
+  }
+  // The blockers may have taken long, so the package managers come after them.
+  if (const auto manager = package_manager_at_work()) return {*manager};
+  const auto inhibitor = shutdown_inhibitor();
+  return {.objection = inhibitor.value_or(""), .inhibitor = inhibitor.has_value()};
+}
+
+/// Every stage begins with this, even one without hooks. So nothing follows a hook that was
+/// stopped, also by a crash of the coordinator, until all its processes have ended.
+HookList Machine::list_hooks(Stage stage) {
+  constexpr Micros longest_wait = 10s;
+  const BootTime give_up = boot_now() + longest_wait;
+  while (coordinating_ && stage != Stage::failed && !folder_.lock_for_hook()) {
+    if (boot_now() >= give_up)
+      return {.failure = "some processes of a hook that was stopped have not ended yet"};
+    runner_.sleep(boot_now() + 20ms, [] { return false; });
+  }
+
+  const HookFolder found = find_hooks(settings().hooks_dir, stage);
+  if (!coordinating_) return found.hooks;
+  for (const SkippedFile& file : found.skipped) {
+    if (logged_skips_.insert(file.path).second)
+      log(Priority::warning, format("skipping {}: {}", file.path, file.why()));
+  }
+  if (stage == Stage::failed && !found.hooks.failure.empty())
+    log(Priority::warning, found.hooks.failure);
+  return found.hooks;
+}
+
+}  // namespace nodelock::reboot

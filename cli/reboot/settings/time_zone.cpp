@@ -1,0 +1,39 @@
+#include "cli/reboot/settings/time_zone.h"
+
+#include <cctz/zone_info_source.h>
+
+#include "protocol/base/failure.h"
+#include "protocol/base/limits.h"
+#include "protocol/base/text.h"
+#include "protocol/os/system.h"
+
+// cctz keeps the rules of each name for the life of the process. So the name that it gets ends in a
+// hash of the zone's file, and this hook removes the hash again before cctz opens the file.
+cctz_extension::ZoneInfoSourceFactory cctz_extension::zone_info_source_factory =
+    [](const std::string& name,
+       const std::function<std::unique_ptr<cctz::ZoneInfoSource>(const std::string&)>& open) {
+      return open(name.substr(0, name.rfind('#')));
+    };
+
+namespace nodelock::reboot {
+
+cctz::time_zone load_zone(const std::string& given) {
+  std::string name = given;
+  if (lower(given) == "local") {
+    const char* variable = std::getenv("TZ");
+    name = variable == nullptr ? "/etc/localtime" : *variable == '\0' ? "UTC" : variable;
+    if (name.starts_with(':')) name.erase(0, 1);
+  }
+  if (lower(name) == "utc") return cctz::utc_time_zone();
+
+  const std::string folder = environment("TZDIR").value_or("/usr/share/zoneinfo");
+  const std::string path = name.starts_with('/') ? name : format("{}/{}", folder, name);
+  const auto rules = read_file(path, limits::config_bytes);
+  cctz::time_zone zone;
+  if (!cctz::load_time_zone(rules ? format("{}#{}", path, std::hash<std::string>{}(*rules)) : name,
+                            &zone))
+    throw Failure(Code::invalid, format("'{}' is not a time zone such as Europe/Berlin", name));
+  return zone;
+}
+
+}  // namespace nodelock::reboot
