@@ -223,10 +223,9 @@ def test_the_simulation_keeps_the_promises_through_every_kind_of_fault(box):
 
 
 def test_the_coordinators_keep_their_promises_in_a_simulated_roll_out(box):
-    lines = box.run(["nodelock-sim-reboot", "--seeds", 6 if SANITIZED else 60]).out
-    for kind in ["crash", "power cut", "clock step", "no reboot comes", "hold lapses", "abort",
-                 "forced release", "config edit", "pause --all", "pass halted slot", "healthy"]:
-        assert f"  {kind}\n" in lines
+    """With 40 seeds, the simulation also fails if a state, a cause or a fault was never reached."""
+    seeds = 2 if SANITIZED else 40
+    assert "no promise broken" in box.run(["nodelock-sim-reboot", "--seeds", seeds]).out
 
 
 def test_the_fleet_keeps_its_promises_on_a_model_of_etcd(box):

@@ -28,7 +28,7 @@ def test_the_whole_cycle(node, agent):
     node.hook("pre-reboot", "20-drain.dpkg-old")
     node.hook("post-reboot", "uncordon")
     log = node.once()
-    assert "15-off: it is not an executable" in log and "dpkg-old" not in log
+    assert "15-off: it is not an executable" in log and "20-drain.dpkg-old: its name" in log
     assert node.trail() == ["10-notify", "20-drain", "reboot"]
     [hold] = agent.holds("reboot")
     assert (hold["mode"], hold["ttl_ms"]) == ("exclusive", 3600_000)

@@ -1,0 +1,84 @@
+"""The config file and the time zone change while the coordinator runs."""
+
+import shutil
+import signal
+import time
+
+import pytest
+
+from harness import FakeClock, finish, needs_namespaces, now, text_of, until
+
+pytestmark = needs_namespaces
+
+
+def next_line_with(service, words):
+    while words not in (line := service.stderr.readline()):
+        assert line
+    return line
+
+
+@pytest.mark.parametrize("how", ["empty", "missing"])
+def test_an_empty_or_missing_file_counts_only_after_hup(node, how):
+    node.configure("blocker = false\n")
+    service = node.serve("--period", "50ms")
+    node.config.write_text("") if how == "empty" else node.config.unlink()
+    next_line_with(service, "is empty or missing")
+    assert node.trail() == [] and node.status(code=75)["cause"] == "blocker"
+    node.config.write_text("")
+    service.send_signal(signal.SIGHUP)
+    until(lambda: node.trail() == ["reboot"])
+
+
+def test_a_half_written_file_does_not_make_a_node_healthy(node, agent):
+    node.configure("health-check = echo >>checks; test -e first\n")
+    node.once()
+    node.boot()
+    node.spawn()
+    text_of(node.folder / "checks")
+    with open(node.config, "w") as file:
+        print("health-check = true", file=file, flush=True)
+        (node.folder / "first").touch()
+        checks = text_of(node.folder / "checks")
+        until(lambda: text_of(node.folder / "checks") != checks)
+        print("health-check = echo >second; false", file=file)
+    text_of(node.folder / "second")
+    assert len(agent.holds("reboot")) == 1
+
+
+def test_a_hook_that_rewrites_the_file_runs_once_and_the_attempt_waits(node):
+    node.configure("period = 1h\n")
+    node.hook("pre-reboot", "manage", 'echo "# $$" >>reboot.conf; echo >pid; sleep 0.5')
+    began = now()
+    node.once()
+    assert node.trail() == ["manage", "reboot"] and now() - began >= 5
+
+
+def test_an_edit_neither_restarts_a_hook_nor_its_timeout(node):
+    node.configure("hook-timeout = 8s\n")
+    node.hook("pre-reboot", "manage", 'echo "jitter = 1ms" >>reboot.conf; exec sleep 600')
+    assert "timed out" in node.once(code=80)
+    assert node.trail() == ["manage", "undo"]
+
+
+def test_the_service_follows_the_hosts_time_zone(node):
+    zone = node.folder / "localtime"
+    shutil.copy("/usr/share/zoneinfo/Etc/UTC", zone)
+    node.env |= FakeClock(node.folder, -time.time() % 86400 + 1800).env | {"TZ": f":{zone}"}
+    node.flags = ["--time-zone", "Local", "--window", "00:00-02:00"]
+    node.sentinel.unlink()
+    service = node.serve()
+    shutil.copy("/usr/share/zoneinfo/Asia/Tokyo", zone)
+    node.run("window", code=75)
+    node.run("request")
+    assert "+09:00" in next_line_with(service, "outside the window")
+    service.terminate()
+    finish(service)
+    assert node.trail() == []
+
+
+@pytest.mark.parametrize("value, code", [
+    ('[ "$(echo false)" ]', 0), ('[ "`echo false`" ]', 0), ('[\t"$UNSET"\t]', 75),
+    ('[ "false" ]', 75), ('["$(echo false)"]', 75), ('[ "$(echo true)", "true" ]', 0)])
+def test_one_item_with_a_dollar_between_spaced_brackets_is_a_shell_test(node, value, code):
+    node.configure(f"blocker = {value}\n")
+    node.status(code=code)
