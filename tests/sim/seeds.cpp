@@ -8,7 +8,7 @@
 namespace nodelock::sim {
 
 int run_seeds(int argc, char** argv, const std::string& description,
-              const std::function<Tally(const Run&)>& simulate) {
+              const std::function<Tally(const Run&)>& simulate, const Coverage& coverage) {
   const auto print = [](const std::string& line) { std::puts(line.c_str()); };
   return exit_code_of([&] {
     Run run;
@@ -35,6 +35,13 @@ int run_seeds(int argc, char** argv, const std::string& description,
       }
     }
     for (const auto& [kind, count] : tally) print(format("{:>10}  {}", count, kind));
+    bool is_covered = true;
+    for (const std::string& kind : coverage.kinds) {
+      if (tally.contains(kind) || seeds * run.steps < coverage.steps) continue;
+      print(format("never reached: {}", kind));
+      is_covered = false;
+    }
+    if (!is_covered) return 1;
     print(format("{} steps, no promise broken", seeds * run.steps));
     return 0;
   });

@@ -45,8 +45,15 @@ struct Run {
   std::function<void(const std::string&)> trace;  ///< empty unless a trace is wanted
 };
 
+/// What a run of at least so many steps must have counted. A simulation that no longer reaches a
+/// case would otherwise pass without checking it.
+struct Coverage {
+  std::int64_t steps = 0;
+  std::vector<std::string> kinds;
+};
+
 /// The main() of a simulation. `simulate` throws Violation.
 int run_seeds(int argc, char** argv, const std::string& description,
-              const std::function<Tally(const Run&)>& simulate);
+              const std::function<Tally(const Run&)>& simulate, const Coverage& coverage = {});
 
 }  // namespace nodelock::sim

@@ -1,16 +1,42 @@
 #include "tests/sim/reboot/admin.h"
 
-#include <array>
-
+#include "cli/reboot/planner/clock.h"
 #include "protocol/base/text.h"
 
 namespace nodelock::sim {
+namespace {
 
-void Admin::configure(Node& node) {
-  reboot::Settings& settings = node.settings;
+Config with_calendar(Config config, bool frozen) {
+  reboot::Calendar calendar;
+  for (Micros from{}; config.has_windows && from < 24h; from += window_cycle)
+    calendar.add_window(format("{}:00 {}m", from / 1h, window_length / 1min));
+  if (frozen) calendar.add_freeze("1960-01-01..2100-01-01");
+  config.settings.calendar = calendar;
+  config.frozen = frozen;
+  config.bad = false;
+  return config;
+}
+
+reboot::Stamp order_stamp(Node& node) {
+  reboot::Stamp stamp = node.now();
+  if (clock_is_behind(node.stored(), node.machine().orders, stamp)) stamp.clock_behind = true;
+  return stamp;
+}
+
+void resume_lock(LockAgent& agent, const std::string& name) {
+  if (const auto halt = agent.lock(name).halt) agent.call(0, Resume{name, halt->token});
+}
+
+}  // namespace
+
+Config Admin::some_config() {
+  Config config{.has_windows = dice_.one_in(2)};
+  reboot::Settings& settings = config.settings;
   const auto sometimes = [&](Millis span) { return dice_.one_in(2) ? span : 0ms; };
   settings.sentinel_command = "sentinel";
   settings.health_checks = {"check"};
+  settings.health_wait = 10s;
+  settings.max_repeats = 2;
   settings.period = dice_.between(1min, 5min);
   settings.lock_ttl = 20min;
   settings.lock_wait = dice_.between(1min, 15min);
@@ -20,146 +46,183 @@ void Admin::configure(Node& node) {
   settings.slot_release_delay = sometimes(3min);
   settings.jitter = sometimes(10min);
   settings.on_expiry = dice_.one_in(2) ? OnExpiry::halt : OnExpiry::free;
-  set_calendar(node, dice_.one_in(2), false);
-  choose_groups(node);
-}
-
-void Admin::set_calendar(Node& node, bool windows, bool frozen) {
-  reboot::Calendar calendar;
-  for (Micros from{}; windows && from < 24h; from += window_cycle)
-    calendar.add_window(format("{}:00 {}m", from / 1h, window_length / 1min));
-  if (frozen) calendar.add_freeze("2000-01-01..2100-01-01");
-  node.settings.calendar = calendar;
-  node.has_windows = windows;
-  node.frozen = frozen;
-  node.settings_changed = true;
-}
-
-void Admin::choose_groups(Node& node) {
-  node.settings.groups.clear();
-  for (const auto& [name, lock] : site_.group_locks) {
-    if (dice_.one_in(2))
-      node.settings.groups.push_back({name.substr(name.find('/') + 1), lock.slots});
+  for (const auto& [group, slots] : site_.group_slots) {
+    if (dice_.one_in(2)) settings.groups.push_back({group, slots});
   }
+  return with_calendar(config, false);
 }
 
-void Admin::disturb(Node& node, std::size_t number) {
-  const std::int64_t choice = dice_.below(10);
-  if (choice < 2) {
-    node.sentinel = !dice_.one_in(5);
-    site_.note(number, node.sentinel ? "sentinel appears" : "sentinel goes");
-  } else if (choice < 4) {
-    give_order(node, number);
-  } else if (choice < 7) {
-    inject_fault(node, number);
+void Admin::disturb(Node& node) {
+  const std::int64_t choice = dice_.below(22);
+  if (choice < 5) {
+    node.machine().sentinel = !dice_.one_in(5);
+    record(node, node.machine().sentinel ? "sentinel appears" : "sentinel goes");
+  } else if (choice < 8) {
+    give_order(node);
+  } else if (choice < 10) {
+    edit_config(node);
+  } else if (choice < 18) {
+    inject_fault(node);
   } else {
-    site_.note(number, "mended");
+    record(node, "mended");
     mend(node);
-    tend(node, number);
+    tend(node);
   }
 }
 
-void Admin::give_order(Node& node, std::size_t number) {
-  reboot::Orders& orders = node.orders;
+void Admin::edit_config(Node& node) {
+  if (dice_.one_in(4)) {
+    node.write_config(nullptr);
+    return record(node, "config emptied");
+  }
+  Config config =
+      with_calendar(dice_.one_in(3) ? some_config() : node.last_written(), dice_.one_in(4));
+  config.bad = dice_.one_in(6);
+  node.write_config(std::make_shared<Config>(config));
+  node.hup = dice_.one_in(3);
+  node.prompted = node.prompted || node.hup;
+  record(node, "config edit");
+}
+
+void Admin::give_order(Node& node) {
+  reboot::Orders& orders = node.machine().orders;
+  const Micros now = site_.turns.now();
   node.prompted = true;
-  switch (dice_.below(7)) {
+  node.checker.prompted();
+  node.giving_order_until = now + dice_.between(0s, 10s);
+  switch (dice_.below(6)) {
     case 0:
     case 1:
-      orders.request = {.at = node.now(), .now = dice_.one_in(2)};
-      orders.request_fault.clear();
-      site_.checker.requested(number, true);
-      return site_.note(number, orders.request->now ? "request --now" : "request");
+      orders.request = {.at = order_stamp(node), .now = dice_.one_in(2)};
+      node.checker.requested(true);
+      return record(node, orders.request->now ? "request --now" : "request");
     case 2:
       orders.request.reset();
-      orders.cancel = node.now();
-      site_.checker.requested(number, false);
-      return site_.note(number, "cancel");
+      orders.cancel = order_stamp(node);
+      node.checker.requested(false);
+      return record(node, "cancel");
     case 3:
-      orders.pause = {node.now(), dice_.between(1s, 20min)};
+      orders.pause = {order_stamp(node), dice_.between(1s, 20min)};
       // An order to a node that is down has no moment by that node's clocks.
-      node.paused_until = node.goes_down_at ? 0s : site_.turns.now() + orders.pause->length;
-      return site_.note(number, "pause");
+      node.paused_until = node.goes_down_at ? 0s : now + orders.pause->length;
+      return record(node, "pause");
     case 4:
-      site_.paused_until = site_.turns.now() + dice_.between(1s, 10min);
-      return site_.note(number, "pause --all");
-    case 5:
-      return resume(node, number);
+      site_.fleet.paused_until = now + dice_.between(1s, 10min);
+      return record(node, "pause --all");
     default:
-      if (dice_.one_in(2)) configure(node);
-      set_calendar(node, node.has_windows, dice_.one_in(2));
-      return site_.note(number, "config edit");
+      return resume(node);
   }
 }
 
-void Admin::inject_fault(Node& node, std::size_t number) {
-  static constexpr std::array<std::pair<const char*, bool Ailments::*>, 8> lasting{{
-      {"blocker fails", &Ailments::blocked},
-      {"sentinel sticks", &Ailments::sentinel_sticks},
-      {"unhealthy", &Ailments::unhealthy},
-      {"hooks fail", &Ailments::hooks_fail},
-      {"disk full", &Ailments::disk_full},
-      {"config bad", &Ailments::config_bad},
-      {"agent down", &Ailments::agent_down},
-      {"cut off", &Ailments::cut_off},
+void Admin::inject_fault(Node& node) {
+  static constexpr std::array<std::pair<const char*, bool Faults::*>, 12> lasting{{
+      {"blocker fails", &Faults::blocked},
+      {"inhibitor", &Faults::inhibited},
+      {"sentinel sticks", &Faults::sentinel_sticks},
+      {"sentinel sticks", &Faults::sentinel_sticks},
+      {"sentinel fails", &Faults::sentinel_fails},
+      {"unhealthy", &Faults::unhealthy},
+      {"hooks fail", &Faults::hooks_fail},
+      {"hooks fail", &Faults::hooks_fail},
+      {"hooks unreadable", &Faults::hooks_unreadable},
+      {"disk full", &Faults::disk_full},
+      {"agent down", &Faults::agent_down},
+      {"cut off", &Faults::cut_off},
   }};
-  switch (dice_.below(16)) {
+  Machine& machine = node.machine();
+  switch (dice_.below(22)) {
     case 0:
     case 1:
-      node.ailments.crash_in = 1 + dice_.below(150);
+      node.crash_in = 1 + dice_.below(150);
       return;
     case 2:
       node.goes_down_at = site_.turns.now();
-      return site_.note(number, "power cut");
+      return record(node, "power cut");
     case 3:
       node.terminating = true;
-      return site_.note(number, "SIGTERM");
+      return record(node, "SIGTERM");
     case 4:
-      node.wall_offset += dice_.between(-3h, 3h);
+      machine.wall_offset += dice_.between(node.now().wall < WallTime{24h} ? 0h : -3h, 3h);
       node.paused_until = 0s;
-      return site_.note(number, "clock step");
+      node.checker.clock_stepped();
+      return record(node, "clock step");
     case 5:
-      node.force_release(dice_.one_in(2) ? node.own_lock : dice_.among(site_.group_locks).second);
-      return site_.note(number, "forced release");
+      return force_release(node);
     case 6:
-      if (node.own_lock.holds.empty() && !node.own_lock.halt) {
-        node.own_lock.holds.push_back(
-            {"job", SIZE_MAX, site_.turns.now() + dice_.between(1s, 20min), false, true});
-      }
-      return site_.note(number, "a job holds the lock");
     case 7:
-      node.orders.pause_fault = "pause.json is damaged";
-      return site_.note(number, "damaged order");
+      return start_job(node);
+    case 8:
+      machine.orders.pause_fault = "pause.json is damaged";
+      return record(node, "damaged order");
+    case 9:
+      if (dice_.one_in(2)) machine.agent.rules.max_ttl = dice_.between(30s, 25min);
+      if (dice_.one_in(2))
+        machine.agent.rules.policies["reboot"].max_hold = dice_.between(10min, 30min);
+      return record(node, "lowered limits");
     default:
       const auto& [name, flag] = dice_.among(lasting);
-      node.ailments.*flag = true;
-      return site_.note(number, name);
+      machine.faults.*flag = true;
+      return record(node, name);
   }
+}
+
+void Admin::force_release(Node& node) {
+  const bool own_lock = dice_.one_in(2);
+  LockAgent& agent = own_lock ? node.machine().agent : site_.fleet.agent;
+  const std::string name = own_lock ? "reboot" : "reboot/" + dice_.among(site_.group_slots).first;
+  if (const auto& attempt = node.stored().attempt)
+    agent.call(node.machine().number,
+               Release{.name = name, .which = {.owner = attempt->owner}, .force = true});
+  if (own_lock) node.checker.no_reboot_is_expected();
+  record(node, "forced release");
+}
+
+/// A job either takes a hold and lets it run out, or keeps it renewed as `nodelock run` does.
+void Admin::start_job(Node& node) {
+  const bool renews = dice_.one_in(2);
+  Machine& machine = node.machine();
+  if (!machine.agent.lock("reboot").holds.empty()) return;
+  machine.agent.call(0, Acquire{.name = "reboot",
+                                .owner = "job",
+                                .ttl = renews ? 3min : dice_.between(1s, 20min),
+                                .mode = Mode::shared,
+                                .this_boot_until_release = renews});
+  machine.job_until = site_.turns.now() + (renews ? dice_.between(1s, 40min) : 0ms);
+  record(node, renews ? "a job renews its hold" : "a job holds the lock");
 }
 
 void Admin::mend(Node& node) {
-  node.ailments = {.crash_in = site_.calm ? 0 : node.ailments.crash_in};
-  node.orders.pause_fault.clear();
-  node.orders.pause.reset();
+  Machine& machine = node.machine();
+  machine.faults = {};
+  machine.agent.rules = {};
+  machine.orders.pause_fault.clear();
+  machine.orders.pause.reset();
   node.paused_until = 0s;
-  if (node.frozen) set_calendar(node, node.has_windows, false);
+  if (site_.calm) node.crash_in = 0;
+  if (node.last_written().frozen || node.last_written().bad || machine.config->frozen ||
+      machine.config_bad)
+    node.write_config(std::make_shared<Config>(with_calendar(node.last_written(), false)));
 }
 
-void Admin::tend(Node& node, std::size_t number) {
+void Admin::tend(Node& node) {
   const reboot::NodeState state = node.verdict.state;
-  if (state == reboot::NodeState::failed || state == reboot::NodeState::halted)
-    resume(node, number);
+  if (state == reboot::NodeState::failed || state == reboot::NodeState::halted) resume(node);
 }
 
-void Admin::resume(Node& node, std::size_t number) {
+void Admin::resume(Node& node) {
   if (dice_.one_in(2)) {
-    for (auto& [name, lock] : site_.group_locks) lock.halt.reset();
-    site_.resumed_at = site_.turns.now();
-    return site_.note(number, "resume --all");
+    for (const auto& [group, slots] : site_.group_slots)
+      resume_lock(site_.fleet.agent, "reboot/" + group);
+    site_.fleet.resumed_at = site_.turns.now();
+    return record(node, "resume --all");
   }
-  node.own_lock.halt.reset();
-  node.orders.resume = node.now();
+  resume_lock(node.machine().agent, "reboot");
+  node.machine().orders.resume = order_stamp(node);
   node.prompted = true;
-  site_.note(number, "resume");
+  node.highest_time.reset();
+  node.checker.resumed();
+  node.checker.prompted();
+  record(node, "resume");
 }
 
 }  // namespace nodelock::sim

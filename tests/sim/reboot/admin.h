@@ -9,20 +9,23 @@ class Admin {
  public:
   explicit Admin(Site& site) : site_(site), dice_(site.dice) {}
 
-  void configure(Node& node);
+  /// Returns settings that differ from node to node, and under which a reboot is possible.
+  Config some_config();
   /// Does one random thing to the node.
-  void disturb(Node& node, std::size_t number);
+  void disturb(Node& node);
   /// Ends every fault, and takes back every order that forbids a reboot.
   void mend(Node& node);
   /// Says `resume`, if the node says that it needs a person.
-  void tend(Node& node, std::size_t number);
+  void tend(Node& node);
 
  private:
-  void set_calendar(Node& node, bool windows, bool frozen);
-  void choose_groups(Node& node);
-  void give_order(Node& node, std::size_t number);
-  void inject_fault(Node& node, std::size_t number);
-  void resume(Node& node, std::size_t number);
+  void record(Node& node, std::string_view kind) { site_.record(node.machine().number, kind); }
+  void edit_config(Node& node);
+  void give_order(Node& node);
+  void inject_fault(Node& node);
+  void force_release(Node& node);
+  void start_job(Node& node);
+  void resume(Node& node);
 
   Site& site_;
   Dice& dice_;

@@ -1,100 +1,192 @@
 #include "tests/sim/reboot/checker.h"
 
-#include <algorithm>
-#include <utility>
-
 #include "protocol/base/text.h"
 
 namespace nodelock::sim {
 
-void RebootChecker::saw(std::size_t node, Sight sight, bool so) {
-  nodes_[node].seen.erase(sight);
-  if (so) nodes_[node].seen.insert(sight);
+void RebootChecker::require(bool so, std::string_view deed, std::string_view though) const {
+  if (!so) throw Violation(format("node {} {}, though {}", node_, deed, though));
 }
 
-void RebootChecker::requested(std::size_t node, bool stands) {
-  nodes_[node].request_stands = stands;
-  nodes_[node].booted_since_request = false;
+void RebootChecker::saw(Sight sight, bool so) {
+  seen_.erase(sight);
+  if (sight == Sight::no_blocker) synced_since_look_ = false;
+  if (so) seen_.insert(sight);
+  if (sight == Sight::reboot_needed && !so) useless_reboots_ = aborted_drains_ = 0;
 }
 
-void RebootChecker::require_every_condition(std::size_t node, const Facts& facts,
-                                            const char* deed) {
-  Record& record = nodes_[node];
-  const auto require = [&](bool so, std::string_view though) {
-    if (!so) throw Violation(format("node {} {}, though {}", node, deed, though));
-  };
-  const auto seen = [&](Sight sight) { return record.seen.contains(sight); };
-  require(facts.holds_every_lock, "it does not hold every lock");
-  require(record.request_stands || seen(Sight::reboot_needed),
-          "it has not seen a need since its last wait");
-  require(seen(Sight::no_blocker), "it has not seen the blockers pass since its last wait");
-  require(seen(Sight::no_halt), "it has not seen its locks unhalted since its last wait");
-  require(facts.groups.empty() || seen(Sight::no_fleet_pause),
-          "it has not seen the fleet unpaused since its last wait");
-  require(!facts.paused, "it is paused");
-  require(!facts.config_bad, "its config file is bad");
-  require(!facts.frozen, "a freeze is on");
-  require(facts.urgent || facts.window_left > facts.delay, "its window has no time left");
+void RebootChecker::requested(bool stands) {
+  request_stands_ = stands;
+  booted_since_request_ = false;
+  if (stands) useless_reboots_ = 0;
+}
 
-  for (const auto& [group, limit] : facts.groups) {
-    record.out_of.insert(group);
-    const auto out = std::count_if(
-        nodes_.begin(), nodes_.end(),
-        [&, &name = group](const Record& each) { return each.out_of.contains(name); });
-    require(out <= limit, format("that puts {} over its limit", group));
+void RebootChecker::resumed() {
+  useless_reboots_ = 0;
+  last_failure_.reset();
+}
+
+void RebootChecker::coordinator_ended() {
+  prompted();
+  drained_in_this_pass_ = false;
+}
+
+/// What is not stored is forgotten at a restart, so the promises that need a memory start afresh.
+void RebootChecker::could_not_store() {
+  last_failure_.reset();
+  last_return_.reset();
+  useless_reboots_ = 0;
+}
+
+void RebootChecker::require_every_condition(const Facts& facts, const char* deed) {
+  const reboot::Settings& settings = facts.config->settings;
+  const auto seen = [&](Sight sight) { return seen_.contains(sight); };
+  require(facts.holds_every_lock, deed, "it does not hold every lock");
+  require(request_stands_ || seen(Sight::reboot_needed), deed, "it has not just seen a need");
+  require(seen(Sight::no_blocker), deed, "it has not just seen the blockers pass");
+  require(seen(Sight::no_halt), deed, "it has not just seen its locks unhalted");
+  require(!settings.fleet() || seen(Sight::no_fleet_pause), deed,
+          "it has not just seen the fleet unpaused");
+  require(!facts.paused, deed, "it is paused");
+  require(!facts.config_bad, deed, "its config file is bad");
+  require(!facts.config_changing, deed, "its config file is being changed");
+  require(!facts.config->frozen, deed, "a freeze is on");
+  require(facts.requested || useless_reboots_ < settings.max_repeats, deed, "it is in a loop");
+  if (!facts.urgent) {
+    require(facts.window_left > 0s, deed, "its window has no time left");
+    require(!facts.clock_behind || !facts.config->has_windows, deed, "its clock is behind");
+    require(!last_return_ || facts.now >= *last_return_ + settings.min_interval, deed,
+            "the min-interval has not passed");
+  }
+  for (const reboot::Group& group : settings.groups) {
+    auto& out = out_[settings.lock_of(group.name)];
+    out.insert(node_);
+    require(std::ssize(out) <= group.slots, deed,
+            format("that puts {} over its limit", group.name));
   }
 }
 
-void RebootChecker::drain_hook_begins(std::size_t node, const Facts& facts) {
-  Record& record = nodes_[node];
-  if (std::exchange(record.about_to_drain, false)) require_every_condition(node, facts, "drains");
-  record.drained = true;
-  record.succeeded.clear();
+void RebootChecker::drain_hook_begins(const Facts& facts, bool by_service) {
+  if (std::exchange(about_to_drain_, false)) {
+    require_every_condition(facts, "drains");
+    const Micros back_off = std::min<Micros>(
+        facts.config->settings.period * (1 << std::min<std::int64_t>(aborted_drains_, 8)), 4h);
+    require(!by_service || aborted_drains_ == 0 || facts.now >= last_drain_at_ + back_off,
+            "drains again", "it should back off");
+    last_drain_at_ = facts.now;
+    drained_in_this_pass_ = true;
+    succeeded_.clear();
+  }
+  drained_ = true;
 }
 
-void RebootChecker::hook_succeeded(std::size_t node, const std::string& folder,
-                                   const std::string& hook) {
-  Record& record = nodes_[node];
-  record.succeeded[folder].insert(hook);
+void RebootChecker::abort_hook_begins(const reboot::Verdict& why) {
+  const bool by_a_person = why.cause == reboot::Cause::pause || why.code == Code::config ||
+                           why.state == reboot::NodeState::halted;
+  if (std::exchange(drained_in_this_pass_, false) && !by_a_person) ++aborted_drains_;
+}
+
+void RebootChecker::hook_succeeded(const std::string& folder, const std::string& hook, Micros now) {
+  succeeded_[folder].insert(hook);
+  last_hook_ended_ = now;
   const bool undoes = folder == "abort" || folder == "post-reboot";
-  if (undoes && record.succeeded[folder].size() == hooks_in_a_folder) record.drained = false;
-  if (folder == "healthy" && record.unchecked)
-    throw Violation(format("node {} runs healthy.d before a health check has passed", node));
+  if (undoes && succeeded_[folder].size() == hooks_in_a_folder) drained_ = false;
 }
 
-void RebootChecker::reboot_command_runs(std::size_t node, const Facts& facts) {
-  Record& record = nodes_[node];
-  require_every_condition(node, facts, "reboots");
-  if (record.succeeded["pre-reboot"].empty())
-    throw Violation(format("node {} reboots, though its last hook has not succeeded", node));
-  if (record.reboots_left-- <= 0)
-    throw Violation(format("node {} reboots twice for one need", node));
-  record.commanded = true;
+void RebootChecker::reboot_command_runs(const Facts& facts) {
+  require_every_condition(facts, "reboots");
+  require(!synced_since_look_, "reboots", "a slow sync has come after its last look");
+  require(succeeded_["pre-reboot"].size() == hooks_in_a_folder, "reboots",
+          "a hook has not succeeded");
+  const reboot::Settings& settings = facts.config->settings;
+  require(facts.now >= last_hook_ended_ + settings.reboot_delay, "reboots",
+          "the delay has not passed");
+  require(
+      facts.earliest_deadline >= last_hook_ended_ + settings.reboot_delay + settings.lock_ttl - 1s,
+      "reboots", "it has not renewed its holds for a whole lock-ttl");
+  require(reboots_left_-- > 0, "reboots", "it has rebooted for this need already");
+  commanded_ = true;
+  drained_in_this_pass_ = false;
+  aborted_drains_ = 0;
 }
 
-void RebootChecker::booted(std::size_t node, bool holds_a_lock) {
-  Record& record = nodes_[node];
-  record.seen.clear();
-  record.booted_since_request = true;
-  record.unchecked = record.unchecked || holds_a_lock || record.drained;
-  if (std::exchange(record.commanded, false)) record.request_stands = false;
+void RebootChecker::booted(bool holds_a_lock, bool sentinel_stays, Micros now) {
+  seen_.clear();
+  succeeded_.erase("healthy");
+  first_failed_check_.reset();
+  last_failure_.reset();
+  booted_since_request_ = true;
+  unchecked_ = unchecked_ || holds_a_lock || drained_;
+  declared_healthy_ = false;
+  if (!std::exchange(commanded_, false)) return;
+  useless_reboots_ = sentinel_stays && !request_stands_ ? useless_reboots_ + 1 : 0;
+  request_stands_ = false;
+  last_return_ = now;
 }
 
-void RebootChecker::releases(std::size_t node, const std::string& lock) {
-  Record& record = nodes_[node];
-  if (record.drained)
-    throw Violation(format("node {} releases {} while it is drained", node, lock));
-  if (record.unchecked)
-    throw Violation(
-        format("node {} releases {} without a health check since its boot", node, lock));
-  record.out_of.clear();
+void RebootChecker::health_checked(bool passed, Micros now) {
+  if (passed) unchecked_ = false;
+  if (!passed && !first_failed_check_) first_failed_check_ = now;
 }
 
-std::string RebootChecker::debt(std::size_t node) const {
-  const Record& record = nodes_[node];
-  if (record.drained) return "it is drained";
-  if (record.unchecked) return "it has had no health check";
-  return record.request_stands && !record.booted_since_request ? "its request is unanswered" : "";
+void RebootChecker::healthy_hook_begins(bool config_changing) {
+  require(!unchecked_, "runs healthy.d", "no health check has passed");
+  require(declared_healthy_ || !config_changing, "is declared healthy",
+          "its config file is being changed");
+  declared_healthy_ = true;
+}
+
+void RebootChecker::releases(const std::string& lock, bool after_reboot, Millis delay,
+                             Millis delay_wanted) {
+  const std::string deed = "releases " + lock;
+  require(!drained_, deed, "it is drained");
+  require(!unchecked_, deed, "it has had no health check since its boot");
+  if (after_reboot) {
+    require(succeeded_["healthy"].size() == hooks_in_a_folder, deed, "healthy.d has not succeeded");
+    require(delay == delay_wanted, deed, "its settings ask for another delay");
+  }
+  for (auto& [group, out] : out_) out.erase(node_);
+}
+
+void RebootChecker::resumes_own_lock(Micros halted_at,
+                                     std::optional<Micros> resume_ordered_at) const {
+  constexpr Micros clock_slack = 3s;
+  require(resume_ordered_at && *resume_ordered_at + clock_slack >= halted_at, "resumes its lock",
+          "nobody has said so since the halt");
+}
+
+void RebootChecker::failed_hook_runs(const reboot::Verdict& failure) {
+  require(last_failure_ != failure.steady_text, "runs failed.d", "it has run for this failure");
+  last_failure_.reset();
+  announced_.insert(*failure.cause);
+}
+
+void RebootChecker::pass_ended(const reboot::Verdict& verdict, bool terminating, Micros health_wait,
+                               Micros now) {
+  using reboot::NodeState;
+  if (verdict.state == NodeState::idle) {
+    announced_.clear();
+    aborted_drains_ = 0;
+  }
+  if (verdict.state != NodeState::failed || terminating) {
+    last_failure_.reset();
+    return;
+  }
+
+  require(announced_.contains(*verdict.cause), "has failed", "failed.d has not run for that");
+
+  last_failure_ = verdict.steady_text;
+  if (verdict.cause == reboot::Cause::health) {
+    constexpr Micros longest_check = 1s;
+    require(first_failed_check_ && now + longest_check >= *first_failed_check_ + health_wait,
+            "counts as unhealthy", "the health-wait has not passed");
+  }
+}
+
+std::string RebootChecker::debt() const {
+  if (drained_) return "it is drained";
+  if (unchecked_) return "it has had no health check";
+  return request_stands_ && !booted_since_request_ ? "its request is unanswered" : "";
 }
 
 }  // namespace nodelock::sim

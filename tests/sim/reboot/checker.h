@@ -1,75 +1,99 @@
-// Holds the coordinators to their promises, from what they do and what is true. It shares no code
-// with the planner. Every call throws Violation if a promise is broken.
+// Holds one coordinator to the manual's promises, from what it does and what is true. It shares no
+// code with the planner. Every call throws Violation if a promise is broken.
 #pragma once
 
 #include <set>
-#include <string>
-#include <vector>
 
+#include "tests/sim/reboot/host.h"
 #include "tests/sim/seeds.h"
 
 namespace nodelock::sim {
 
 /// What is true of a node at the moment when it drains or reboots.
 struct Facts {
+  Micros now{};
   bool holds_every_lock = false;
+  Micros earliest_deadline{};  ///< of its holds
   bool paused = false;
   bool config_bad = false;
-  bool frozen = false;
+  bool config_changing = false;
+  bool clock_behind = false;
+  bool requested = false;
   bool urgent = false;
   Micros window_left{};
-  Micros delay{};
-  std::map<std::string, std::int64_t> groups;  ///< with their limits
+  const Config* config = nullptr;
 };
 
 enum class Sight : std::uint8_t { reboot_needed, no_blocker, no_halt, no_fleet_pause };
 
+/// For each group, the nodes that are out of service.
+using OutOfService = std::map<std::string, std::set<std::size_t>>;
+
 class RebootChecker {
  public:
-  explicit RebootChecker(std::size_t nodes) : nodes_(nodes) {}
+  RebootChecker(std::size_t node, OutOfService& out) : node_(node), out_(out) {}
 
-  void waited(std::size_t node) { nodes_[node].seen.clear(); }
-  void saw(std::size_t node, Sight sight, bool so);
-  void requested(std::size_t node, bool stands);
-  void took_lock(std::size_t node) { nodes_[node].about_to_drain = true; }
-  /// A slot has expired or was forced, so others may go ahead of their turn.
-  void lost_slot(std::size_t node, const std::string& group) { nodes_[node].out_of.erase(group); }
-
-  void drain_hook_begins(std::size_t node, const Facts& facts);
-  void hook_succeeded(std::size_t node, const std::string& folder, const std::string& hook);
-  void reboot_command_runs(std::size_t node, const Facts& facts);
+  // What happens to the node.
+  void requested(bool stands);
+  /// An order, a restart of the coordinator, or anything else after which it may try at once.
+  void prompted() { aborted_drains_ = 0; }
+  void resumed();
+  void clock_stepped() { last_return_.reset(); }
+  void coordinator_ended();
   /// The command has no effect, or the hold has ended, so that an order may give the command up. A
   /// boot then cannot be told from a power cut, and need not answer a request.
-  void no_reboot_is_expected(std::size_t node) { nodes_[node].commanded = false; }
-  void booted(std::size_t node, bool holds_a_lock);
-  void health_passed(std::size_t node) { nodes_[node].unchecked = false; }
-  void releases(std::size_t node, const std::string& lock);
+  void no_reboot_is_expected() { commanded_ = false; }
+  void booted(bool holds_a_lock, bool sentinel_stays, Micros now);
+  void could_not_store();
+
+  // What the coordinator does.
+  void did_something_slow() { seen_.clear(); }
+  void synced_slowly() { synced_since_look_ = true; }
+  void saw(Sight sight, bool so);
+  void took_lock() { about_to_drain_ = true; }
+  void drain_hook_begins(const Facts& facts, bool by_service);
+  void abort_hook_begins(const reboot::Verdict& why);
+  void hook_succeeded(const std::string& folder, const std::string& hook, Micros now);
+  void reboot_command_runs(const Facts& facts);
+  void health_checked(bool passed, Micros now);
+  void healthy_hook_begins(bool config_changing);
+  void releases(const std::string& lock, bool after_reboot, Millis delay, Millis delay_wanted);
+  void resumes_own_lock(Micros halted_at, std::optional<Micros> resume_ordered_at) const;
+  void failed_hook_runs(const reboot::Verdict& failure);
+  void pass_ended(const reboot::Verdict& verdict, bool terminating, Micros health_wait, Micros now);
 
   /// From now on the node may reboot once.
-  void allow_one_reboot(std::size_t node) { nodes_[node].reboots_left = 1; }
-  void allow_any_reboots(std::size_t node) { nodes_[node].reboots_left = INT64_MAX; }
-  /// What the node still owes, in words; empty if nothing.
-  std::string debt(std::size_t node) const;
-
-  static constexpr std::size_t hooks_in_a_folder = 2;
+  void allow_one_reboot() { reboots_left_ = 1; }
+  void allow_any_reboots() { reboots_left_ = INT64_MAX; }
+  /// Returns what the node still owes, or "".
+  std::string debt() const;
 
  private:
-  struct Record {
-    std::set<Sight> seen;
-    bool request_stands = false;
-    bool booted_since_request = false;
-    bool about_to_drain = false;
-    bool drained = false;
-    std::map<std::string, std::set<std::string>> succeeded;
-    bool commanded = false;
-    bool unchecked = false;
-    std::set<std::string> out_of;  ///< the groups in which it is out of service
-    std::int64_t reboots_left = INT64_MAX;
-  };
+  void require(bool so, std::string_view deed, std::string_view though) const;
+  void require_every_condition(const Facts& facts, const char* deed);
 
-  void require_every_condition(std::size_t node, const Facts& facts, const char* deed);
-
-  std::vector<Record> nodes_;
+  std::size_t node_;
+  OutOfService& out_;
+  std::set<Sight> seen_;
+  bool synced_since_look_ = false;
+  bool request_stands_ = false;
+  bool booted_since_request_ = false;
+  bool about_to_drain_ = false;
+  bool drained_ = false;
+  std::map<std::string, std::set<std::string>> succeeded_;  ///< since the last drain or boot
+  Micros last_hook_ended_{};
+  bool commanded_ = false;
+  bool unchecked_ = false;
+  bool declared_healthy_ = false;
+  std::optional<Micros> first_failed_check_;
+  std::optional<Micros> last_return_;  ///< from a reboot that the coordinator made
+  std::int64_t useless_reboots_ = 0;   ///< in a row, for a sentinel that stays
+  std::int64_t aborted_drains_ = 0;    ///< in a row, without a prompt
+  bool drained_in_this_pass_ = false;
+  Micros last_drain_at_{};
+  std::set<reboot::Cause> announced_;  ///< failed.d has run for these since the node was last idle
+  std::optional<std::string> last_failure_;  ///< with which the last pass ended
+  std::int64_t reboots_left_ = INT64_MAX;
 };
 
 }  // namespace nodelock::sim

@@ -1,224 +1,248 @@
-// A node's life: time, crashes, boots, and what its coordinator can observe.
+// A node's life: time, crashes, boots, and its config file.
 #include "tests/sim/reboot/node.h"
 
 #include "protocol/base/text.h"
+#include "tests/sim/reboot/rehearsal.h"
 
 namespace nodelock::sim {
 
-using reboot::Action;
-using reboot::LockName;
-
-void Site::note(std::size_t node, std::string_view kind, std::string_view detail) {
+void Site::record(std::size_t node, std::string_view kind, std::string_view detail) {
   ++tally[std::string(kind)];
+  ++changes[node];
   if (run.trace) run.trace(format("{:>10} node {}: {} {}", turns.now() / 1ms, node, kind, detail));
 }
 
-Node::Node(Site& site, std::size_t number) : site_(site), number_(number) {}
+void Site::sleep(std::size_t actor, Micros span) {
+  turns.sleep(actor, span);
+  for (Machine& machine : machines) machine.agent.advance(turns.now());
+  fleet.agent.advance(turns.now());
+  // A node whose slot has expired or was forced no longer counts, so others may go ahead.
+  for (auto& [group, out] : out_of_service) {
+    const core::Holds& holds = fleet.agent.lock(group).holds;
+    for (const std::size_t node : std::set(out)) {
+      const auto is_own = [&](const core::Hold& hold) {
+        return hold.terms.party.node->id == std::to_string(node);
+      };
+      if (std::any_of(holds.begin(), holds.end(), is_own)) continue;
+      record(node, "hold lapses", group);
+      out.erase(node);
+    }
+  }
+}
+
+Node::Node(Site& site, Machine& machine)
+    : Host(machine, site.fleet), checker(machine.number, site.out_of_service), site_(site) {}
 
 void Node::live() {
-  site_.turns.await_turn(number_ + 1);
+  const std::size_t actor = machine_.number + 1;
+  site_.turns.await_turn(actor);
   try {
     while (!site_.over) {
       try {
         coordinate();
       } catch (const Crash&) {
-        site_.note(number_, "crash");
+        site_.record(machine_.number, "crash");
       }
-      kept_.clear();
-      for (const LockName& name : every_lock()) std::erase(lock(name).queue, number_);
+      disconnect();
+      checker.coordinator_ended();
       terminating = false;
-      site_.turns.sleep(number_ + 1, site_.dice.between(1s, 20s));
-      if (goes_down_at && *goes_down_at <= site_.turns.now()) boot();
+      site_.sleep(actor, site_.dice.between(1s, 20s));
+      if (goes_down_at && *goes_down_at <= time()) boot();
     }
   } catch (const Violation&) {
     site_.violation = std::current_exception();
     site_.over = true;
   }
-  site_.turns.leave(number_ + 1);
+  site_.turns.leave(actor);
 }
 
-/// The service, or a series of --once passes.
+void Node::start_coordinator() {
+  is_service_ = always_a_service || !site_.dice.one_in(4);
+  // A start would take an empty file as it is, and then the checker would have nothing to go by.
+  if (!file_) write_config(last_written_);
+  watch_.emplace(reading_);
+  written_at_.reset();
+  hup = false;
+  adopt_config();
+}
+
+/// The service, or one pass of --once.
 void Node::coordinate() {
-  const bool service = !site_.dice.one_in(4);
-  reboot::Driver driver(*this, stored_);
+  using reboot::Trigger;
+  start_coordinator();
+  reboot::Driver driver(*this, parse_state(machine_.state_text));
   for (prompted = true; !terminating;) {
-    const bool backs_off = !std::exchange(prompted, false) && service;
-    const reboot::Plan last = driver.make_pass({.service = service, .backs_off = backs_off});
+    const Trigger of_service = std::exchange(prompted, false) ? Trigger::order : Trigger::period;
+    if (of_service == Trigger::order) checker.prompted();
+    const reboot::Plan last = driver.make_pass(is_service_ ? of_service : Trigger::once);
     verdict = *last.verdict;
-    site_.note(
-        number_,
+    site_.record(
+        machine_.number,
         format("pass {} {}", name_of(verdict.state), verdict.cause ? name_of(*verdict.cause) : "-"),
         verdict.text);
+    checker.pass_ended(verdict, terminating, 10s, time());
     pass_time(std::max<Micros>(last.look_again - now().boot, 1ms),
-              [&] { return prompted || terminating; });
-    if (!service) return;
+              [&] { return follow_config() || prompted || terminating; });
+    if (!is_service_) return;
   }
 }
 
 void Node::boot() {
-  site_.turns.sleep(number_ + 1, site_.mishap(8) ? 30min : site_.dice.between(20s, 2min));
+  site_.sleep(machine_.number + 1, site_.mishap(8) ? 30min : site_.dice.between(20s, 2min));
+  machine_.sentinel = machine_.sentinel && machine_.faults.sentinel_sticks;
   const auto locks = every_lock();
-  site_.checker.booted(number_, std::any_of(locks.begin(), locks.end(),
-                                            [&](const LockName& name) { return holds(name); }));
-  site_.note(number_, "boot");
-  ++boots;
-  booted_at_ = site_.turns.now();
+  const auto is_held = [&](const reboot::LockName& lock) { return !holds_of(lock).empty(); };
+  checker.booted(std::any_of(locks.begin(), locks.end(), is_held), machine_.sentinel, time());
+
+  if (std::exchange(soft_reboot_, false)) {
+    site_.record(machine_.number, "soft reboot");
+    ++*machine_.soft_reboots;
+  } else {
+    site_.record(machine_.number, "boot");
+    ++machine_.boots;
+    machine_.booted_at = time();
+    if (machine_.soft_reboots) machine_.soft_reboots = 0;
+    if (site_.mishap(12)) {
+      site_.record(machine_.number, "boot into 1970");
+      machine_.wall_offset -= now().wall.time_since_epoch();
+      checker.clock_stepped();
+    }
+  }
+  machine_.job_until.reset();
   goes_down_at.reset();
   terminating = false;
-  sentinel = sentinel && ailments.sentinel_sticks;
   verdict = {.state = reboot::NodeState::recovering};
 }
 
 void Node::may_crash() {
-  const bool down = goes_down_at && *goes_down_at <= site_.turns.now();
+  const bool down = goes_down_at && *goes_down_at <= time();
   if (site_.over || down) throw Crash{};
-  if (ailments.crash_in == 0) return;
-  --ailments.crash_in;
-  if (ailments.crash_in == 0) throw Crash{};
+  if (crash_in == 0) return;
+  --crash_in;
+  if (crash_in == 0) throw Crash{};
 }
 
 bool Node::pass_time(Micros span, const reboot::Stop& stop) {
-  const Micros until = site_.turns.now() + span;
+  const Micros until = time() + span;
   if (span > 0s) decisions_in_a_row_ = 0;
   do {
-    const Micros slice = site_.dice.between(1s, kept_.empty() ? 90s : 20s);
-    site_.turns.sleep(number_ + 1, std::min(slice, until - site_.turns.now()));
+    Micros slice = site_.dice.between(1s, kept_.empty() ? 90s : 20s);
+    slice = std::min({slice, machine_.agent.due() - time(), fleet_.agent.due() - time()});
+    site_.sleep(machine_.number + 1, std::min(slice, until - time()));
     may_crash();
     renew();
     if (stop && stop()) return false;
-  } while (site_.turns.now() < until);
+  } while (time() < until);
   return true;
 }
 
-void Node::renew() {
-  for (const auto& [name, owner] : kept_) {
-    ModelHold* hold = lock(name).held_by(owner);
-    if (hold == nullptr) lost_ = name.name + " is gone";
-    if (hold != nullptr && reaches(name)) hold->deadline = site_.turns.now() + settings.lock_ttl;
+void Node::write_config(std::shared_ptr<const Config> config) {
+  file_ = std::move(config);
+  if (file_) last_written_ = file_;
+  if (!machine_.config) machine_.config = file_;
+  ++reading_.written;
+  reading_.text = file_ ? std::to_string(reading_.written) : "";
+  written_at_ = time();
+}
+
+/// Returns whether the settings have changed.
+bool Node::follow_config() {
+  const bool is_asked = file_ && std::exchange(hup, false) && is_service_;
+  if (is_asked) written_at_.reset();
+  if (!watch_->update(reading_, is_asked, now().boot)) return false;
+  if (!file_)
+    throw Violation(format("node {} takes an empty config file without HUP", machine_.number));
+  adopt_config();
+  return true;
+}
+
+void Node::adopt_config() {
+  ++settings_version_;
+  ++site_.changes[machine_.number];
+  machine_.config_bad = file_->bad;
+  if (!file_->bad) machine_.config = file_;
+}
+
+std::vector<reboot::LockName> Node::every_lock() const {
+  std::vector<reboot::LockName> locks{{false, "reboot"}};
+  for (const auto& [group, slots] : site_.group_slots) locks.push_back({true, "reboot/" + group});
+  return locks;
+}
+
+/// Returns the holds that this node's coordinator has on `lock`, and has not released.
+std::vector<const core::Hold*> Node::holds_of(const reboot::LockName& lock) {
+  std::vector<const core::Hold*> own;
+  for (const core::Hold& hold : agent_of(lock).lock(lock.name).holds) {
+    const bool is_own = lock.fleet ? hold.terms.party.node->id == std::to_string(machine_.number)
+                                   : hold.terms.owner != "job";
+    if (is_own && !hold.ending) own.push_back(&hold);
   }
-}
-
-ModelLock& Node::lock(const LockName& name) {
-  ModelLock& found = name.fleet ? site_.group_locks.at(name.name) : own_lock;
-  found.expire(site_.turns.now(), [&](const ModelHold& hold) {
-    site_.note(hold.node, "hold lapses", name.name);
-    site_.checker.lost_slot(hold.node, name.name);
-  });
-  return found;
-}
-
-bool Node::reaches(const LockName& name) const {
-  return !(name.fleet ? ailments.cut_off : ailments.agent_down);
-}
-
-std::vector<LockName> Node::every_lock() const {
-  std::vector<LockName> names{{false, own_lock.name}};
-  for (const auto& [name, unused] : site_.group_locks) names.push_back({true, name});
-  return names;
-}
-
-bool Node::holds(const LockName& name) {
-  const auto& all = lock(name).holds;
-  return std::any_of(all.begin(), all.end(), [&](const ModelHold& hold) {
-    return hold.node == number_ && !hold.releasing;
-  });
-}
-
-void Node::force_release(ModelLock& held) {
-  std::erase_if(held.holds, [&](const ModelHold& hold) { return hold.node == number_; });
-  site_.checker.lost_slot(number_, held.name);
-  if (&held == &own_lock) site_.checker.no_reboot_is_expected(number_);
-  renew();
+  return own;
 }
 
 void Node::require_that_holds_are_known() {
   const auto& attempt = stored_.attempt;
-  for (const LockName& name : every_lock()) {
-    for (const ModelHold& hold : lock(name).holds) {
-      if (hold.node != number_ || hold.releasing) continue;
+  for (const reboot::LockName& lock : every_lock()) {
+    for (const core::Hold* hold : holds_of(lock)) {
       const bool known =
-          attempt && attempt->owner == hold.owner &&
-          (!name.fleet || std::count(attempt->slots.begin(), attempt->slots.end(), name.name) > 0);
+          attempt && attempt->owner == hold->terms.owner &&
+          (!lock.fleet || std::count(attempt->slots.begin(), attempt->slots.end(), lock.name) > 0);
       if (!known)
-        throw Violation(
-            format("node {} holds {}, and no stored attempt knows of that", number_, name.name));
+        throw Violation(format("node {} holds {}, and no stored attempt knows of that",
+                               machine_.number, lock.name));
     }
   }
 }
 
-std::string Node::unrest() {
-  if (sentinel) return "its sentinel wants a reboot";
+std::string Node::unrest() const {
+  if (machine_.sentinel) return "its sentinel wants a reboot";
   if (stored_.attempt) return "its attempt is open";
-  if (orders.request) return "its request is still there";
+  if (machine_.orders.request) return "its request is still there";
   if (verdict.state != reboot::NodeState::idle) return "it is not idle";
-  return site_.checker.debt(number_);
+  return checker.debt();
 }
 
-reboot::Stamp Node::now() {
-  constexpr WallTime start{500'000h};
-  const Micros time = site_.turns.now();
-  return {start + time + wall_offset, BootTime{time - booted_at_}, std::to_string(boots)};
+/// A step that only polls finds the same world as the step before it, so it needs no new rehearsal.
+void Node::check_status() {
+  const std::int64_t changes =
+      site_.changes[machine_.number] + fleet_.agent.changes() + machine_.agent.changes();
+  if (std::exchange(rehearsed_changes_, changes) == changes && time() < rehearsed_at_ + 1min)
+    return;
+  rehearsed_at_ = time();
+  const reboot::Verdict status = require_true_status(machine_, stored_, fleet_, time());
+  ++site_.tally[format("state {}", name_of(status.state))];
+  if (status.cause) ++site_.tally[format("cause {}", name_of(*status.cause))];
 }
 
 const reboot::Settings& Node::observe(reboot::Observations& seen) {
   ++site_.steps;
-  if (++decisions_in_a_row_ > 1000) throw Violation(format("node {} spins", number_));
+  if (++decisions_in_a_row_ > 1000) throw Violation(format("node {} spins", machine_.number));
   may_crash();
   require_that_holds_are_known();
-  if (std::exchange(settings_changed, false)) seen.answers = {};
-  seen.config_fault = ailments.config_bad ? "the config file is bad" : "";
-  seen.orders = orders;
-  seen.lost_hold = kept_.empty() ? "" : lost_;
-  const bool sees_pause =
-      settings.fleet() && !ailments.cut_off && site_.turns.now() < site_.paused_until;
-  seen.fleet_pause = sees_pause ? "the fleet is paused" : "";
-  seen.terminating = terminating;
-  seen.jitter_share = static_cast<double>(number_) / 8;
-  seen.random = site_.dice.engine();
-  return settings;
-}
+  follow_config();
+  check_status();
 
-void Node::look(const Action& action, const reboot::State&, reboot::Observations& seen,
-                const reboot::Stop& stop) {
-  using enum Action::Kind;
-  RebootChecker& checker = site_.checker;
-  const Error unreachable{.code = Code::unavailable, .message = "no answer"};
-  if (action.kind == ask_sentinel && pass_time(site_.dice.between(1ms, 3s), stop)) {
-    const bool fails = site_.mishap(60);
-    seen.answers.sentinel = {.needed = sentinel && !fails, .failure = fails ? "exited with 2" : ""};
-    checker.saw(number_, Sight::reboot_needed, sentinel && !fails);
-  } else if (action.kind == ask_blockers && pass_time(site_.dice.between(1ms, 5s), stop)) {
-    seen.answers.blockers = {ailments.blocked ? "the blocker fails" : ""};
-    checker.saw(number_, Sight::no_blocker, !ailments.blocked);
-  } else if (action.kind == look_at_locks) {
-    bool unhalted = true;
-    auto& views = seen.answers.locks.emplace();
-    for (const LockName& name : action.locks) {
-      views[name] =
-          reaches(name) ? lock(name).view(site_.turns.now()) : reboot::LockView{unreachable};
-      unhalted = unhalted && reaches(name) && !lock(name).halt;
-    }
-    checker.saw(number_, Sight::no_halt, unhalted);
-  } else if (action.kind == ask_fleet) {
-    const Micros left = site_.paused_until - site_.turns.now();
-    auto& fleet = seen.answers.fleet.emplace();
-    if (ailments.cut_off) fleet.error = unreachable;
-    if (!ailments.cut_off && left > 0s)
-      fleet = {.pause = "the fleet is paused", .pause_left = left};
-    if (!ailments.cut_off && site_.resumed_at)
-      fleet.resumed_ago = site_.turns.now() - *site_.resumed_at;
-    checker.saw(number_, Sight::no_fleet_pause, !ailments.cut_off && left <= 0s);
-  } else if (action.kind == list_hooks) {
-    auto& paths = seen.hooks[action.stage].paths;
-    for (std::size_t i = 0; i < RebootChecker::hooks_in_a_folder; ++i)
-      paths.push_back(format("{}/{}", name_of(action.stage), i));
-  }
+  seen.settings_version = settings_version_;
+  seen.config_still_at = watch_->still_at();
+  seen.terminating = terminating;
+  return Host::observe(seen);
 }
 
 std::string Node::store(const reboot::State& state) {
   may_crash();
-  if (ailments.disk_full) return "the disk is full";
-  stored_ = state;
+  if (site_.mishap(20)) {
+    site_.record(machine_.number, "slow sync");
+    checker.synced_slowly();
+    pass_time(site_.dice.between(1s, 30s), {});
+  }
+  if (machine_.faults.disk_full) {
+    checker.could_not_store();
+    return storage_fault();
+  }
+  ++site_.changes[machine_.number];
+  machine_.state_text = text_of(state);
+  stored_ = parse_state(machine_.state_text);
+  if (stored_ != state) throw Violation("the state does not come back from its stored text");
   may_crash();
   return "";
 }

@@ -1,121 +1,114 @@
-// A simulated machine around the real planner and driver.
+// A live node: its coordinator's life, with time that passes and things that go wrong.
 #pragma once
 
-#include <exception>
+#include <deque>
 
-#include "cli/reboot/service/driver.h"
 #include "tests/sim/reboot/checker.h"
-#include "tests/sim/reboot/lock_model.h"
 #include "tests/sim/reboot/turns.h"
 
 namespace nodelock::sim {
 
+class Node;
+
 /// What all the nodes share.
 struct Site {
-  Site(const Run& wanted, std::size_t nodes)
-      : run(wanted), dice(wanted.seed), turns(nodes + 1), checker(nodes) {}
+  Site(const Run& wanted, std::size_t count) : run(wanted), dice(wanted.seed), turns(count + 1) {}
 
-  void note(std::size_t node, std::string_view kind, std::string_view detail = "");
-  /// Whether something goes wrong this time. While there is calm, nothing does.
+  void record(std::size_t node, std::string_view kind, std::string_view detail = "");
+  /// Returns whether something goes wrong this time. While there is calm, nothing does.
   bool mishap(std::int64_t one_in) { return !calm && dice.one_in(one_in); }
+  /// Lets an actor sleep, and then brings the agents up to the new time.
+  void sleep(std::size_t actor, Micros span);
 
   const Run& run;
   Dice dice;
   Turns turns;
-  RebootChecker checker;
   Tally tally;
+  std::map<std::size_t, std::int64_t> changes;  ///< how much has happened to each node
   std::int64_t steps = 0;
   bool calm = false;
   bool over = false;
   std::exception_ptr violation;
 
-  std::map<std::string, ModelLock> group_locks;
-  Micros paused_until{};
-  std::optional<Micros> resumed_at;
+  std::deque<Machine> machines;
+  FleetState fleet;
+  std::map<std::string, std::int64_t> group_slots;
+  OutOfService out_of_service;
 };
 
-/// What is wrong with a node until it is mended.
-struct Ailments {
-  bool blocked = false;
-  bool sentinel_sticks = false;
-  bool unhealthy = false;
-  bool hooks_fail = false;
-  bool disk_full = false;
-  bool config_bad = false;
-  bool agent_down = false;
-  bool cut_off = false;       ///< from the fleet
-  std::int64_t crash_in = 0;  ///< calls of the driver; 0 is never
-};
-
-/// A window opens at midnight, and again after each cycle.
-constexpr Micros window_cycle = 3h;
-constexpr Micros window_length = 2h;
-
-class Node final : public reboot::World {
+class Node final : public Host {
  public:
-  Node(Site& site, std::size_t number);
+  Node(Site& site, Machine& machine);
 
   /// The node's thread: boots, coordinators and passes, until the site is over.
   void live();
 
-  reboot::Stamp now() override;
   const reboot::Settings& observe(reboot::Observations& seen) override;
   void look(const reboot::Action& action, const reboot::State& state, reboot::Observations& seen,
             const reboot::Stop& stop) override;
   std::string store(const reboot::State& state) override;
   reboot::Completion act(const reboot::Plan& plan, const reboot::Stop& stop) override;
 
-  /// Why the node is not at rest; empty if it is.
-  std::string unrest();
-  void force_release(ModelLock& held);
+  Machine& machine() { return machine_; }
+  const reboot::State& stored() const { return stored_; }
+  /// Returns why the node is not at rest, or "".
+  std::string unrest() const;
+  /// A null `config` leaves the file empty.
+  void write_config(std::shared_ptr<const Config> config);
+  const Config& last_written() const { return *last_written_; }
 
   // What the admin and the faults may change.
-  reboot::Settings settings;
-  bool settings_changed = false;
-  bool has_windows = false;
-  bool frozen = false;
-  reboot::Orders orders;
-  Micros paused_until{};  ///< true only if the clock has not been stepped across a boot
+  RebootChecker checker;
+  Micros paused_until{};                 ///< 0 if the clocks leave the end of the pause in doubt
+  Micros giving_order_until{};           ///< an order has the lock for orders
+  std::optional<WallTime> highest_time;  ///< that the coordinator has stored a pass at
   bool prompted = false;
-  bool sentinel = false;
-  Ailments ailments;
-  Micros wall_offset{};
+  bool hup = false;
   bool terminating = false;
+  bool always_a_service = false;
+  std::int64_t crash_in = 0;  ///< calls of the driver; 0 is never
   std::optional<Micros> goes_down_at;
-  ModelLock own_lock{"reboot"};
-
   reboot::Verdict verdict;  ///< of the last pass
-  std::int64_t boots = 0;
+  std::int64_t reboots = 0;
 
  private:
   struct Crash {};
 
+  // node.cpp
   void coordinate();
+  void start_coordinator();
   void boot();
   void may_crash();
-  /// Returns false if `stop` broke it off.
-  bool pass_time(Micros span, const reboot::Stop& stop = {});
-  void renew();
-  void require_that_holds_are_known();
-  ModelLock& lock(const reboot::LockName& name);
-  bool reaches(const reboot::LockName& name) const;
+  Micros time() const override { return site_.turns.now(); }
+  bool pass_time(Micros span, const reboot::Stop& stop) override;
+  bool follow_config();
+  void adopt_config();
+  void check_status();
+  std::vector<const core::Hold*> holds_of(const reboot::LockName& lock);
   std::vector<reboot::LockName> every_lock() const;
-  bool holds(const reboot::LockName& name);
+  void require_that_holds_are_known();
+
+  // deeds.cpp
+  reboot::Completion run(const reboot::Plan& plan, const reboot::Stop& stop) override;
+  reboot::Completion run_hook(const reboot::Action& action, const reboot::Stop& stop);
+  reboot::Completion run_reboot_command(const reboot::Plan& plan, const reboot::Stop& stop);
+  bool config_is_changing() const;
   Facts facts();
 
-  reboot::Completion take(const reboot::Action& action, const std::string& owner,
-                          const reboot::Stop& stop);
-  reboot::Completion release(const reboot::Action& action, const std::string& owner);
-  reboot::Completion run_hook(const reboot::Action& action, const reboot::Stop& stop);
-  reboot::Completion run_reboot_command();
-
   Site& site_;
-  std::size_t number_;
-  Micros booted_at_{};
+  bool is_service_ = false;
+  bool soft_reboot_ = false;
   std::int64_t decisions_in_a_row_ = 0;
-  reboot::State stored_;
-  std::map<reboot::LockName, std::string> kept_;  ///< the holds that are renewed, with their owner
-  std::string lost_;
+  std::int64_t rehearsed_changes_ = -1;
+  Micros rehearsed_at_{};
+  reboot::State stored_;  ///< as read back from the stored text
+
+  std::shared_ptr<const Config> file_;  ///< null while the file is empty
+  std::shared_ptr<const Config> last_written_;
+  reboot::ConfigReading reading_;
+  std::optional<Micros> written_at_;  ///< under this coordinator, and with no HUP since
+  std::optional<reboot::ConfigWatch> watch_;
+  std::int64_t settings_version_ = 0;
 };
 
 }  // namespace nodelock::sim

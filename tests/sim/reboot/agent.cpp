@@ -1,0 +1,69 @@
+#include "tests/sim/reboot/agent.h"
+
+namespace nodelock::sim {
+
+LockAgent::LockAgent(const LockAgent& other)
+    : rules(other.rules),
+      fleet_(other.fleet_),
+      now_(other.now_),
+      usage_(other.usage_),
+      last_ticket_(other.last_ticket_) {
+  for (const auto& [name, lock] : other.locks_) {
+    locks_[name].halt = lock.halt;
+    for (const core::Hold& hold : lock.holds) locks_[name].holds.add(hold);
+  }
+}
+
+void LockAgent::decide(const std::string& name, const std::function<void(core::Decision&)>& work) {
+  const auto forgotten = [](const auto&...) { return std::optional<core::Change>(); };
+  core::Context context{.rules = rules,
+                        .recall = forgotten,
+                        .moment = {core::Instant{now_}},
+                        .usage = usage_,
+                        .fleet = fleet_};
+  core::Outcome outcome;
+  core::Decision decision(name, locks_[name], context, outcome);
+  work(decision);
+  usage_ = context.usage;
+  for (core::Answer& answer : outcome.answers) answers_[answer.ticket] = std::move(answer.result);
+  for (const core::Change& change : outcome.changes)
+    changes_ += change.event.kind != EventKind::renewed ? 1 : 0;
+}
+
+void LockAgent::advance(Micros now) {
+  while (due() <= now) {
+    now_ = std::max(now_, due());
+    for (const auto& [name, lock] : locks_)
+      decide(name, [](core::Decision& decision) { decision.settle(); });
+  }
+  now_ = now;
+}
+
+Micros LockAgent::due() const {
+  core::Instant first = core::never;
+  for (const auto& [name, lock] : locks_) first = std::min(first, lock.due());
+  return first.time_since_epoch();
+}
+
+core::Ticket LockAgent::submit(std::size_t node, const Request& request) {
+  validate(request);
+  core::Caller caller{.admin = true};
+  const std::string id = std::to_string(node);
+  if (fleet_) caller.party.node = std::make_shared<core::Node>(core::Node{id, id});
+  const core::Ticket ticket = ++last_ticket_;
+  decide(*lock_name(request),
+         [&](core::Decision& decision) { decision.decide(ticket, caller, request); });
+  return ticket;
+}
+
+std::optional<Result> LockAgent::take_answer(core::Ticket ticket) {
+  auto answer = answers_.extract(ticket);
+  return answer ? std::optional(std::move(answer.mapped())) : std::nullopt;
+}
+
+void LockAgent::withdraw(core::Ticket ticket, const std::string& name) {
+  decide(name, [&](core::Decision& decision) { decision.withdraw(ticket); });
+  answers_.erase(ticket);
+}
+
+}  // namespace nodelock::sim

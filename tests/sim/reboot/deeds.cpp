@@ -1,0 +1,138 @@
+// What a live node's coordinator does: it takes time, it can go wrong, and the checker sees it.
+#include "protocol/base/text.h"
+#include "tests/sim/reboot/node.h"
+
+namespace nodelock::sim {
+
+/// The coordinator must not act on the file for 5 seconds after a write that it can have seen.
+bool Node::config_is_changing() const { return written_at_ && time() < *written_at_ + 5s; }
+
+Facts Node::facts() {
+  const reboot::Orders& orders = machine_.orders;
+  const Micros into_cycle = now().wall.time_since_epoch() % window_cycle;
+  Facts facts{.now = time(),
+              .holds_every_lock = true,
+              .earliest_deadline = Micros::max(),
+              .paused = time() < paused_until || !orders.pause_fault.empty(),
+              .config_bad = machine_.config_bad,
+              .config_changing = config_is_changing(),
+              .clock_behind = highest_time && now().wall < *highest_time - 6min,
+              .requested = orders.request.has_value(),
+              .urgent = orders.request && orders.request->now,
+              .window_left = machine_.config->has_windows ? window_length - into_cycle : 24h,
+              .config = machine_.config.get()};
+  for (const reboot::LockName& lock : locks_of(settings(), {})) {
+    const auto holds = holds_of(lock);
+    facts.holds_every_lock = facts.holds_every_lock && !holds.empty();
+    for (const core::Hold* hold : holds)
+      facts.earliest_deadline =
+          std::min(facts.earliest_deadline, hold->deadline.time_since_epoch());
+  }
+  return facts;
+}
+
+void Node::look(const reboot::Action& action, const reboot::State& state,
+                reboot::Observations& seen, const reboot::Stop& stop) {
+  using enum reboot::Action::Kind;
+  const bool runs_a_command = action.kind == ask_sentinel || action.kind == ask_blockers;
+  if (runs_a_command && !pass_time(site_.dice.between(1ms, 4s), stop)) return;
+  Host::look(action, state, seen, stop);
+
+  const reboot::Answers& answers = seen.answers;
+  if (action.kind == ask_sentinel) checker.saw(Sight::reboot_needed, answers.sentinel->needed);
+  if (action.kind == ask_blockers)
+    checker.saw(Sight::no_blocker, answers.blockers->objection.empty());
+  if (action.kind == ask_fleet)
+    checker.saw(Sight::no_fleet_pause, !answers.fleet->error && answers.fleet->pause.empty());
+  if (action.kind == look_at_locks) {
+    checker.saw(
+        Sight::no_halt,
+        std::all_of(action.locks.begin(), action.locks.end(), [&](const reboot::LockName& lock) {
+          return reaches(lock) && !agent_of(lock).lock(lock.name).halt;
+        }));
+  }
+}
+
+reboot::Completion Node::act(const reboot::Plan& plan, const reboot::Stop& stop) {
+  using enum reboot::Action::Kind;
+  const reboot::Action& action = plan.action;
+  may_crash();
+  const bool is_quick = action.kind == reboot || (action.kind == sleep && action.span == 0ms);
+  if (!is_quick && action.kind != run_hook) checker.did_something_slow();
+
+  if (action.kind == take_lock)
+    site_.record(machine_.number, "asks for a lock", action.locks.front().name);
+  if (action.kind == release_lock) {
+    const reboot::LockName& lock = action.locks.front();
+    const Millis wanted =
+        std::max(settings().release_delay, lock.fleet ? settings().slot_release_delay : 0ms);
+    const Millis allowed = agent_of(lock).rules.max_ttl;
+    site_.record(machine_.number, "releases", lock.name);
+    checker.releases(lock.name, action.subject == "rebooted and healthy",
+                     std::min(action.span, allowed), std::min(wanted, allowed));
+  }
+  if (const auto halt = machine_.agent.lock("reboot").halt; halt && action.kind == resume_lock) {
+    site_.record(machine_.number, "obeys resume --all");
+    checker.resumes_own_lock(halt->at.time_since_epoch(), fleet_.resumed_at);
+  }
+  if (action.kind == end_pass && !machine_.faults.disk_full && stored_.last_pass)
+    highest_time = std::max(highest_time.value_or(WallTime{}), stored_.last_pass->at.wall);
+
+  reboot::Completion done = Host::act(plan, stop);
+  if ((action.kind == take_lock || action.kind == release_lock) && !done.error &&
+      site_.mishap(40)) {
+    kept_.erase(action.locks.front());
+    return failure("the answer was lost", Code::unavailable);
+  }
+  if (action.kind == take_lock && !done.error) checker.took_lock();
+  return done;
+}
+
+reboot::Completion Node::run(const reboot::Plan& plan, const reboot::Stop& stop) {
+  using enum reboot::Action::Kind;
+  if (plan.action.kind == run_hook) return this->run_hook(plan.action, stop);
+  if (plan.action.kind == reboot) return run_reboot_command(plan, stop);
+
+  if (!pass_time(1s, stop)) return failure("was stopped");
+  checker.health_checked(!machine_.faults.unhealthy, time());
+  return machine_.faults.unhealthy ? failure("exited with 1") : reboot::Completion{};
+}
+
+reboot::Completion Node::run_hook(const reboot::Action& action, const reboot::Stop& stop) {
+  const std::string folder(name_of(action.stage));
+  site_.record(machine_.number, folder, action.subject);
+  if (folder == "pre-reboot") checker.drain_hook_begins(facts(), is_service_);
+  if (folder == "abort") checker.abort_hook_begins(*action.failure);
+  if (folder == "healthy") checker.healthy_hook_begins(config_is_changing());
+  if (folder == "failed") checker.failed_hook_runs(*action.failure);
+  checker.did_something_slow();
+
+  if (!pass_time(site_.dice.between(1ms, 90s), stop)) return failure("was stopped");
+  if (site_.mishap(machine_.faults.hooks_fail ? 2 : 40)) return failure("exited with 1");
+  checker.hook_succeeded(folder, action.subject, time());
+  return {};
+}
+
+reboot::Completion Node::run_reboot_command(const reboot::Plan& plan, const reboot::Stop& stop) {
+  if (time() < giving_order_until) site_.record(machine_.number, "waits for an order");
+  if (time() < giving_order_until || stop()) return {.postponed = true};
+  site_.record(machine_.number, "reboot command");
+  checker.reboot_command_runs(facts());
+  machine_.command_run_for = plan.memory.state.attempt->at;
+  ++reboots;
+  kept_.clear();
+
+  reboot::Completion done = site_.mishap(8) ? failure("exited with 1") : reboot::Completion{};
+  done.never_ran = done.error && site_.dice.one_in(2);
+  if (done.never_ran || site_.mishap(6)) {
+    checker.no_reboot_is_expected();
+    site_.record(machine_.number, "no reboot comes");
+  } else {
+    goes_down_at = time() + site_.dice.between(0s, 30s);
+    soft_reboot_ = machine_.soft_reboots && site_.dice.one_in(3);
+    terminating = site_.dice.one_in(2);
+  }
+  return done;
+}
+
+}  // namespace nodelock::sim
