@@ -46,7 +46,7 @@ std::size_t parse_size(const std::string& text) {
 /// Divides the memory between the connections' buffers and the locks.
 void share_out(std::size_t memory, agent::Settings& settings) {
   // The program, SQLite's cache, the history's index, the events for watchers, and one turn.
-  constexpr std::size_t fixed = 34 * limits::mib;
+  constexpr std::size_t fixed = 28 * limits::mib;
   // A connection, with one request of the largest kind that waits for its decision.
   constexpr std::size_t per_connection = 4 * limits::kib;
   settings.max_connections = std::min(settings.max_connections, memory / 8 / per_connection);
