@@ -5,8 +5,8 @@
 #include <map>
 #include <unordered_map>
 
+#include "agent/core/fair_queue.h"
 #include "agent/server/backend.h"
-#include "agent/server/fair_queue.h"
 
 namespace nodelock::local {
 
@@ -46,9 +46,9 @@ class Inbox {
   const Queued* find(core::Ticket ticket) const;
 
   Requests requests_;
-  agent::FairQueue<core::Ticket> ready_;
+  core::FairQueue<core::Ticket> ready_;
   /// Scans are let in one by one, so that they keep no renewal waiting.
-  agent::FairQueue<core::Ticket> scans_;
+  core::FairQueue<core::Ticket> scans_;
   std::map<std::uint64_t, std::vector<core::Ticket>> held_back_;  ///< by connection
 };
 

@@ -7,9 +7,9 @@
 #include <unordered_map>
 #include <vector>
 
+#include "agent/core/fair_queue.h"
 #include "agent/server/backend.h"
 #include "agent/server/event_feed.h"
-#include "agent/server/fair_queue.h"
 #include "agent/server/loop.h"
 #include "agent/server/peer.h"
 
@@ -85,9 +85,9 @@ class Server final : private Sink {
   ServerLimits limits_;
   std::list<Client> clients_;
   std::uint64_t last_client_ = 0;
-  FairQueue<Client*> ready_;      ///< the clients that need a visit
-  std::vector<Client*> touched_;  ///< those that were visited or answered in this turn
-  std::size_t admins_work_ = 0;   ///< in this turn
+  core::FairQueue<Client*> ready_;  ///< the clients that need a visit
+  std::vector<Client*> touched_;    ///< those that were visited or answered in this turn
+  std::size_t admins_work_ = 0;     ///< in this turn
   std::size_t users_work_ = 0;
 
   std::unordered_map<Ticket, Pending> pending_;

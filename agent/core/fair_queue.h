@@ -7,7 +7,7 @@
 
 #include "agent/core/lock.h"
 
-namespace nodelock::agent {
+namespace nodelock::core {
 
 /// Admins take turns only among themselves, so that no number of other users can delay them.
 template <class T>
@@ -15,10 +15,8 @@ class FairQueue {
  public:
   bool empty() const { return users_.lanes.empty() && admins_.lanes.empty(); }
 
-  void push(const core::Caller& caller, T item) { lane_of(caller).push_back(std::move(item)); }
-  void push_front(const core::Caller& caller, T item) {
-    lane_of(caller).push_front(std::move(item));
-  }
+  void push(const Caller& caller, T item) { lane_of(caller).push_back(std::move(item)); }
+  void push_front(const Caller& caller, T item) { lane_of(caller).push_front(std::move(item)); }
 
   /// The first item of the next lane among the admins, or among the others.
   std::optional<T> pop(bool admin) {
@@ -39,7 +37,7 @@ class FairQueue {
     std::uint32_t last = 0;
   };
 
-  std::deque<T>& lane_of(const core::Caller& caller) {
+  std::deque<T>& lane_of(const Caller& caller) {
     return (caller.admin ? admins_ : users_).lanes[caller.party.uid];
   }
 
@@ -47,4 +45,4 @@ class FairQueue {
   Side users_;
 };
 
-}  // namespace nodelock::agent
+}  // namespace nodelock::core
