@@ -51,7 +51,8 @@ void Decision::settle() {
   if (lock_.waiters().empty() && lock_.observers().empty()) lock_.queue.reset();
 }
 
-std::size_t Decision::end(Token token, EventKind cause, bool halts) {
+std::size_t Decision::end(Token token, EventKind cause, const Release* release) {
+  const bool halts = release != nullptr && release->halt == true;
   const Hold hold = take<Hold>(token);
   const Instant at = std::min(now(), hold.deadline);
   const std::size_t place = outcome_.changes.size();
@@ -61,7 +62,8 @@ std::size_t Decision::end(Token token, EventKind cause, bool halts) {
   if (halts || (!meant && hold.terms.on_expiry == OnExpiry::halt)) {
     const auto& node = hold.terms.party.node;
     set_halt(std::make_shared<Halt>(
-        Halt{token, hold.terms.owner, cause, at, node ? std::optional(node->name) : std::nullopt}));
+        Halt{token, hold.terms.owner, cause, at, node ? std::optional(node->name) : std::nullopt,
+             halts && !release->reason.empty() ? std::optional(release->reason) : std::nullopt}));
     record(EventKind::halted, hold, at);
   }
   return place;

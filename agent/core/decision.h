@@ -144,7 +144,7 @@ class Decision {
   bool has_expired(const Hold& hold) const { return hold.deadline + context_.uncertainty <= now(); }
   void expire(const Hold& hold) { end(hold.token, hold.ending.value_or(EventKind::expired)); }
   /// Returns the place of its event among the changes.
-  std::size_t end(Token token, EventKind cause, bool halts = false);
+  std::size_t end(Token token, EventKind cause, const Release* release = nullptr);
   void set_halt(std::shared_ptr<const Halt> halt);
   Change& record(EventKind kind, const Hold& hold, Instant at);
   void answer(Ticket ticket, Result result);

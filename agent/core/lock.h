@@ -110,6 +110,7 @@ struct Halt {
   EventKind cause = EventKind::expired;
   Instant at;
   std::optional<std::string> node;
+  std::optional<std::string> reason;  ///< of the release, such as how the command ended
 };
 
 // The keys by which holds, waiters and observers are found.

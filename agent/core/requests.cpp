@@ -147,8 +147,8 @@ Result Decision::release(const Caller& caller, const Release& request) {
     return release_later(caller, request, std::move(hold));
 
   hold.ending.reset();
-  const std::size_t first = end(
-      hold.token, request.force ? EventKind::revoked : EventKind::released, request.halt == true);
+  const std::size_t first =
+      end(hold.token, request.force ? EventKind::revoked : EventKind::released, &request);
   context_.work += work_for(2 * request.reason.size()) - 1;
   for (Change& change : std::span(outcome_.changes).subspan(first)) {
     change.event.reason = request.reason;

@@ -64,7 +64,8 @@ HaltInfo View::info(const Halt& halt) const {
           .owner = halt.owner,
           .cause = halt.cause,
           .at = moment.wall(halt.at),
-          .node = halt.node};
+          .node = halt.node,
+          .reason = halt.reason};
 }
 
 WaiterInfo View::info(const Waiter& waiter) const {
@@ -102,20 +103,22 @@ Error View::busy(std::size_t ahead) const {
 Error View::halted() const {
   const HaltInfo halt = info(*lock.halt);
   const Micros ago = moment.now - lock.halt->at;
-  return {
-      .code = Code::halted,
-      .message = format("{} is halted: hold {} of {}{} {} {}; when it is safe to go on, run: {}",
-                        name, halt.token, printable(halt.owner),
-                        halt.node ? " on the node " + printable(*halt.node) : "",
-                        past_tense(halt.cause), when(ago, halt.at), resume_command(name, fleet)),
-      .name = name,
-      .cause = halt.cause,
-      .token = halt.token,
-      .owner = halt.owner,
-      .at = halt.at,
-      .ago = to_millis(ago),
-      .holds = first_of(*this, lock.holds, limits::page_items),
-      .node = halt.node};
+  return {.code = Code::halted,
+          .message = format(
+              "{} is halted: hold {} of {}{} {} {}{}; when it is safe to go on, run: {}", name,
+              halt.token, printable(halt.owner),
+              halt.node ? " on the node " + printable(*halt.node) : "", past_tense(halt.cause),
+              when(ago, halt.at), halt.reason ? format(" ({})", printable(*halt.reason)) : "",
+              resume_command(name, fleet)),
+          .name = name,
+          .cause = halt.cause,
+          .token = halt.token,
+          .owner = halt.owner,
+          .at = halt.at,
+          .ago = to_millis(ago),
+          .holds = first_of(*this, lock.holds, limits::page_items),
+          .node = halt.node,
+          .reason = halt.reason};
 }
 
 Error View::releasing(const Hold& hold) const {

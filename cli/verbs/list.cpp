@@ -40,7 +40,8 @@ int list(Invocation& call) {
       table.add(
           {halt.name, "halted", halt.node ? format("{}@{}", halt.owner, *halt.node) : halt.owner,
            std::to_string(halt.token), "-", "-",
-           format("{}; to go on: {}", past_tense(halt.cause),
+           format("{}{}; to go on: {}", past_tense(halt.cause),
+                  halt.reason ? format(" ({})", *halt.reason) : "",
                   resume_command(halt.name, halt.node || call.client().socket() == fleet_socket))});
     }
     return true;

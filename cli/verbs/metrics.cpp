@@ -24,6 +24,9 @@ std::string prometheus_text(const Stats& stats) {
   out.metric("storage_errors_total", "Failed attempts to write to the store.")
       .sample(stats.storage_errors);
 
+  if (stats.store_bytes)
+    out.metric("etcd_size_bytes", "The size of etcd's database, which counts against its quota.")
+        .sample(*stats.store_bytes);
   out.metric("commit_duration_seconds", "Time taken to make a batch of changes durable.",
              "histogram");
   for (std::size_t i = 0; i < std::min(commit_bounds.size(), stats.commits_within.size()); ++i) {

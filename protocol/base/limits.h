@@ -54,6 +54,12 @@ constexpr int fleet_drift_parts = 5;
 /// A lock whose record in etcd is this large takes no more holders.
 constexpr std::size_t fleet_record_bytes = 768 * kib;
 
+// What one ordinary user may store through one fleet agent, and how fast.
+constexpr std::size_t fleet_user_bytes_in_a_lock = 128 * kib;
+constexpr std::size_t fleet_user_bytes = 2 * mib;
+constexpr std::size_t fleet_user_burst_bytes = 32 * mib;
+constexpr std::size_t fleet_user_bytes_a_second = 64 * kib;
+
 constexpr Millis default_ttl = 1h;
 constexpr Millis default_max_ttl = 30 * 24h;
 constexpr std::int64_t default_max_holds = 1'000'000;

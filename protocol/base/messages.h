@@ -137,6 +137,7 @@ struct HaltInfo {
   EventKind cause = EventKind::unknown;
   WallTime at;
   std::optional<std::string> node;
+  std::optional<std::string> reason;
 };
 
 struct Error {
@@ -152,7 +153,8 @@ struct Error {
   std::optional<Millis> max_ttl;
   std::optional<std::vector<HoldInfo>> holds;
   std::optional<std::string> node;
-  std::optional<bool> forced;   ///< for a hold that is releasing
+  std::optional<std::string> reason;  ///< for a halt
+  std::optional<bool> forced;         ///< for a hold that is releasing
   std::optional<bool> too_new;  ///< the agent does not know the method, or one of its parameters
 };
 
@@ -228,6 +230,7 @@ struct Stats {
   std::int64_t commits = 0;
   std::int64_t commit_us = 0;
   std::vector<std::int64_t> commits_within;  ///< cumulative, by commit_bounds
+  std::optional<std::int64_t> store_bytes;   ///< in a fleet: the size of the shared store
 };
 
 constexpr std::array<Micros, 7> commit_bounds{250us, 1ms, 4ms, 16ms, 64ms, 250ms, 1s};

@@ -57,6 +57,7 @@ void fields(Is<HaltInfo> auto& m, auto&& field) {
   field("cause", m.cause);
   field("at_unix_ms", m.at);
   field("node", m.node);
+  field("reason", m.reason);
 }
 
 void fields(Is<Error> auto& m, auto&& field) {
@@ -72,6 +73,7 @@ void fields(Is<Error> auto& m, auto&& field) {
   field("max_ttl_ms", m.max_ttl);
   field("holds", m.holds);
   field("node", m.node);
+  field("reason", m.reason);
   field("forced", m.forced);
   field("too_new", m.too_new);
 }
@@ -138,6 +140,7 @@ void fields(Is<Stats> auto& m, auto&& field) {
   field("commits", m.commits);
   field("commit_us", m.commit_us);
   field("commits_within", m.commits_within);
+  field("store_bytes", m.store_bytes);
 }
 
 void fields(Is<Ping> auto&, auto&&) {}

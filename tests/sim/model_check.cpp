@@ -76,13 +76,14 @@ class Comparison {
 
   kv::Swap swap(kv::LeaseId lease) {
     const std::string subject = key();
-    const kv::Revision revision =
-        model_.apply(kv::Read{{{subject}}}, 0s).ranges[0].first().revision;
+    const kv::Entry present = model_.apply(kv::Read{{{subject}}}, 0s).ranges[0].first();
     kv::Swap swap{.otherwise = ranges()};
     if (dice_.one_in(2))
-      swap.conditions.emplace_back(kv::Unchanged{subject, dice_.one_in(4) ? 0 : revision});
+      swap.conditions.emplace_back(kv::Unchanged{subject, dice_.one_in(4) ? 0 : present.revision});
     if (dice_.one_in(3))
       swap.conditions.emplace_back(kv::Below{key(), std::to_string(dice_.below(200))});
+    if (dice_.one_in(4))
+      swap.conditions.emplace_back(kv::Equal{subject, dice_.one_in(2) ? "" : present.value});
     if (dice_.one_in(3)) swap.conditions.emplace_back(kv::Empty{key(), "c"});
     if (dice_.one_in(3)) {
       swap.changes = {kv::Delete{subject, dice_.one_in(2) ? "" : "c"}};

@@ -29,11 +29,10 @@ int unpause_fleet(const CommandLine& line) {
           format("{}; that stands until 'nodelock-reboot unpause --all'", pause.text()));
     }
   }
-  if (report.sentences.empty()) {
-    // An ordinary user is to hear that this takes an admin, whether or not there is a pause.
-    board.unpause({.id = "no such pause"});
-    report.sentences.emplace_back("there was no pause");
-  }
+  // This write keeps a pause that has timed out from landing later. It also tells an ordinary user
+  // that only an admin may give the order.
+  if (!report.changed) board.unpause({.id = "no such pause"});
+  if (report.sentences.empty()) report.sentences.emplace_back("there was no pause");
   return report.print(line);
 }
 
