@@ -1,2 +1,2 @@
-nodelock_layer(fleet USES fleet_core gateway
+nodelock_layer(fleet USES gateway
                PROGRAM nodelock-fleetd INSTALL ${CMAKE_INSTALL_SBINDIR})

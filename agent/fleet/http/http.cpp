@@ -72,22 +72,27 @@ void Http::act(curl_socket_t socket, int events) {
   }
 }
 
-Transfer::Transfer(Http& http, const std::string& url, std::string request,
-                   const std::vector<std::string>& headers, Millis timeout)
+Transfer::Transfer(Http& http, const std::string& server, const std::string& path,
+                   std::string request, const std::vector<std::string>& headers, Millis timeout)
     : http_(http),
       request_(std::move(request)),
       error_(CURL_ERROR_SIZE, '\0'),
       headers_(curl_slist_append(nullptr, "Expect:"), curl_slist_free_all),
+      addresses_(nullptr, curl_slist_free_all),
       easy_(curl_easy_init(), curl_easy_cleanup) {
   curl_slist_append(headers_.get(), "Content-Type: application/json");
   for (const std::string& header : headers) curl_slist_append(headers_.get(), header.c_str());
   const auto set = [&](CURLoption option, auto value) {
     curl_easy_setopt(easy_.get(), option, value);
   };
-  const auto set_file = [&](CURLoption option, const std::string& path) {
-    if (!path.empty()) set(option, path.c_str());
+  const auto set_file = [&](CURLoption option, const std::string& file) {
+    if (!file.empty()) set(option, file.c_str());
   };
-  set(CURLOPT_URL, url.c_str());
+  set(CURLOPT_URL, (server + path).c_str());
+  if (const std::string entry = http.addresses_.entry_for(server); !entry.empty()) {
+    addresses_.reset(curl_slist_append(nullptr, entry.c_str()));
+    set(CURLOPT_RESOLVE, addresses_.get());
+  }
   set(CURLOPT_PROTOCOLS_STR, "http,https");
   set(CURLOPT_PROXY, "");  // a proxy would put its own clock in the Date header
   set(CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_1_1});
@@ -117,6 +122,16 @@ std::optional<std::string> Transfer::failure() const {
   if (result_ == CURLE_OK) return std::nullopt;
   return error_.front() != '\0' ? error_.substr(0, error_.find('\0'))
                                 : curl_easy_strerror(static_cast<CURLcode>(*result_));
+}
+
+/// Under TLS 1.3, a server's refusal of the client's certificate comes as an alert after the
+/// handshake.
+bool Transfer::failed_on_certificates() const {
+  const std::string text = failure().value_or("");
+  return result_ == CURLE_PEER_FAILED_VERIFICATION || result_ == CURLE_SSL_CERTPROBLEM ||
+         (text.find("alert") != std::string::npos &&
+          (text.find("certificate") != std::string::npos ||
+           text.find("unknown ca") != std::string::npos));
 }
 
 std::optional<WallTime> Transfer::date() const {

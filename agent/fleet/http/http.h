@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "agent/fleet/http/access.h"
+#include "agent/fleet/http/addresses.h"
 #include "agent/server/loop.h"
 
 struct curl_slist;
@@ -31,6 +32,7 @@ class Http {
 
   agent::Loop& loop_;
   Access access_;
+  Addresses addresses_;
   std::map<int, agent::Poller> pollers_;
   agent::Alarm alarm_;
   void* multi_;  ///< a CURLM
@@ -40,7 +42,7 @@ class Http {
 class Transfer {
  public:
   /// A `timeout` of 0 is none, for a stream.
-  Transfer(Http& http, const std::string& url, std::string request,
+  Transfer(Http& http, const std::string& server, const std::string& path, std::string request,
            const std::vector<std::string>& headers, Millis timeout);
   ~Transfer();
   Transfer(const Transfer&) = delete;
@@ -50,6 +52,7 @@ class Transfer {
   // Once it is done:
   /// Returns why there is no HTTP answer, if there is none.
   std::optional<std::string> failure() const;
+  bool failed_on_certificates() const;
   /// The server's clock, to the second.
   std::optional<WallTime> date() const;
 
@@ -62,6 +65,7 @@ class Transfer {
   std::string request_;
   std::string error_;
   std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers_;
+  std::unique_ptr<curl_slist, void (*)(curl_slist*)> addresses_;
   std::unique_ptr<void, void (*)(void*)> easy_;  ///< a CURL
   std::optional<int> result_;                    ///< a CURLcode
 };
