@@ -1,1 +1,1 @@
-nodelock_layer(fleet_core PURE USES etcd)
+nodelock_layer(fleet_core PURE USES record)

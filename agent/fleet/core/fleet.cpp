@@ -1,16 +1,16 @@
 #include "agent/fleet/core/fleet.h"
 
 #include "agent/core/tally.h"
-#include "agent/fleet/core/board.h"
-#include "agent/fleet/core/lock_scan.h"
+#include "protocol/base/text.h"
 
 namespace nodelock::fleet {
 namespace {
 
 /// A finished session is kept for its last snapshot, which may save the next one a read.
 constexpr std::size_t most_finished = 32;
-constexpr Micros longest_tidy_period = 5min;
-constexpr Micros warning_pause = 10s;
+constexpr std::size_t most_being_tidied = 4;
+/// No request has this ticket. It stands for the agent's own sweep, which gets no answer.
+constexpr core::Ticket own_ticket = 0;
 
 /// A dry run depends only on this agent's rules, so it needs no call.
 Result dry_run(const core::Rules& rules, const core::Caller& caller, const Acquire& request) {
@@ -28,127 +28,172 @@ Error only_local(std::string_view what) {
 
 }  // namespace
 
-Fleet::Fleet(const core::Rules& rules, const FleetSettings& settings)
-    : shared_(rules, settings), random_(settings.node.agent) {
-  shared_.counters.commits_within.resize(commit_bounds.size());
+Fleet::Fleet(store::Store& store, const core::Rules& rules, const core::Node& node,
+             Millis keep_ended)
+    : store_(store),
+      self_{rules, std::make_shared<core::Node>(node), keep_ended},
+      tidier_(keep_ended, node.agent) {
+  counters_.commits_within.resize(commit_bounds.size());
+}
+
+Session& Fleet::session(const std::string& name) {
+  return sessions_.try_emplace(name, name, self_.node->agent).first->second;
+}
+
+/// Returns the answer to a request that needs no call.
+std::optional<Result> Fleet::answer_at_once(const core::Caller& caller,
+                                            const Request& request) const {
+  const bool changes_notes =
+      std::holds_alternative<Post>(request) || std::holds_alternative<Unpost>(request);
+  if (!caller.admin && (changes_notes || on_behalf_of(request))) {
+    return Error{
+        .code = Code::denied,
+        .message = "only root or the fleet agent's user may give this order; run it with sudo"};
+  }
+  if (std::holds_alternative<History>(request)) return only_local("history");
+  if (std::holds_alternative<Watch>(request)) return only_local("watch");
+  const auto* acquire = std::get_if<Acquire>(&request);
+  if (acquire == nullptr) return std::nullopt;
+  if (acquire->pid) return only_local("binding to a process (--pid)");
+  if (acquire->this_boot) return only_local("binding to a boot (--this-boot)");
+  if (acquire->dry_run == true) return dry_run(self_.rules, caller, *acquire);
+  return std::nullopt;
 }
 
 void Fleet::submit(core::Ticket ticket, core::Caller caller, const Request& request, BootTime now) {
-  shared_.now = now;
-  caller.party.node = shared_.self.node;
-  const auto refuse = [&](const Error& error) {
-    shared_.effects.answers.push_back({ticket, error});
-  };
-  const auto decide = [&](const AboutOneLock auto& r) {
-    session(r.name).handle(Asked{ticket, caller, r, now});
-  };
-  const auto scan = [&](const LockScan::Subject& subject) {
-    multi_call_requests_.push_back(std::make_unique<LockScan>(
-        shared_, ticket, subject,
-        [this](const std::string& name) { session(name).handle(Session::Outdated{}); }));
-  };
-  const Error not_admin{
-      .code = Code::denied,
-      .message = "only root or the fleet agent's user may give this order; run it with sudo"};
-
-  if (const auto guest = on_behalf_of(request)) {
-    if (!caller.admin) return refuse(not_admin);
-    // No node's id has a tab.
+  caller.party.node = self_.node;
+  if (auto result = answer_at_once(caller, request))
+    return effects_.answers.push_back({ticket, std::move(*result)});
+  // No node's id has a tab.
+  if (const auto guest = on_behalf_of(request))
     caller.party = {std::make_shared<core::Node>(core::Node{"guest\t" + *guest, *guest})};
+  admission_.add({ticket, caller, request, now});
+}
+
+void Fleet::withdraw(core::Ticket ticket, const std::string& name, BootTime now) {
+  if (admission_.settle(ticket)) return;
+  if (!name.empty()) return session(name).handle(Session::Withdrawn{ticket}, now);
+  scans_.erase(ticket);
+  store_.send({{store::Channel::Kind::request, "", ticket}}, now);
+}
+
+/// Returns whether any request was admitted.
+bool Fleet::admit(BootTime now) {
+  bool any = false;
+  for (; auto asked = admission_.next(now); any = true) begin(std::move(*asked), now);
+  return any;
+}
+
+void Fleet::begin(Asked asked, BootTime now) {
+  const core::Ticket ticket = asked.ticket;
+  const bool urgent = is_urgent(asked.caller, asked.request);
+  const auto* list = std::get_if<List>(&asked.request);
+  if (auto refusal = quota_.check(asked, now)) {
+    answer(ticket, *refusal, now);
+  } else if (const std::string* name = lock_name(asked.request)) {
+    Session& of_lock = session(*name);
+    of_lock.handle(std::move(asked), now);
+  } else if (list != nullptr || std::holds_alternative<GetStats>(asked.request)) {
+    scans_.try_emplace(ticket, ticket, urgent,
+                       list != nullptr ? std::optional(*list) : std::nullopt, counters_, now);
+  } else {
+    store_.send({{store::Channel::Kind::request, "", ticket},
+                 store::Serve{asked.request, asked.caller.party.uid},
+                 urgent},
+                now);
   }
-
-  std::visit(
-      Overloaded{
-          decide,
-          [&](const Acquire& r) {
-            if (r.pid) return refuse(only_local("binding to a process (--pid)"));
-            if (r.this_boot) return refuse(only_local("binding to a boot (--this-boot)"));
-            if (r.dry_run != true) return decide(r);
-            shared_.effects.answers.push_back({ticket, dry_run(shared_.self.rules, caller, r)});
-          },
-          [&](const List& r) { scan(r); }, [&](const GetStats& r) { scan(r); },
-          [&](const Ping& r) { scan(r); }, [&](const History&) { refuse(only_local("history")); },
-          [&](const Watch&) { refuse(only_local("watch")); },
-          [&](const Post& r) {
-            if (!caller.admin) return refuse(not_admin);
-            multi_call_requests_.push_back(
-                std::make_unique<Posting>(shared_, ticket, caller.party.uid, r));
-          },
-          [&](const Unpost& r) {
-            if (!caller.admin) return refuse(not_admin);
-            multi_call_requests_.push_back(std::make_unique<Unposting>(shared_, ticket, r));
-          },
-          [&](const ReadNotes& r) {
-            multi_call_requests_.push_back(std::make_unique<NoteScan>(shared_, ticket, r));
-          }},
-      request);
 }
 
-void Fleet::withdraw(core::Ticket ticket, const std::string& name) {
-  multi_call_requests_.remove_if([&](const auto& request) { return request->ticket() == ticket; });
-  if (!name.empty()) session(name).handle(Session::Withdrawn{ticket});
+/// Returns whether it has begun anything.
+bool Fleet::tidy_up(BootTime now) {
+  bool any = tidier_.take_sweep(now) &&
+             scans_.try_emplace(own_ticket, own_ticket, false, std::nullopt, Stats{}, now).second;
+  std::erase_if(being_tidied_, [&](const std::string& name) {
+    return !sessions_.contains(name) || sessions_.at(name).is_at_rest();
+  });
+  while (being_tidied_.size() < most_being_tidied && tidier_.next_due() <= now) {
+    const std::string name = *tidier_.take_due(now);
+    being_tidied_.insert(name);
+    session(name).handle(Session::Outdated{}, now);
+    any = true;
+  }
+  return any;
 }
 
-void Fleet::receive(CallId id, kv::Reply reply, BootTime now) {
-  shared_.now = now;
-  has_fault_ = has_fault_ || reply.fault;
-  shared_.link.receive(id, std::move(reply), now);
+void Fleet::route(const store::Channel& channel, store::Reply reply, BootTime now) {
+  if (channel.kind != store::Channel::Kind::request) {
+    sessions_.at(channel.name).handle(Session::Replied{channel.kind, std::move(reply)}, now);
+  } else if (const auto scan = scans_.find(channel.ticket); scan != scans_.end()) {
+    scan->second.handle(std::move(reply), now);
+  } else {
+    answer(channel.ticket, std::move(*reply.answer), now);
+  }
 }
 
 Effects Fleet::advance(BootTime now) {
-  shared_.now = now;
-  Needs needs;
-  tidy_up(needs);
-  multi_call_requests_.remove_if([&](const auto& request) {
-    needs.add(request->advance());
-    return request->finished();
-  });
+  for (auto& [channel, reply] : store_.take_replies(now)) route(channel, std::move(reply), now);
+  admit(now);
+  store::Needs needs = advance_all(now);
+  // What has just been finished may have made room for more.
+  while (admit(now) || tidy_up(now)) needs = advance_all(now);
+
+  if (being_tidied_.size() < most_being_tidied) needs.wake_by(tidier_.next_due());
+  effects_.wake_at = std::min({needs.wake_at, tidier_.next_sweep(), store_.keep_up(needs, now)});
+  return std::exchange(effects_, {});
+}
+
+store::Needs Fleet::advance_all(BootTime now) {
+  Situation situation{now, self_, store_.facts(now)};
+  store::Needs needs;
+  const auto take = [&](Output output) {
+    needs.add(output.needs);
+    const bool has_called = !output.calls.empty();
+    carry_out(std::move(output), now);
+    if (has_called) situation.store.next_token = store_.next_token();
+  };
+
+  for (auto& [ticket, scan] : scans_) take(scan.advance(situation, now >= read_only_until_));
+  std::erase_if(scans_, [](const auto& entry) { return entry.second.finished(); });
   std::size_t finished = 0;
   for (auto& [name, each] : sessions_) {
-    needs.add(each.advance());
+    take(each.advance(situation, last_write_));
     finished += each.finished() ? 1 : 0;
   }
   if (finished > most_finished)
     std::erase_if(sessions_, [](const auto& entry) { return entry.second.finished(); });
-
-  const bool someone_asks = !multi_call_requests_.empty() || finished < sessions_.size();
-  if (someone_asks && shared_.link.is_stuck())
-    needs.time = std::max(needs.time, TimePrecision::fresh);
-  const BootTime wake_at =
-      std::min({needs.wake_at, shared_.duplicates.step(), shared_.lease.keep(needs.lease, now),
-                shared_.clock.probe(needs.time, now)});
-  warn();
-
-  Effects effects = std::exchange(shared_.effects, {});
-  for (const core::Change& change : effects.changes)
-    core::count(shared_.counters, change.event.kind);
-  effects.calls = shared_.link.take_outgoing(now);
-  effects.broken_off = shared_.link.take_broken_off();
-  effects.wake_at = wake_at;
-  return effects;
+  return needs;
 }
 
-/// Nobody may ever ask about a lock again, so every agent looks through all of them now and then.
-void Fleet::tidy_up(Needs& needs) {
-  if (tidy_at_ && shared_.now >= *tidy_at_) submit(0, {}, GetStats{}, shared_.now);
-  if (!tidy_at_ || shared_.now >= *tidy_at_) {
-    const Micros period = std::min<Micros>(shared_.self.keep_ended, longest_tidy_period);
-    tidy_at_ = shared_.now + period / 2 + Micros(random_() % period.count());
+void Fleet::carry_out(Output output, BootTime now) {
+  for (const store::Outbound& call : output.calls) store_.send(call, now);
+  for (const Output::Commit& commit : output.commits) {
+    core::count_commit(counters_, commit.took);
+    for (const std::uint32_t uid : commit.users) quota_.charge(uid, commit.bytes);
   }
-  needs.add({*tidy_at_});
+  for (core::Answer& each : output.answers) answer(each.ticket, std::move(each.result), now);
+  for (const auto& [ticket, lacks_time] : output.unanswered)
+    answer(ticket, store_.unavailable(lacks_time), now);
+  for (const core::Ticket ticket : output.parked) {
+    admission_.settle(ticket);
+    effects_.parked.push_back(ticket);
+  }
+  for (core::Change& change : output.changes) {
+    core::count(counters_, change.event.kind);
+    if (core::ends_hold(change.event.kind)) quota_.forget(change.event.uid, change.event.token);
+    effects_.changes.push_back(std::move(change));
+  }
+
+  for (const auto& [name, at] : output.tidy_at) tidier_.plan(name, at);
+  for (const std::string& name : output.outdated) session(name).handle(Session::Outdated{}, now);
+  if (output.was_refused_a_write) read_only_until_ = now + request_timeout;
+  effects_.rarities.insert(effects_.rarities.end(), output.rarities.begin(), output.rarities.end());
 }
 
-void Fleet::warn() {
-  std::vector<std::string>& warnings = shared_.effects.warnings;
-  if (shared_.duplicates.take_alarm()) {
-    warnings.emplace_back(
-        "another running agent has this node's id, as a cloned machine does; give each its own "
-        "with --node");
-  }
-  if (std::exchange(has_fault_, false) && shared_.now >= quiet_until_) {
-    quiet_until_ = shared_.now + warning_pause;
-    warnings.push_back("etcd: " + shared_.cluster.trouble());
-  }
+void Fleet::answer(core::Ticket ticket, Result result, BootTime now) {
+  if (ticket == own_ticket) return;
+  admission_.settle(ticket);
+  if (const auto* hold = std::get_if<HoldInfo>(&result)) quota_.learn(*hold, now);
+  effects_.answers.push_back({ticket, std::move(result)});
 }
 
 }  // namespace nodelock::fleet

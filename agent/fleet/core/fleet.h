@@ -1,40 +1,57 @@
-// All that the fleet agent decides, without I/O or a clock. Give it the events, then call
-// advance().
+// All that the fleet agent decides, without I/O or a clock, and for any store. Give it the events,
+// then call advance().
 #pragma once
 
-#include <list>
-#include <random>
-
-#include "agent/fleet/core/multi_call_request.h"
+#include "agent/fleet/core/admission.h"
+#include "agent/fleet/core/lock_scan.h"
 #include "agent/fleet/core/session.h"
+#include "agent/fleet/core/tidier.h"
+#include "agent/fleet/core/user_quota.h"
 
 namespace nodelock::fleet {
 
+/// What the agent is to do as the result of some events.
+struct Effects {
+  std::vector<core::Ticket> parked;
+  std::vector<core::Answer> answers;
+  std::vector<core::Change> changes;
+  std::vector<const char*> rarities;
+  BootTime wake_at = BootTime::max();
+};
+
 class Fleet {
  public:
-  Fleet(const core::Rules& rules, const FleetSettings& settings);
+  Fleet(store::Store& store, const core::Rules& rules, const core::Node& node, Millis keep_ended);
 
   void submit(core::Ticket ticket, core::Caller caller, const Request& request, BootTime now);
   /// Nobody will read the answer to `ticket`, about the lock `name` (or "").
-  void withdraw(core::Ticket ticket, const std::string& name);
-  void receive(CallId id, kv::Reply reply, BootTime now);
-
+  void withdraw(core::Ticket ticket, const std::string& name, BootTime now);
   Effects advance(BootTime now);
 
  private:
-  Session& session(const std::string& name) {
-    return sessions_.try_emplace(name, shared_, name).first->second;
-  }
-  void tidy_up(Needs& needs);
-  void warn();
+  Session& session(const std::string& name);
+  std::optional<Result> answer_at_once(const core::Caller& caller, const Request& request) const;
+  bool admit(BootTime now);
+  void begin(Asked asked, BootTime now);
+  bool tidy_up(BootTime now);
+  void route(const store::Channel& channel, store::Reply reply, BootTime now);
+  store::Needs advance_all(BootTime now);
+  void carry_out(Output output, BootTime now);
+  void answer(core::Ticket ticket, Result result, BootTime now);
 
-  Shared shared_;
+  store::Store& store_;
+  Identity self_;
+  Admission admission_;
+  UserQuota quota_;
+  Tidier tidier_;
   std::map<std::string, Session> sessions_;
-  std::list<std::unique_ptr<MultiCallRequest>> multi_call_requests_;
-  std::mt19937_64 random_;
-  std::optional<BootTime> tidy_at_;
-  bool has_fault_ = false;
-  BootTime quiet_until_;
+  std::map<core::Ticket, LockScan> scans_;
+  std::set<std::string> being_tidied_;
+
+  std::uint64_t last_write_ = 0;
+  BootTime read_only_until_;  ///< the store has refused a write
+  Stats counters_;
+  Effects effects_;
 };
 
 }  // namespace nodelock::fleet

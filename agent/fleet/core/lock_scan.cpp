@@ -2,12 +2,11 @@
 
 #include "agent/core/lister.h"
 #include "protocol/base/failure.h"
+#include "protocol/base/text.h"
 
 namespace nodelock::fleet {
 namespace {
 
-constexpr std::size_t keys_per_page = 256;
-constexpr std::int64_t most_waiters_counted = 16384;
 constexpr Micros tidy_pause = 20ms;
 
 void add_gauges(Stats& stats, const Record& record, core::Instant now) {
@@ -22,91 +21,122 @@ void add_gauges(Stats& stats, const Record& record, core::Instant now) {
 
 }  // namespace
 
-LockScan::LockScan(Shared& shared, core::Ticket ticket, const Subject& subject, Tidy tidy)
-    : MultiCallRequest(shared, ticket), tidy_(std::move(tidy)), stats_(shared.counters) {
-  stats_.storage_errors = shared.link.failures();
-  if (const auto* list = std::get_if<List>(&subject)) {
-    listing_ = *list;
-    from_ = core::Lister(*list).first_name();
-  }
-  if (!std::holds_alternative<Ping>(subject)) {
-    read_page();
-    return;
-  }
-  ask(kv::Read{{{shared.keys.next_token()}}}, Timing::with_time,
-      [this](const kv::Reply&, FleetTime) { finish(Pong{NODELOCK_VERSION}); });
+LockScan::LockScan(core::Ticket ticket, bool urgent, const std::optional<List>& listing,
+                   Stats counters, BootTime now)
+    : ticket_(ticket),
+      urgent_(urgent),
+      listing_(listing),
+      stats_(std::move(counters)),
+      lacks_store_figures_(!listing),
+      from_(listing ? core::Lister(*listing).first_name() : ""),
+      give_up_(now + request_timeout) {}
+
+void LockScan::call_again(BootTime at) {
+  state_ = State::pausing;
+  call_at_ = at;
 }
 
-void LockScan::read_page(Micros after) {
-  const Keys& keys = shared_.keys;
-  const std::string prefix = listing_ ? listing_->prefix : "";
-  const kv::Range records{keys.locks() + from_, kv::under(keys.locks() + prefix).end,
-                          keys_per_page + 1};
-  const kv::Range waiters{keys.queues() + from_, kv::under(keys.queues() + prefix).end,
-                          listing_ ? most_waiters_counted : 1, true};
-  ask(
-      kv::Read{{records, waiters}}, Timing::with_time_if_found,
-      [this](const kv::Reply& reply, FleetTime time) { take_page(reply, time); }, after);
+void LockScan::finish(Result result) {
+  state_ = State::finished;
+  output_.answers.push_back({ticket_, std::move(result)});
 }
 
-/// The record as it is after all that time has ended. Returns nullopt if it is damaged.
-std::optional<Record> LockScan::present_record(const kv::Entry& entry, FleetTime time) {
-  const std::string name = entry.key.substr(shared_.keys.locks().size());
-  Snapshot snapshot{.record_revision = entry.revision};
+void LockScan::handle(store::Reply reply, BootTime now) {
+  if (reply.outcome == store::Outcome::refused) return finish(reply.error);
+  if (reply.outcome == store::Outcome::unknown) {
+    back_off_.failed(now);
+    return call_again(back_off_.next_try());
+  }
+  reply_ = std::move(reply);
+  state_ = State::has_reply;
+}
+
+Output LockScan::advance(const Situation& situation, bool may_write) {
+  const store::Channel channel{store::Channel::Kind::request, "", ticket_};
+  if (state_ == State::has_reply && (situation.store.time || reply_.page.empty()))
+    take_reply(situation, may_write);
+  if (state_ != State::finished && situation.now >= give_up_) {
+    output_.unanswered.push_back({ticket_, state_ == State::has_reply});
+    output_.calls.push_back({channel});
+    state_ = State::finished;
+  }
+  if (state_ == State::pausing && situation.now >= call_at_) {
+    const store::List list{listing_ ? listing_->prefix : "", from_, listing_.has_value()};
+    output_.calls.push_back(
+        {channel, lacks_store_figures_ ? store::Call(store::Serve{GetStats{}}) : list, urgent_});
+    state_ = State::calling;
+  }
+  if (state_ != State::finished)
+    output_.needs.wake_at = state_ == State::pausing ? std::min(call_at_, give_up_) : give_up_;
+  if (state_ == State::has_reply) output_.needs.time = TimePrecision::fresh;
+  return std::exchange(output_, {});
+}
+
+void LockScan::take_reply(const Situation& situation, bool may_write) {
+  if (!std::exchange(lacks_store_figures_, false)) return take_page(situation, may_write);
+  if (const auto* figures = std::get_if<Stats>(&*reply_.answer)) {
+    stats_.storage_errors = figures->storage_errors;
+    stats_.store_bytes = figures->store_bytes;
+  }
+  call_again(situation.now);
+}
+
+/// Returns the record as it is after all that time has ended, or nullopt if it is damaged.
+std::optional<Record> LockScan::present_record(const store::Listed& listed,
+                                               const Situation& situation, bool may_write) {
+  const std::string key = "locks/" + listed.name;
+  Snapshot snapshot{listed.lock};
   try {
-    snapshot.record = decode_record(entry.key, entry.value);
-    validate(Status{.name = name});
+    snapshot.record = decode_record(key, listed.lock.bytes);
+    validate(Status{.name = listed.name});
   } catch (const Failure& failure) {
     damaged_.push_back(failure.code() == Code::storage
                            ? failure.what()
-                           : printable(format("the key {} in etcd names no lock", entry.key)));
+                           : printable(format("the record {} names no lock", key)));
     return std::nullopt;
   }
-  RecordUpdate update = update_record({name, snapshot, shared_.self, time, shared_.now});
-  if (shared_.now >= shared_.read_only_until) {
-    if (update.changed || !update.record.old_waiters.empty()) tidy_(name);
-    outdated_ = outdated_ || !update.changes.empty();
+
+  const FleetTime time = *situation.store.time;
+  RecordUpdate update = update_record({listed.name, snapshot, situation.self, time, situation.now});
+  // A list shows the end of a hold, so that must be written first. The gauges need not wait for it.
+  if (may_write && listing_ && !update.changes.empty()) {
+    output_.outdated.push_back(listed.name);
+  } else if (may_write && (update.changed || !update.record.old_waiters.empty())) {
+    output_.tidy_at.emplace_back(listed.name, situation.now);
+  } else if (update.tidy_at != core::never) {
+    output_.tidy_at.emplace_back(listed.name, local_time_of(update.tidy_at, time, situation.now));
   }
   return std::move(update.record);
 }
 
-void LockScan::take_page(const kv::Reply& reply, FleetTime time) {
-  const std::vector<kv::Entry>& entries = reply.ranges[0].entries;
-  const std::size_t name_starts = shared_.keys.locks().size();
-  std::map<std::string, std::size_t> waiting;
-  for (const kv::Entry& waiter : reply.ranges[1].entries) {
-    ++waiting[waiter.key.substr(0, waiter.key.find('\0')).substr(shared_.keys.queues().size())];
-  }
-
+void LockScan::take_page(const Situation& situation, bool may_write) {
   core::Lister lister(listing_.value_or(List{}));
   Stats stats = stats_;
-  if (from_.empty()) stats.waiters += reply.ranges[1].count;
+  if (from_.empty()) stats.waiters += reply_.waiters;
   bool has_room = true;
-  outdated_ = false;
   damaged_.clear();
-  for (std::size_t i = 0; i < std::min(entries.size(), keys_per_page) && has_room; ++i) {
-    const auto record = present_record(entries[i], time);
+  for (const store::Listed& listed : reply_.page) {
+    const auto record = has_room ? present_record(listed, situation, may_write) : std::nullopt;
     if (!record) continue;
-    const std::string name = entries[i].key.substr(name_starts);
-    add_gauges(stats, *record, time.now);
-    has_room = !listing_ || lister.add({name, record->lock(), {time.now}, true},
-                                       waiting[name] + record->old_waiters.size());
+    const core::Instant now = situation.store.time->now;
+    add_gauges(stats, *record, now);
+    has_room = !listing_ || lister.add({listed.name, record->lock(), {now}, true},
+                                       listed.waiters + record->old_waiters.size());
   }
-  // A hold's end is written before it is shown, so look again once that is done.
-  if (outdated_ && ticket() != 0) return read_page(tidy_pause);
+  if (!output_.outdated.empty()) return call_again(situation.now + tidy_pause);
 
-  const bool more = entries.size() > keys_per_page;
+  const bool is_last = reply_.next_name.empty();
   if (listing_) {
-    if (more && has_room) lister.come_back_to(entries.back().key.substr(name_starts));
+    if (!is_last && has_room) lister.come_back_to(reply_.next_name);
     HoldPage page = lister.take();
     if (!damaged_.empty()) page.damaged = damaged_;
     return finish(std::move(page));
   }
-  if (!more) return finish(stats);
+  if (is_last) return finish(stats);
   stats_ = stats;
-  from_ = entries.back().key.substr(name_starts);
-  record_progress();
-  read_page();
+  from_ = reply_.next_name;
+  give_up_ = situation.now + request_timeout;
+  call_again(situation.now);
 }
 
 }  // namespace nodelock::fleet

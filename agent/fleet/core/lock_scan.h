@@ -1,29 +1,47 @@
-// `list`, `stats` and `ping`, and the agent's own look for locks that nobody asks about any more.
+// `list` and `stats`, which read many locks, a page at a time.
 #pragma once
 
-#include "agent/fleet/core/multi_call_request.h"
+#include "agent/fleet/core/output.h"
+#include "protocol/base/back_off.h"
 
 namespace nodelock::fleet {
 
-class LockScan final : public MultiCallRequest {
+class LockScan {
  public:
-  using Subject = std::variant<List, GetStats, Ping>;
-  /// Gets each lock whose record has something that time has ended.
-  using Tidy = std::function<void(const std::string& name)>;
+  /// Answers `listing`, or else adds the gauges to `counters`.
+  LockScan(core::Ticket ticket, bool urgent, const std::optional<List>& listing, Stats counters,
+           BootTime now);
 
-  LockScan(Shared& shared, core::Ticket ticket, const Subject& subject, Tidy tidy);
+  void handle(store::Reply reply, BootTime now);
+  /// Call this after any reply, and when the time in the last output has come. While the store
+  /// refuses writes, `may_write` is false.
+  Output advance(const Situation& situation, bool may_write);
+  bool finished() const { return state_ == State::finished; }
 
  private:
-  void read_page(Micros after = 0s);
-  void take_page(const kv::Reply& reply, FleetTime time);
-  std::optional<Record> present_record(const kv::Entry& entry, FleetTime time);
+  enum class State : std::uint8_t { pausing, calling, has_reply, finished };
 
+  void take_reply(const Situation& situation, bool may_write);
+  void take_page(const Situation& situation, bool may_write);
+  std::optional<Record> present_record(const store::Listed& listed, const Situation& situation,
+                                       bool may_write);
+  void call_again(BootTime at);
+  void finish(Result result);
+
+  core::Ticket ticket_;
+  bool urgent_;
   std::optional<List> listing_;
-  Tidy tidy_;
-  std::string from_;
   Stats stats_;
-  bool outdated_ = false;
+  bool lacks_store_figures_;
+  std::string from_;
+
+  State state_ = State::pausing;
+  BootTime call_at_;
+  BootTime give_up_;
+  BackOff back_off_{1s};
+  store::Reply reply_;
   std::vector<std::string> damaged_;
+  Output output_;
 };
 
 }  // namespace nodelock::fleet

@@ -7,6 +7,13 @@
 
 namespace nodelock::core {
 
+/// Every renewal writes all the holds of its lock, so a field with its default value is left out.
+/// The released agents read a missing field as its default too.
+template <class T>
+void unless_default(auto&& field, const char* key, T& value) {
+  if (!std::is_const_v<T> || value != T{}) field(key, value);
+}
+
 void fields(Is<Node> auto& m, auto&& field) {
   field("id", m.id);
   field("name", m.name);
@@ -15,14 +22,14 @@ void fields(Is<Node> auto& m, auto&& field) {
 
 void fields(Is<Terms> auto& m, auto&& field) {
   field("node", m.party.node);
-  field("uid", m.party.uid);
+  unless_default(field, "uid", m.party.uid);
   field("owner", m.owner);
-  field("reason", m.reason);
+  unless_default(field, "reason", m.reason);
   field("ttl_ms", m.ttl);
-  field("max_hold_ms", m.max_hold);
-  field("slots", m.slots);
-  field("mode", m.mode);
-  field("on_expiry", m.on_expiry);
+  unless_default(field, "max_hold_ms", m.max_hold);
+  unless_default(field, "slots", m.slots);
+  unless_default(field, "mode", m.mode);
+  unless_default(field, "on_expiry", m.on_expiry);
 }
 
 void fields(Is<Hold> auto& m, auto&& field) {
@@ -30,9 +37,9 @@ void fields(Is<Hold> auto& m, auto&& field) {
   field("token", m.token);
   field("acquired_us", m.acquired);
   field("deadline_us", m.deadline);
-  field("unconfirmed", m.unconfirmed);
+  unless_default(field, "unconfirmed", m.unconfirmed);
   field("ending", m.ending);
-  field("shortened", m.shortened);
+  unless_default(field, "shortened", m.shortened);
 }
 
 void fields(Is<Waiter> auto& m, auto&& field) {
@@ -49,6 +56,7 @@ void fields(Is<Halt> auto& m, auto&& field) {
   field("cause", m.cause);
   field("at_us", m.at);
   field("node", m.node);
+  field("reason", m.reason);
 }
 
 }  // namespace nodelock::core
@@ -62,7 +70,7 @@ void fields(Is<Ending> auto& m, auto&& field) {
   field("node", m.node);
   field("uid", event.uid);
   field("owner", event.owner);
-  field("reason", event.reason);
+  core::unless_default(field, "reason", event.reason);
   field("by_uid", event.by_uid);
   field("at_us", m.change.at);
 }
@@ -127,8 +135,8 @@ Record decode_record(const std::string& key, const std::string& text) {
     return record;
   } catch (const std::exception& error) {
     throw Failure(Code::storage,
-                  printable(format("cannot use the key {} in etcd, which was left untouched: {}",
-                                   key, error.what())));
+                  printable(format("cannot use the record {}, which was left untouched: {}", key,
+                                   error.what())));
   }
 }
 

@@ -29,7 +29,7 @@ class RecordUpdater {
                            .halts = lock_.halt ? 1U : 0U},
                  .fleet = true},
         decision_(input.name, lock_, context_, outcome_),
-        bytes_(input.snapshot.bytes) {
+        bytes_(input.snapshot.bytes.size()) {
     for (const core::Hold& hold : lock_.holds)
       context_.usage.bytes += core::bytes_of(input.name, hold);
   }
@@ -46,6 +46,7 @@ class RecordUpdater {
     }
     judge_queue();
     finish_record();
+    plan_tidying();
     return std::move(update_);
   }
 
@@ -55,11 +56,13 @@ class RecordUpdater {
   std::optional<std::size_t> ahead_of(const Asked& asked) const;
   std::optional<Error> check_holder(const Asked& asked);
   std::optional<Error> check_size(const Asked& asked, const Result& result);
+  std::size_t bytes_of_holds(const core::Party& party) const;
   void add_waiters(LockStatus& status, const Status& request) const;
   void judge_queue();
   std::optional<core::Change> recall(const Selector& which, const core::Party& party);
   void remember_endings();
   void finish_record();
+  void plan_tidying();
 
   const UpdateInput& in_;
   RecordUpdate update_;
@@ -129,6 +132,10 @@ void RecordUpdater::decide(const Asked& asked) {
   if (context_.usage.next_token != next_token && *ahead == 0) {
     (asked.key.empty() ? update_.grants_to_newcomer : update_.grants_to_head) = true;
   }
+  // Even the repeat of a grant is written. Otherwise a release that has timed out could land later.
+  if (std::holds_alternative<Acquire>(request) && std::holds_alternative<HoldInfo>(result))
+    update_.changed = true;
+
   if (auto* status = std::get_if<LockStatus>(&result))
     add_waiters(*status, std::get<Status>(request));
 
@@ -185,7 +192,15 @@ std::optional<Error> RecordUpdater::check_holder(const Asked& asked) {
   return std::nullopt;
 }
 
-/// etcd would refuse a record that is too large, whoever wrote it next.
+std::size_t RecordUpdater::bytes_of_holds(const core::Party& party) const {
+  Record own;
+  for (const core::Hold& hold : lock_.holds) {
+    if (hold.terms.party == party) own.holds.push_back(hold);
+  }
+  return encode(own).size();
+}
+
+/// The store would refuse a record that is too large, whoever wrote it next.
 std::optional<Error> RecordUpdater::check_size(const Asked& asked, const Result& result) {
   const auto* info = std::get_if<HoldInfo>(&result);
   const auto* release = std::get_if<Release>(&asked.request);
@@ -194,14 +209,21 @@ std::optional<Error> RecordUpdater::check_size(const Asked& asked, const Result&
                           (info->releasing && release != nullptr && !release->reason.empty()));
   if (!grows) return std::nullopt;
   const std::size_t bytes = encode(Record{.holds = {*lock_.holds.find(info->token)}}).size();
+  if (!asked.caller.admin &&
+      bytes_of_holds(asked.caller.party) > limits::fleet_user_bytes_in_a_lock) {
+    return Error{
+        .code = Code::limit,
+        .message = format(
+            "your holds on {} take {} KiB, which is the limit for a user who is not an admin",
+            in_.name, limits::fleet_user_bytes_in_a_lock / limits::kib)};
+  }
   if (bytes_ + bytes <= limits::share(limits::fleet_record_bytes, asked.caller.admin)) {
     bytes_ += bytes;
     return std::nullopt;
   }
-  return Error{
-      .code = Code::limit,
-      .message =
-          format("the holds of {} fill one key of etcd, so they can take no more room", in_.name)};
+  return Error{.code = Code::limit,
+               .message = format("the holds of {} fill its record, so they can take no more room",
+                                 in_.name)};
 }
 
 void RecordUpdater::add_waiters(LockStatus& status, const Status& request) const {
@@ -275,11 +297,31 @@ void RecordUpdater::finish_record() {
   record.holds.assign(lock_.holds.begin(), lock_.holds.end());
   record.halt = lock_.halt ? std::optional(*lock_.halt) : std::nullopt;
   update_.changed = update_.changed || confirmed || !outcome_.changes.empty() ||
-                    (in_.snapshot.record_revision != 0 && record.empty());
+                    (!in_.snapshot.version.empty() && record.empty());
   update_.changes = std::move(outcome_.changes);
   update_.next_token = context_.usage.next_token;
   lock_.unsettled = false;
   update_.due = lock_.due(in_.time.uncertainty);
+}
+
+void RecordUpdater::plan_tidying() {
+  const Record& record = update_.record;
+  const std::string& node = in_.self.node->id;
+  for (const core::Hold& hold : record.holds) {
+    const auto& holder = hold.terms.party.node;
+    if (holder && holder->id == node)
+      update_.tidy_at = std::min(update_.tidy_at, hold.deadline + in_.self.keep_ended);
+  }
+  const bool ended_here = !record.endings.empty() && record.endings.back().node == node;
+  const bool wrote_last =
+      !record.write_ids.empty() && record.write_ids.back().agent == in_.self.node->agent;
+  // A record with nothing but the ids of writes names no node, so whoever sees it clears it away.
+  const bool is_ours = record.endings.empty() || ended_here || wrote_last || update_.changed;
+  const bool is_gone = record.empty() && update_.changes.empty();
+  if (record.holds.empty() && !record.halt && is_ours && !is_gone) {
+    const Micros kept = record.endings.empty() ? 0s : in_.self.keep_ended;
+    update_.tidy_at = in_.time.now + std::max(kept, write_id_lifetime);
+  }
 }
 
 }  // namespace

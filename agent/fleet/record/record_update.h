@@ -24,10 +24,15 @@ struct Identity {
   Millis keep_ended{};
 };
 
-/// Where one waiter stands in the queue.
+/// Names one version of a record. Only its store knows what it means; "" stands for no record.
+using Version = std::string;
+/// Orders what one agent has heard from its store. 0 is before everything.
+using Sequence = std::int64_t;
+
+/// Where one waiter stands in the queue. Of two keys, the greater one is ahead.
 struct Place {
   std::string key;
-  std::int64_t revision = 0;  ///< as of which this is known
+  Sequence as_of = 0;
   std::int64_t ahead = 0;
   std::string predecessor;
 };
@@ -44,16 +49,20 @@ struct QueueView {
   Entry first() const { return entries.empty() ? Entry{} : entries.front(); }
 };
 
-/// What is known of a lock. The optional parts are read only when they are needed.
-struct Snapshot {
-  Record record;
-  std::size_t bytes = 0;
-  std::int64_t record_revision = 0;  ///< 0 if there is no record
-  std::int64_t revision = 0;         ///< all is as of this; 0 if nothing is known
+/// What a store has for a lock. The optional parts are read only when they are needed.
+struct StoredLock {
+  std::string bytes;
+  Version version;
+  Sequence written = 0;  ///< when the record was last written
+  Sequence as_of = 0;    ///< 0 if nothing is known
 
   std::optional<QueueView> queue;
   std::optional<Place> place;  ///< of this agent's first waiter
   std::optional<std::set<std::uint64_t>> old_agents;
+};
+
+struct Snapshot : StoredLock {
+  Record record;
 };
 
 /// A request that has not been answered.
@@ -99,6 +108,9 @@ struct RecordUpdate {
   bool head_has_turn = false;  ///< the first waiter in the snapshot should be
   /// When time alone changes the record.
   core::Instant due = core::never;
+  /// When this node should look again, so that what it has left in the record does not stay for
+  /// ever.
+  core::Instant tidy_at = core::never;
 };
 
 /// Applies the time, the withdrawals, and each request.

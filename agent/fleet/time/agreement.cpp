@@ -31,13 +31,16 @@ Reading Reading::given(const Reading& earlier) const {
   return {std::max(old.low, low), std::min(old.high, high), at};
 }
 
+bool is_usable(const Reading& reading, BootTime now) {
+  const Reading aged = reading.aged(now);
+  return now - reading.at <= longest_reading && aged.high - aged.low <= widest;
+}
+
 std::optional<Reading> agree(const std::vector<Reading>& readings, std::size_t voters,
                              BootTime now) {
   std::vector<Reading> usable;
   for (const Reading& reading : readings) {
-    const Reading aged = reading.aged(now);
-    if (now - reading.at <= longest_reading && aged.high - aged.low <= widest)
-      usable.push_back(aged);
+    if (is_usable(reading, now)) usable.push_back(reading.aged(now));
   }
   // If some intervals all overlap, they do so at the start of one of them.
   const auto overlapping = [&](const Reading& one) {

@@ -26,6 +26,9 @@ struct Reading {
   Reading given(const Reading& earlier) const;
 };
 
+/// Returns whether `reading` is recent and narrow enough to count.
+bool is_usable(const Reading& reading, BootTime now);
+
 /// Takes at most one reading for each of the `voters`. A majority of them has passed the result's
 /// `low`, and a majority has not passed its `high`. Any two majorities share a member, so a
 /// deadline that one node has set from `high` cannot look reached to another node early.

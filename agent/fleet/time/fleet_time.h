@@ -10,6 +10,12 @@ struct FleetTime {
   Micros uncertainty{};  ///< how much earlier it may be, by the slowest clock that is right
 };
 
+/// Returns a moment of this node's clock by which `at` will have passed, if the clocks keep their
+/// pace.
+inline BootTime local_time_of(core::Instant at, FleetTime time, BootTime now) {
+  return at == core::never ? BootTime::max() : now + (at - time.now) + time.uncertainty;
+}
+
 /// How fresh the time has to be kept.
 enum class TimePrecision : std::uint8_t {
   none,

@@ -1,0 +1,170 @@
+// The seam between the fleet agent's core and the store that the nodes share.
+//
+// Safety rests on one compare-and-swap of one record. The queue, the tokens, the notes and the
+// signs of life belong to each store. A Store does no I/O either: it turns these calls into its
+// own.
+#pragma once
+
+#include <compare>
+
+#include "agent/fleet/record/record_update.h"
+
+namespace nodelock::fleet {
+
+/// Less than a client's own 5 s, so that the client hears why.
+constexpr Micros request_timeout = 4s;
+
+namespace store {
+
+/// Which of the optional parts of a StoredLock are wanted.
+struct Parts {
+  std::optional<std::int64_t> waiters;  ///< how many; 0 for only the queue's length
+  std::string place;
+  bool old_agents = false;
+};
+
+struct Read {
+  std::string name;
+  Parts parts;
+};
+
+/// Either all of it is done, or none. If a swap of the record is lost, the reply has the lock as it
+/// is now.
+struct Swap {
+  std::string name;
+  std::optional<std::string> bytes;  ///< nullopt leaves the record alone, and "" deletes it
+  Version version;
+  /// Set if the store may have been restored from a backup since `version` was read.
+  std::optional<std::string> old_bytes;
+  Token first_token = 0;  ///< it grants the tokens from this up to `next_token`
+  Token next_token = 0;
+  std::optional<std::string> head;  ///< the place that must be first; "" if the queue must be empty
+
+  std::vector<std::string> leaving;
+  std::map<core::Ticket, std::string> joining;  ///< with each waiter's stored form
+  Sequence joining_as_of = 0;
+  std::int64_t queue_epoch = 0;
+
+  int earlier_copies = 0;  ///< that were sent, and may still land
+  Parts parts;
+};
+
+/// Watches the record, or else a `place` in its queue. The first reply says since when it watches.
+struct Watch {
+  std::string name;
+  std::string place;
+};
+
+/// Reads a page of the locks whose names start with `prefix`, from the name `from` on.
+struct List {
+  std::string prefix;
+  std::string from;
+  bool counts_each_queue = false;
+};
+
+/// A request that the store answers by itself: a ping, the store's own figures, or one about notes.
+struct Serve {
+  Request request;
+  std::int64_t uid = 0;
+};
+
+using Call = std::variant<Read, Swap, Watch, List, Serve>;
+
+enum class Outcome : std::uint8_t {
+  done,
+  lost,     ///< the swap's conditions did not hold
+  unknown,  ///< a swap may have been done, or may still be; a watch has ended
+  refused,  ///< asking again is of no use, though a swap may have been done all the same
+};
+
+struct Listed {
+  std::string name;
+  StoredLock lock;
+  std::size_t waiters = 0;
+};
+
+struct Reply {
+  Outcome outcome = Outcome::done;
+  Error error;  ///< of a refusal
+
+  StoredLock lock;
+  bool is_change = false;           ///< from a watch: `lock` has the new record
+  bool lost_its_token = false;      ///< another grant has passed the swap's first token
+  std::vector<std::string> places;  ///< of those who have joined
+
+  std::vector<Listed> page;
+  std::string next_name;     ///< where the next page starts; "" after the last
+  std::int64_t waiters = 0;  ///< of all the locks from the page's first on
+  std::optional<Result> answer;
+};
+
+/// Who made a call. A channel has at most one call open, and gets its replies.
+struct Channel {
+  enum class Kind : std::uint8_t { round, record_watch, place_watch, request };
+  Kind kind = Kind::round;
+  std::string name;
+  core::Ticket ticket = 0;
+
+  auto operator<=>(const Channel&) const = default;
+};
+
+struct Outbound {
+  Channel channel;
+  std::optional<Call> call;  ///< nullopt only breaks off the channel's open call
+  bool urgent = false;       ///< for an admin or a renewal, so it must not wait behind the others
+};
+
+/// The result of a check for other agents with this node's id.
+struct DuplicateFinding {
+  BootTime began;
+  Sequence as_of = 0;
+  DuplicateAgent duplicate = DuplicateAgent::unknown;
+  std::optional<Error> refusal;
+};
+
+/// What the store knows without a call.
+struct Facts {
+  std::optional<FleetTime> time;  ///< nullopt while it is not known well enough
+  Token next_token = 1;
+  std::optional<Error> token_fault;
+  /// 0 while nobody can join a queue. When it changes, this agent's waiters have lost their places.
+  std::int64_t queue_epoch = 0;
+  std::optional<Error> queue_refusal;
+  std::optional<DuplicateFinding> duplicates;
+};
+
+/// What one part of the agent needs until its next event.
+struct Needs {
+  BootTime wake_at = BootTime::max();
+  TimePrecision time = TimePrecision::none;
+  bool queue = false;
+  bool duplicate_check = false;
+
+  void wake_by(BootTime at) { wake_at = std::min(wake_at, at); }
+  void add(const Needs& other) {
+    *this = {std::min(wake_at, other.wake_at), std::max(time, other.time), queue || other.queue,
+             duplicate_check || other.duplicate_check};
+  }
+};
+
+class Store {
+ public:
+  virtual ~Store() = default;
+
+  virtual void send(const Outbound& outbound, BootTime now) = 0;
+  virtual std::vector<std::pair<Channel, Reply>> take_replies(BootTime now) = 0;
+
+  virtual Facts facts(BootTime now) = 0;
+  /// This rises with each swap that grants, so it is asked for again after each call.
+  virtual Token next_token() const = 0;
+  /// Says why the store, or its time, cannot be had.
+  virtual Error unavailable(bool lacks_time) const = 0;
+
+  /// Works towards `needs`. Returns when to call this again.
+  virtual BootTime keep_up(const Needs& needs, BootTime now) = 0;
+  virtual std::vector<std::string> take_warnings() = 0;
+};
+
+}  // namespace store
+
+}  // namespace nodelock::fleet
