@@ -98,7 +98,7 @@ nodelock_unit(base HOT FOLDERS protocol/base protocol/os)
 nodelock_unit(wire HOT FOLDERS protocol/wire protocol/client)
 nodelock_unit(program HOT FOLDERS protocol/program)
 nodelock_unit(agent HOT FOLDERS agent/core agent/server agent/local/store agent/local)
-nodelock_unit(fleet FOLDERS agent/fleet/time agent/fleet/record agent/fleet/etcd agent/fleet/core
+nodelock_unit(fleet FOLDERS agent/fleet/time agent/fleet/record agent/fleet/core agent/fleet/etcd
                             agent/fleet/http agent/fleet/etcd/gateway agent/fleet)
 nodelock_unit(cli FOLDERS cli/common cli/run/core cli/rollout cli/rollout/board cli/rollout/flags)
 nodelock_unit(nodelock PROGRAM FOLDERS cli/run cli/verbs)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/fleet/core/fleet.h"
+#include "agent/fleet/etcd/etcd_store.h"
 #include "agent/fleet/etcd/gateway/etcd.h"
 #include "agent/server/backend.h"
 #include "agent/server/event_log.h"
@@ -10,21 +11,20 @@ namespace nodelock::fleet {
 
 class FleetBackend final : public agent::Backend {
  public:
-  FleetBackend(agent::Loop& loop, const core::Rules& rules, const FleetSettings& settings,
-               const Access& access)
-      : etcd_(loop, access), fleet_(rules, settings) {}
+  FleetBackend(agent::Loop& loop, const core::Rules& rules, const EtcdSettings& settings,
+               Millis keep_ended, const Access& access)
+      : etcd_(loop, access), store_(settings), fleet_(store_, rules, settings.node, keep_ended) {}
 
   /// Requests on different locks could overtake each other.
   std::size_t window() const override { return 1; }
   void submit(agent::Submission&& submission) override;
-  void withdraw(core::Ticket ticket, const std::string& name) override {
-    fleet_.withdraw(ticket, name);
-  }
+  void withdraw(core::Ticket ticket, const std::string& name) override;
   void turn(agent::Sink& sink) override;
   std::optional<BootTime> wake_at() const override { return wake_at_; }
 
  private:
   Etcd etcd_;
+  EtcdStore store_;
   Fleet fleet_;
   agent::EventLog event_log_{log};
   std::vector<core::Answer> refusals_;

@@ -79,7 +79,8 @@ void check_together(const Options& options, const std::vector<std::string>& urls
 void run(std::vector<std::string> arguments) {
   agent::Settings settings;
   settings.rules.min_ttl = limits::fleet_min_ttl;
-  FleetSettings fleet;
+  EtcdSettings fleet;
+  Millis keep_ended = 5min;
   Access access;
 
   Options options("nodelock-fleetd",
@@ -99,8 +100,7 @@ void run(std::vector<std::string> arguments) {
                 plain_text([&](const std::string& key) {
                   fleet.prefix = key.ends_with('/') ? key : key + '/';
                 }));
-  options.duration("--keep-ended", fleet.keep_ended,
-                   "How long etcd remembers how a hold ended (5m)", 1s);
+  options.duration("--keep-ended", keep_ended, "How long etcd remembers how a hold ended (5m)", 1s);
   settings.declare(options);
   options.end_config_keys();
   options.parse(std::move(arguments));
@@ -112,7 +112,7 @@ void run(std::vector<std::string> arguments) {
 
   agent::Loop loop;
   agent::Listener listener(settings.socket.value_or(fleet_socket), settings.socket_mode);
-  FleetBackend backend(loop, settings.rules, fleet, access);
+  FleetBackend backend(loop, settings.rules, fleet, keep_ended, access);
   agent::serve(loop, listener, backend, settings);
 }
 

@@ -1,1 +1,1 @@
-nodelock_layer(etcd PURE USES record)
+nodelock_layer(etcd PURE USES fleet_core)

@@ -18,6 +18,7 @@ void Cluster::learn_from(const std::string& url, kv::Reply& reply, BootTime sent
     endpoint.answering = true;
     const bool same_member = std::exchange(endpoint.member_id, reply.member_id) == reply.member_id;
     endpoint.cluster_id = reply.cluster_id;
+    if (hides_members_) reply.voters = members_by_url();
     if (!reply.voters.empty()) endpoint.voters = reply.voters;
     if (reply.date) {
       const Reading fresh = Reading::of(*reply.date, sent, now);
@@ -31,6 +32,7 @@ void Cluster::learn_from(const std::string& url, kv::Reply& reply, BootTime sent
   }
   if (!reply.fault && !id_.empty() && !reply.voters.empty()) voters_ = reply.voters;
   if (reply.fault) trouble_ = printable(format("{}: {}", url, reply.fault->message));
+  trouble_is_with_certificates_ = reply.fault && reply.fault->about_certificates;
 
   const bool unreachable = reply.fault && reply.fault->kind == kv::Fault::Kind::unknown;
   if (unreachable) endpoint.answering = false;
@@ -130,14 +132,32 @@ std::vector<Reading> Cluster::readings() const {
   return all;
 }
 
-std::string Cluster::trouble_with_time(BootTime now) const {
-  const auto all = readings();
-  const auto heard = std::count_if(all.begin(), all.end(), [&](const Reading& reading) {
-    return now - reading.at <= longest_reading;
-  });
-  if (heard == 0) return trouble_;
-  return format("no majority of its {} members is known to agree on the time ({} have been heard)",
-                voters_.size(), heard);
+/// A URL that has not answered yet stands for a member of its own.
+std::vector<kv::Member> Cluster::members_by_url() const {
+  std::vector<kv::Member> members;
+  for (const std::string& url : given_) {
+    const std::string& id = endpoints_.at(url).member_id;
+    const auto is_same = [&](const kv::Member& member) { return member.id == id; };
+    if (std::none_of(members.begin(), members.end(), is_same))
+      members.push_back({id.empty() ? url : id});
+  }
+  return members;
+}
+
+Error Cluster::unavailable(bool lacks_time, BootTime now) const {
+  if (trouble_is_with_certificates_)
+    return {Code::unavailable, "a certificate keeps this agent from etcd: " + trouble_};
+  auto recent = readings();
+  std::erase_if(recent, [&](const Reading& reading) { return !is_usable(reading, now); });
+  if (!lacks_time || recent.empty())
+    return {Code::unavailable, "no answer from a quorum of etcd: " + trouble_};
+  if (2 * recent.size() <= voters_.size()) {
+    return {Code::unavailable, format("only {} of etcd's {} members have answered in time: {}",
+                                      recent.size(), voters_.size(), trouble_)};
+  }
+  return {Code::unavailable, format("no majority of etcd's {} members is known to agree on the "
+                                    "time ({} have been heard); check their clocks",
+                                    voters_.size(), recent.size())};
 }
 
 }  // namespace nodelock::fleet

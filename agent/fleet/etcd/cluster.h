@@ -28,8 +28,12 @@ class Cluster {
 
   /// What last went wrong with a call.
   const std::string& trouble() const { return trouble_; }
-  /// Returns why time() gives nothing.
-  std::string trouble_with_time(BootTime now) const;
+  /// Says why etcd, or the time, cannot be had.
+  Error unavailable(bool lacks_time, BootTime now) const;
+
+  /// Some versions of etcd list their members only to root. Each given URL then counts as a member.
+  void do_without_member_list() { hides_members_ = true; }
+  bool hides_members() const { return hides_members_; }
 
  private:
   struct Endpoint {
@@ -45,12 +49,15 @@ class Cluster {
   void move_on();
   bool is_member(const std::string& url) const;
   std::vector<Reading> readings() const;
+  std::vector<kv::Member> members_by_url() const;
 
   std::vector<std::string> given_;
   std::map<std::string, Endpoint> endpoints_;
   std::string id_;
   std::vector<kv::Member> voters_;
   std::string current_;
+  bool hides_members_ = false;
+  bool trouble_is_with_certificates_ = false;
   std::string trouble_ = "it has not answered yet";
 };
 

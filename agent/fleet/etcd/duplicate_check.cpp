@@ -11,19 +11,6 @@ DuplicateCheck::DuplicateCheck(Link& link, const BootTime& now, std::string key,
                                std::uint64_t agent)
     : link_(link), now_(now), key_(std::move(key)), own_value_(std::to_string(agent)) {}
 
-DuplicateAgent DuplicateCheck::verdict(BootTime arrived, kv::Revision revision) const {
-  if (!last_) return DuplicateAgent::unknown;
-  // If no other agent answered a check, then whoever wrote the record before that check has
-  // stopped.
-  const bool applies = last_->began >= arrived ||
-                       (last_->duplicate == DuplicateAgent::none && revision < last_->revision);
-  return applies ? last_->duplicate : DuplicateAgent::unknown;
-}
-
-std::optional<Error> DuplicateCheck::refusal(BootTime arrived) const {
-  return last_ && last_->began >= arrived ? last_->refusal : std::nullopt;
-}
-
 BootTime DuplicateCheck::step() {
   const BootTime now = now_;
   if (!watch_ && now >= watch_back_off_.next_try()) {
@@ -40,9 +27,9 @@ BootTime DuplicateCheck::step() {
   }
   if (state_ == State::waiting && now >= judge_at_) {
     state_ = State::judging;
-    call_ = link_.start(
-        kv::Swap{{kv::Unchanged{key_, running_.revision}}, {kv::Delete{key_}}, {{key_}}},
-        [this](const kv::Reply& reply) { on_judged(reply); });
+    call_ =
+        link_.start(kv::Swap{{kv::Unchanged{key_, running_.as_of}}, {kv::Delete{key_}}, {{key_}}},
+                    [this](const kv::Reply& reply) { on_judged(reply); });
   }
   if (state_ == State::waiting) next = std::min(next, judge_at_);
   if (state_ == State::idle && wanted_) next = std::min(next, back_off_.next_try());
@@ -61,7 +48,7 @@ void DuplicateCheck::on_challenge(const kv::Reply& reply) {
 
 void DuplicateCheck::on_written(const kv::Reply& reply) {
   state_ = reply.fault ? State::idle : State::waiting;
-  running_.revision = reply.revision;
+  running_.as_of = reply.revision;
   judge_at_ = now_ + time_to_protest;
   if (reply.is_refusal()) last_ = {.began = running_.began, .refusal = reply.fault->error()};
   if (reply.fault) back_off_.failed(now_);

@@ -4,8 +4,8 @@
 // So if the key is still there half a second after this agent wrote it, there is no other.
 #pragma once
 
+#include "agent/fleet/core/store.h"
 #include "agent/fleet/etcd/link.h"
-#include "agent/fleet/record/record_update.h"
 #include "protocol/base/back_off.h"
 
 namespace nodelock::fleet {
@@ -15,10 +15,9 @@ class DuplicateCheck {
   /// It makes a first check at once, so that a restart has its answer before anyone asks.
   DuplicateCheck(Link& link, const BootTime& now, std::string key, std::uint64_t agent);
 
-  /// For a request that came at `arrived`, about a record that was last written at `revision`.
-  DuplicateAgent verdict(BootTime arrived, kv::Revision revision) const;
-  /// Returns why etcd has refused a check that began after `arrived`, if it has.
-  std::optional<Error> refusal(BootTime arrived) const;
+  /// The result of the last check. Its `as_of` is a revision of etcd.
+  const std::optional<store::DuplicateFinding>& finding() const { return last_; }
+  void forget_finding() { last_.reset(); }
   /// Has a new check made, unless one is under way.
   void ask() { wanted_ = wanted_ || state_ == State::idle; }
   /// Returns when to call this again.
@@ -28,13 +27,6 @@ class DuplicateCheck {
 
  private:
   enum class State : std::uint8_t { idle, writing, waiting, judging };
-
-  struct Finding {
-    BootTime began;
-    kv::Revision revision = 0;
-    DuplicateAgent duplicate = DuplicateAgent::unknown;
-    std::optional<Error> refusal;
-  };
 
   void on_challenge(const kv::Reply& reply);
   void on_written(const kv::Reply& reply);
@@ -48,8 +40,8 @@ class DuplicateCheck {
   State state_ = State::idle;
   bool wanted_ = true;
   bool alarm_ = false;
-  Finding running_;
-  std::optional<Finding> last_;
+  store::DuplicateFinding running_;
+  std::optional<store::DuplicateFinding> last_;
   BootTime judge_at_;
   BackOff back_off_{1s};
   Call call_;

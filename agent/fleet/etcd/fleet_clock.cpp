@@ -49,13 +49,17 @@ BootTime FleetClock::probe_one(const std::string& url, Micros period, BootTime n
   if (now < due) return due;
 
   probe.sent = now;
-  probe.call = link_.start(
-      kv::ListMembers{},
-      [&probe](const kv::Reply& reply) {
-        probe.failed = reply.fault.has_value();
-        if (!probe.failed) probe.back_off.succeeded();
-      },
-      url);
+  const bool lists = !cluster_.hides_members();
+  const auto on_reply = [this, &probe, lists](const kv::Reply& reply) {
+    probe.failed = reply.fault.has_value();
+    if (!probe.failed) probe.back_off.succeeded();
+    if (lists && reply.is_refusal() && reply.fault->code == Code::denied) {
+      cluster_.do_without_member_list();
+      probe.sent = BootTime{-1h};
+    }
+  };
+  probe.call = link_.start(lists ? kv::Query(kv::ListMembers{}) : kv::Read{{{any_key_}}}, on_reply,
+                           {url, true});
   return BootTime::max();
 }
 

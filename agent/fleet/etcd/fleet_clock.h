@@ -9,7 +9,9 @@ namespace nodelock::fleet {
 
 class FleetClock {
  public:
-  FleetClock(Cluster& cluster, Link& link) : cluster_(cluster), link_(link) {}
+  /// If etcd hides its list of members, the probes read `any_key` instead.
+  FleetClock(Cluster& cluster, Link& link, std::string any_key)
+      : cluster_(cluster), link_(link), any_key_(std::move(any_key)) {}
 
   /// Returns nullopt while no majority is known to agree.
   std::optional<FleetTime> read(BootTime now);
@@ -28,6 +30,7 @@ class FleetClock {
 
   Cluster& cluster_;
   Link& link_;
+  std::string any_key_;
   std::map<std::string, Probe> probes_;
   Micros offset_{};
   std::optional<BootTime> read_at_;

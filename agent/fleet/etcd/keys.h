@@ -6,6 +6,8 @@
 //   challenges/NODE      for a moment, while an agent looks for another with its node id
 //   TOPIC/ID\0PART       a note; the topics are nodes, orders and attempts
 //   alive/TOPIC/ID\0PART there, on a lease, while that note is posted again and again
+//   fences/TOPIC         rewritten by each removal of a note, so that no late write brings it back
+//   fences/queue/NAME…   on a lease, so that a join that has timed out cannot land later
 //   agents/ID            on a lease, while an agent of version 0.1 has waiters in a record
 #pragma once
 
@@ -29,6 +31,8 @@ struct Keys {
   std::string signs_of_life(const std::string& topic) const {
     return prefix + "alive/" + topic + '/';
   }
+
+  std::string fence(const std::string& subject) const { return prefix + "fences/" + subject; }
 
   kv::Range queue(const std::string& name) const { return kv::under(queues() + name + '\0'); }
   /// `seen` is the revision of a read that came after the request. A waiter that arrives later gets

@@ -38,12 +38,18 @@ struct Below {
   std::string bound;
 };
 
+/// The key exists, and has this value.
+struct Equal {
+  std::string key;
+  std::string value;
+};
+
 struct Empty {
   std::string key;
   std::string end;
 };
 
-using Condition = std::variant<Unchanged, Below, Empty>;
+using Condition = std::variant<Unchanged, Below, Equal, Empty>;
 
 struct Put {
   std::string key;
@@ -86,7 +92,9 @@ struct RenewLease {
 
 struct ListMembers {};
 
-using Query = std::variant<Read, Swap, Watch, GrantLease, RenewLease, ListMembers>;
+struct GetStatus {};
+
+using Query = std::variant<Read, Swap, Watch, GrantLease, RenewLease, ListMembers, GetStatus>;
 
 struct Entry {
   std::string key;
@@ -112,7 +120,7 @@ struct Fault {
   enum class Kind : std::uint8_t {
     unknown,  ///< it may have been carried out; another member may do better
     not_now,  ///< it was not carried out, but may be later
-    refused,  ///< asking again is of no use
+    refused,  ///< asking again is of no use; over its quota, etcd may have carried it out even so
   };
 
   Kind kind = Kind::unknown;
@@ -120,6 +128,7 @@ struct Fault {
   Code code = Code::unavailable;  ///< for a client
   bool over_quota = false;
   bool lease_gone = false;
+  bool about_certificates = false;
 
   Error error() const { return {.code = code, .message = message}; }
 };
@@ -137,6 +146,7 @@ struct Reply {
   std::vector<Entry> events;
   LeaseId lease = 0;  ///< 0 if it is dead
   std::vector<Member> voters;
+  std::int64_t database_bytes = 0;
 
   bool is_refusal() const { return fault && fault->kind == Fault::Kind::refused; }
 };

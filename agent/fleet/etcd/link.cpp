@@ -1,11 +1,13 @@
 #include "agent/fleet/etcd/link.h"
 
 #include <algorithm>
+#include <array>
 
 namespace nodelock::fleet {
 namespace {
 
-constexpr std::ptrdiff_t most_at_once = 16;
+/// This many urgent calls may be on their way, and as many others.
+constexpr int most_at_once = 16;
 
 bool is_watch(const kv::Query& query) { return std::holds_alternative<kv::Watch>(query); }
 
@@ -24,9 +26,10 @@ Call::~Call() {
 
 Call::operator bool() const { return link_ != nullptr && link_->open_.contains(id_); }
 
-Call Link::start(kv::Query query, Handler handler, std::string url) {
-  const bool follows_current = url.empty();
-  open_[++last_id_] = {std::move(query), std::move(handler), std::move(url), follows_current};
+Call Link::start(kv::Query query, Handler handler, Route route) {
+  const bool follows_current = route.url.empty();
+  open_[++last_id_] = {std::move(query), std::move(handler), std::move(route.url), follows_current,
+                       route.urgent};
   unsent_.push_back(last_id_);
   return {*this, last_id_};
 }
@@ -41,17 +44,22 @@ void Link::break_off(CallId id) {
 std::vector<Outgoing> Link::take_outgoing(BootTime now) {
   std::vector<Outgoing> outgoing;
   if (unsent_.empty()) return outgoing;
-  auto busy = std::count_if(on_the_way_.begin(), on_the_way_.end(), [&](const auto& entry) {
-    return !is_watch(open_.at(entry.second).query);
-  });
+  std::array<int, 2> busy{};
+  for (const auto& [sent_as, id] : on_the_way_) {
+    const Open& open = open_.at(id);
+    busy.at(open.urgent ? 1 : 0) += is_watch(open.query) ? 0 : 1;
+  }
   std::erase_if(unsent_, [&](CallId id) {
     Open& open = open_.at(id);
     if (open.follows_current) {
       open.url = cluster_.current();
-      if (open.url.empty() || (!is_watch(open.query) && busy++ >= most_at_once)) return false;
+      if (open.url.empty() ||
+          (!is_watch(open.query) && busy.at(open.urgent ? 1 : 0)++ >= most_at_once))
+        return false;
     }
     open.sent_as = ++last_id_;
     open.sent_at = now;
+    open.known_revision = highest_revision_;
     on_the_way_[open.sent_as] = id;
     kv::Query& query = outgoing.emplace_back(Outgoing{open.sent_as, open.url, open.query}).query;
     if (auto* read = std::get_if<kv::Read>(&query);
@@ -93,6 +101,7 @@ void Link::receive(CallId id, kv::Reply reply, BootTime now) {
       open.url == current && reply.fault && reply.fault->kind == kv::Fault::Kind::unknown;
   failures_ += member_failed ? 1 : 0;
 
+  check_revision(open, reply);
   const Handler handler = open.handler;
   if (is_watch(open.query)) {
     if (reply.fault) break_off(call);
@@ -106,6 +115,19 @@ void Link::receive(CallId id, kv::Reply reply, BootTime now) {
   }
   handler(reply);
   if (member_failed) end_watches();
+}
+
+/// A read or a swap sees everything that was seen before it was sent, unless etcd has lost that.
+void Link::check_revision(const Open& open, const kv::Reply& reply) {
+  const bool is_latest =
+      std::holds_alternative<kv::Read>(open.query) || std::holds_alternative<kv::Swap>(open.query);
+  if (reply.fault || !is_latest) return;
+  if (reply.revision < open.known_revision) {
+    ++restores_;
+    highest_revision_ = 0;
+    for (auto& [id, other] : open_) other.known_revision = 0;
+  }
+  highest_revision_ = std::max(highest_revision_, reply.revision);
 }
 
 /// A member that has failed another call may be frozen, and then its watches are silent.

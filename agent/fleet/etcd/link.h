@@ -46,15 +46,24 @@ class Link {
 
   explicit Link(Cluster& cluster) : cluster_(cluster) {}
 
-  /// `handler` gets one reply; for a watch, every reply up to the first fault. Without a `url`, the
-  /// call waits until there is a member to send it to.
-  [[nodiscard]] Call start(kv::Query query, Handler handler, std::string url = "");
+  struct Route {
+    std::string url;      ///< without one, the call waits until there is a member to send it to
+    bool urgent = false;  ///< it waits only behind other urgent calls
+  };
+
+  /// `handler` gets one reply; for a watch, every reply up to the first fault.
+  [[nodiscard]] Call start(kv::Query query, Handler handler, Route route);
+  [[nodiscard]] Call start(kv::Query query, Handler handler) {
+    return start(std::move(query), std::move(handler), {"", true});
+  }
   void receive(CallId id, kv::Reply reply, BootTime now);
 
   /// Returns whether a call waits because no member is known.
   bool is_stuck() const { return cluster_.current().empty() && !unsent_.empty(); }
   std::vector<Outgoing> take_outgoing(BootTime now);
   std::vector<CallId> take_broken_off() { return std::exchange(broken_off_, {}); }
+  /// Returns how often etcd has been seen to go back to an earlier revision, as after a restore.
+  std::int64_t restores() const { return restores_; }
   std::int64_t failures() const { return failures_; }
 
  private:
@@ -65,13 +74,16 @@ class Link {
     Handler handler;
     std::string url;
     bool follows_current = false;
-    CallId sent_as = 0;  ///< 0 while it is not on its way
+    bool urgent = false;
+    kv::Revision known_revision = 0;  ///< the highest that had been seen when it was sent
+    CallId sent_as = 0;               ///< 0 while it is not on its way
     BootTime sent_at;
     std::optional<kv::Reply> gathered;  ///< of a read that goes range by range
   };
 
   void break_off(CallId id);
   bool continues(Open& open, kv::Reply& reply, BootTime now);
+  void check_revision(const Open& open, const kv::Reply& reply);
   void end_watches();
 
   Cluster& cluster_;
@@ -82,6 +94,8 @@ class Link {
   std::vector<CallId> broken_off_;
   BootTime over_quota_until_;
   std::int64_t failures_ = 0;
+  kv::Revision highest_revision_ = 0;
+  std::int64_t restores_ = 0;
 };
 
 }  // namespace nodelock::fleet

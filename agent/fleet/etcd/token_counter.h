@@ -1,7 +1,7 @@
 // The next-token key, as last seen.
 //
 // Tokens need only rise. So a grant does not swap the counter: it picks a token, and requires that
-// the counter has not passed it. A distant node picks one further ahead each time that it loses.
+// the counter has not passed it.
 #pragma once
 
 #include <algorithm>
@@ -31,10 +31,7 @@ class TokenCounter {
   }
   bool has_passed(Token token) const { return stored_ > token; }
 
-  /// For a grant that has lost to other grants so many times in a row.
-  Token pick(int losses) const {
-    return next_ + (losses < 2 ? 0 : Token{1} << std::min(4 * (losses - 1), 24));
-  }
+  Token next() const { return next_; }
 
   /// Makes `swap` grant the tokens from `first` up to `end`, and sets them aside.
   void claim(Token first, Token end, kv::Swap& swap) {

@@ -11,7 +11,7 @@ namespace {
 
 std::unique_ptr<Transfer> post(Http& http, const std::string& url, gateway::Message message,
                                const std::vector<std::string>& headers, Millis timeout) {
-  return std::make_unique<Transfer>(http, format("{}/v3/{}", url, message.path),
+  return std::make_unique<Transfer>(http, url, format("/v3/{}", message.path),
                                     std::move(message.body), headers, timeout);
 }
 
@@ -62,8 +62,9 @@ bool Etcd::collect(Open& open) {
   const auto failure = open.transfer->failure();
   if (!failure && !open.transfer->body.empty())
     return take_answer(open, std::string(open.transfer->body));
-  replies_.push_back(
-      {open.call.id, {kv::Fault{.message = failure.value_or("it has closed the connection")}}});
+  replies_.push_back({open.call.id,
+                      {kv::Fault{.message = failure.value_or("it has closed the connection"),
+                                 .about_certificates = open.transfer->failed_on_certificates()}}});
   return true;
 }
 
@@ -112,7 +113,9 @@ std::optional<kv::Fault> Etcd::log_in(const std::string& url) {
 void Etcd::finish_login() {
   const auto failure = login_->failure();
   const gateway::Answer answer =
-      failure ? gateway::Answer{{kv::Fault{.message = *failure}}} : gateway::parse(login_->body);
+      failure ? gateway::Answer{{kv::Fault{.message = *failure,
+                                           .about_certificates = login_->failed_on_certificates()}}}
+              : gateway::parse(login_->body);
   login_.reset();
   token_ = answer.token;
   const auto& fault =

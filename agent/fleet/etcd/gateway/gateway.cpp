@@ -61,6 +61,13 @@ void write(JsonWriter json, const kv::Below& condition) {
   json.add_member("value").set(to_base64(condition.bound));
 }
 
+void write(JsonWriter json, const kv::Equal& condition) {
+  json.add_member("key").set(to_base64(condition.key));
+  json.add_member("target").set("VALUE");
+  json.add_member("result").set("EQUAL");
+  json.add_member("value").set(to_base64(condition.value));
+}
+
 void write(JsonWriter json, const kv::Empty& condition) {
   write_span(json, condition.key, condition.end);
   json.add_member("target").set("CREATE");
@@ -120,6 +127,11 @@ const char* write_query(JsonWriter json, const kv::ListMembers&) {
   return "cluster/member/list";
 }
 
+const char* write_query(JsonWriter json, const kv::GetStatus&) {
+  json.make_object();
+  return "maintenance/status";
+}
+
 // etcd sends 64-bit numbers as strings, and leaves out whatever is zero, false or empty.
 
 std::string text_in(JsonReader object, const char* key, const char* otherwise = "") {
@@ -168,6 +180,14 @@ Answer failure(const std::string& message) {
     return {fault(Kind::not_now, Code::unavailable, "").reply,
             has("not enabled") ? Login::not_enabled : Login::needed};
   }
+  // The gateway reaches etcd itself with the server's certificate.
+  if (has("connection error") && (has("tls:") || has("x509:") || has("handshake"))) {
+    return {{kv::Fault{
+        .message = format("the gateway cannot reach its own member ({}); with --client-cert-auth, "
+                          "etcd's server certificate needs the extended key usage clientAuth",
+                          message),
+        .about_certificates = true}}};
+  }
   if (has("space exceeded")) {
     return fault(Kind::refused, Code::storage,
                  ": its NOSPACE alarm is raised; compact and defragment it, then run 'etcdctl "
@@ -201,7 +221,8 @@ Answer answer_of(JsonReader whole) {
                   .member_id = text_in(header, "member_id"),
                   .revision = number_in(header, "revision"),
                   .succeeded = flag_in(json, "succeeded"),
-                  .lease = number_in(json, "TTL") > 0 ? number_in(json, "ID") : 0};
+                  .lease = number_in(json, "TTL") > 0 ? number_in(json, "ID") : 0,
+                  .database_bytes = number_in(json, "dbSize")};
   if (!json.member("responses")) reply.ranges.push_back(found_in(json));
   for (const JsonReader response : list_in(json, "responses")) {
     if (const auto range = response.member("response_range"))
@@ -242,6 +263,12 @@ Answer parse(std::string_view body) {
     read_json(body, [&](JsonReader json) { answer = answer_of(json); });
     return answer;
   } catch (const std::exception&) {
+    if (body.find("CommonName") != std::string_view::npos) {
+      return {
+          {kv::Fault{.message = "with authentication on, the gateway refuses a client certificate "
+                                "that has a common name; give etcd-cert one without",
+                     .about_certificates = true}}};
+    }
     return {{kv::Fault{.message = format("not an answer of etcd's JSON gateway: '{}'",
                                          trim(body.substr(0, 120)))}}};
   }
