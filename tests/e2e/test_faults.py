@@ -229,11 +229,10 @@ def test_the_coordinators_keep_their_promises_in_a_simulated_roll_out(box):
 
 
 def test_the_fleet_keeps_its_promises_on_a_model_of_etcd(box):
-    lines = box.run(["nodelock-sim-fleet", "--seeds", 2 if SANITIZED else 30, "--steps", 20000]).out
-    for kind in ["lost reply", "late message", "repeated request", "compaction", "waits"] + (
-            [] if SANITIZED else ["election", "frozen agent", "restart", "slewed members",
-                                  "wrong clock", "prolonged leases", "error storage"]):
-        assert f"  {kind}\n" in lines
+    """With 30 seeds, the simulation also fails if one of its rare turns was never taken."""
+    seeds = 2 if SANITIZED else 30
+    lines = box.run(["nodelock-sim-fleet", "--seeds", seeds, "--steps", 20000]).out
+    assert "no promise broken" in lines
 
 
 @pytest.mark.parametrize("suite", ["--test-suite=power", "--test-suite=work",

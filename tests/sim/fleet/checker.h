@@ -18,6 +18,16 @@ struct Question {
   Micros asked{};
 };
 
+/// The true time, and what the slowest and the fastest of the right clocks of the store show.
+struct Moment {
+  Micros now{};
+  WallTime slowest;
+  WallTime fastest;
+};
+
+/// Clients on several nodes use this owner.
+constexpr const char* shared_owner = "script";
+
 class FleetChecker {
  public:
   /// The fleet's clocks run at no less than `slowest` and no more than `fastest` times the true
@@ -26,7 +36,9 @@ class FleetChecker {
 
   void asked(const Question& question);
   void parked(const Question& question, Micros now);
-  void answered(const Question& question, const Result& result, Micros now);
+  void answered(const Question& question, const Result& result, const Moment& moment);
+  /// The client has hung up on its acquire. abandoned() follows.
+  void withdrawn(const Question& question, Micros now);
   /// The client has gone, or its agent has.
   void abandoned(const Question& question, Micros now);
   /// The node's waiters may lose their places until `until`.
@@ -41,6 +53,14 @@ class FleetChecker {
     Micros certain_until{};  ///< its client may rely on it until then
     Micros possible_until{};
     bool released = false;
+    std::string owner;
+    WallTime deadline;  ///< by the store's clocks
+    int release_requests = 0;
+  };
+
+  struct Withdrawal {
+    std::size_t node = 0;
+    Micros at{};
   };
 
   struct Waiter {
@@ -50,11 +70,14 @@ class FleetChecker {
     Token overtaken_by = INT64_MAX;
   };
 
-  void granted(const Question& question, const HoldInfo& info, Micros now);
+  void granted(const Question& question, const HoldInfo& info, const Moment& moment);
+  void require_not_withdrawn(const HoldInfo& hold, const Question& question) const;
+  void require_not_halted(const Question& question, const Result& result) const;
+  void require_deadline_passed(const Hold& hold, Token token, const Moment& moment) const;
   void require_no_conflict(const std::string& name) const;
   void require_arrival_order(const Question& question, const HoldInfo& info);
   void require_not_stretched(Token token, const Question& question) const;
-  void refused(const Question& question, const Error& error, Micros now) const;
+  void refused(const Question& question, const Error& error, const Moment& moment) const;
   Micros latest_end(Micros decided) const;
 
   double slowest_;
@@ -65,6 +88,10 @@ class FleetChecker {
   std::map<std::uint64_t, Token> highest_when_asked_;
   std::map<Token, std::set<std::uint64_t>> open_renewals_;
   Token highest_ = 0;
+  std::map<std::string, Withdrawal> withdrawals_;          ///< by owner
+  std::map<std::string, std::pair<Token, Micros>> halts_;  ///< by lock: which hold, and since when
+  std::set<std::uint64_t> open_resumes_;
+  Micros last_resume_{};
 };
 
 /// Every hold in the simulation has this TTL.

@@ -18,7 +18,12 @@ kv::Reply EtcdModel::apply(const kv::Query& query, Micros now) {
       Overloaded{[&](const kv::Read& r) {
                    return over_quota && r.ranges.size() > 1 ? no_space() : read(r.ranges);
                  },
-                 [&](const kv::Swap& s) { return over_quota ? no_space() : transact(s); },
+                 [&](const kv::Swap& s) {
+                   if (over_quota) return no_space();
+                   const kv::Reply done = transact(s);
+                   over_quota = std::exchange(next_write_fills, false);
+                   return over_quota ? no_space() : done;
+                 },
                  [&](const kv::GrantLease& grant) {
                    if (over_quota) return no_space();
                    leases_[++last_lease_] = {grant.seconds * 1s, now + grant.seconds * 1s};
@@ -72,6 +77,10 @@ bool EtcdModel::holds(const kv::Condition& condition) const {
                                [&](const kv::Below& c) {
                                  const kv::Found found = find({c.key});
                                  return found.count == 1 && found.first().value < c.bound;
+                               },
+                               [&](const kv::Equal& c) {
+                                 const kv::Found found = find({c.key});
+                                 return found.count == 1 && found.first().value == c.value;
                                },
                                [&](const kv::Empty& c) { return find({c.key, c.end}).count == 0; }},
                     condition);

@@ -25,6 +25,9 @@ class EtcdModel {
   /// Gets each change of a key.
   std::function<void(const kv::Entry&)> on_change = [](const kv::Entry&) {};
   bool over_quota = false;
+  /// The write that takes etcd over its quota is applied, and is answered with the alarm all the
+  /// same.
+  bool next_write_fills = false;
 
  private:
   struct Lease {

@@ -11,7 +11,7 @@ kv::Reply failure(const char* why) { return {kv::Fault{.message = why}}; }
 Micros FleetSimulation::delay(std::size_t node) {
   if (!mishap(150)) return agents_[node].distance + dice_.between(0ms, 3ms);
   const Micros late = dice_.between(0s, dice_.one_in(4) ? 40s : 2s);
-  note("late message");
+  record("late message");
   checker_.disturbed(node, now_ + late + 12s);
   return late;
 }
@@ -22,14 +22,14 @@ void FleetSimulation::send(std::size_t node, const fleet::Outgoing& call) {
       now_ < agents_[node].cut_off_until || now_ < member_down_until_[route.member] || mishap(200);
   const bool is_watch = std::holds_alternative<kv::Watch>(call.query);
   if (run_.trace)
-    note("call", format("{} of node {} to {}: kind {}{}", call.id, node, call.url,
-                        call.query.index(), lost ? ", lost" : ""));
+    record("call", format("{} of node {} to {}: kind {}{}", call.id, node, call.url,
+                          call.query.index(), lost ? ", lost" : ""));
   if (lost) checker_.disturbed(node, now_ + 12s);
   if (lost || !is_watch) send_back(route, failure("timed out"), fleet::call_timeout);
   if (lost) return;
   after(delay(node), [=, this] { at_member(route, call.query); });
   if (!is_watch && mishap(100)) {
-    note("repeated request");
+    record("repeated request");
     checker_.disturbed(node, now_ + 32s);
     after(dice_.between(0s, 20s), [=, this] { at_member({node, 0, 0, route.member}, call.query); });
   }
@@ -51,7 +51,7 @@ void FleetSimulation::at_member(const Route& route, const kv::Query& query) {
                                                                  member_skew_[route.member])};
   if (mishap(200) || now_ < agents_[route.node].cut_off_until) {
     checker_.disturbed(route.node, now_ + 12s);
-    return note("lost reply");
+    return record("lost reply");
   }
   send_back(route, reply, delay(route.node));
   if (mishap(200)) send_back(route, reply, delay(route.node));
@@ -61,8 +61,8 @@ void FleetSimulation::send_back(const Route& route, kv::Reply reply, Micros span
   reply.cluster_id = "cluster";
   reply.member_id = std::to_string(route.member);
   after(span, [this, route, reply = std::move(reply)] {
-    at_agent(route.node, route.life, [route, reply](fleet::Fleet& fleet, BootTime now) {
-      fleet.receive(route.id, reply, now);
+    at_agent(route.node, route.life, [route, reply](Agent& agent, BootTime now) {
+      agent.store->receive(route.id, reply, now);
     });
   });
 }
@@ -88,7 +88,7 @@ void FleetSimulation::break_watches(std::size_t member, bool silently) {
 void FleetSimulation::keep_house() {
   now_ < no_leader_until_ ? etcd_.elect(now_) : etcd_.expire_leases(now_);
   if (dice_.one_in(10)) {
-    note("compaction");
+    record("compaction");
     etcd_.compact();
   }
   after(500ms, [this] { keep_house(); });

@@ -31,6 +31,9 @@ FleetSimulation::FleetSimulation(const Run& run)
   }
   for (std::size_t i = 0; i < clients_.size(); ++i) {
     clients_[i].node = i % agents_.size();
+    clients_[i].admin = i % 4 != 1;
+    if (i == 6) clients_[i].guest = "guest";
+    if (i >= 12) clients_[i] = {.node = i % agents_.size(), .note = format("note{}", i)};
     move(clients_[i]);
   }
   keep_house();
@@ -52,12 +55,12 @@ Tally FleetSimulation::run() {
 /// Once the faults stop, every client gets the lock that it waits for.
 void FleetSimulation::require_progress() {
   calm_ = true;
-  etcd_.over_quota = false;
-  note("calm");
+  etcd_.over_quota = etcd_.next_write_fills = false;
+  record("calm");
   for (Client& client : clients_) client.grants = 0;
   for (const Micros give_up = now_ + 10min; now_ < give_up; step()) {
     if (std::all_of(clients_.begin(), clients_.end(),
-                    [](const Client& each) { return each.grants > 1; }))
+                    [](const Client& each) { return each.note || each.grants > 1; }))
       return;
   }
   throw Violation("ten minutes after the last fault, a client has not had its turn");
@@ -70,44 +73,49 @@ void FleetSimulation::step() {
   event.mapped()();
 }
 
-void FleetSimulation::note(std::string_view kind, std::string_view detail) {
+void FleetSimulation::record(std::string_view kind, std::string_view detail) {
   ++tally_[std::string(kind)];
   if (run_.trace) run_.trace(format("{:>9} {} {}", now_ / 1ms, kind, detail));
 }
 
 void FleetSimulation::start_agent(std::size_t node) {
   Agent& agent = agents_[node];
-  const std::string name = format("node{}", node);
+  // In some runs, the last two nodes are clones of one machine.
+  const std::string name =
+      format("node{}", run_.seed % 3 == 0 ? std::min<std::size_t>(node, 3) : node);
   std::erase_if(watchers_, [&](const Watcher& watcher) { return watcher.route.node == node; });
-  agent.fleet = std::make_unique<fleet::Fleet>(
-      rules_,
-      fleet::FleetSettings{
-          .urls = {"0", "1", "2"}, .node = {name, name, dice_.engine() >> 2U}, .keep_ended = 20s});
+  const core::Node identity{name, name, dice_.engine() >> 2U};
+  agent.fleet.reset();
+  agent.store = std::make_unique<fleet::EtcdStore>(
+      fleet::EtcdSettings{.urls = {"0", "1", "2"}, .node = identity});
+  agent.fleet = std::make_unique<fleet::Fleet>(*agent.store, rules_, identity, 20s);
   agent.frozen_until = now_;
-  at_agent(node, ++agent.life, [](fleet::Fleet&, BootTime) {});
+  at_agent(node, ++agent.life, [](Agent&, BootTime) {});
 }
 
 void FleetSimulation::at_agent(std::size_t node, std::uint64_t life,
-                               const std::function<void(fleet::Fleet&, BootTime)>& event) {
+                               const std::function<void(Agent&, BootTime)>& event) {
   Agent& agent = agents_[node];
   if (agent.life != life) return;
   if (now_ < agent.frozen_until)
     return after(agent.frozen_until - now_, [=, this] { at_agent(node, life, event); });
   const BootTime time{agent.clock.read(now_)};
-  event(*agent.fleet, time);
-  carry_out(node, agent.fleet->advance(time));
+  event(agent, time);
+  carry_out(node, agent.fleet->advance(time), time);
 }
 
-void FleetSimulation::carry_out(std::size_t node, const fleet::Effects& effects) {
+void FleetSimulation::carry_out(std::size_t node, const fleet::Effects& effects, BootTime time) {
   Agent& agent = agents_[node];
-  for (const fleet::CallId id : effects.broken_off) {
+  for (const fleet::CallId id : agent.store->take_broken_off()) {
     std::erase_if(watchers_, [&](const Watcher& each) {
       return each.route.node == node && each.route.id == id;
     });
   }
-  for (const fleet::Outgoing& call : effects.calls) send(node, call);
+  for (const fleet::Outgoing& call : agent.store->take_outgoing(time)) send(node, call);
+  for (const char* rarity : effects.rarities) record(rarity);
+  agent.store->take_warnings();
   for (const core::Ticket ticket : effects.parked) {
-    note("waits", format("#{}", ticket));
+    record("waits", format("#{}", ticket));
     if (const Client* client = asker_of(ticket)) checker_.parked(*client->question, now_);
   }
   for (const core::Answer& answer : effects.answers) on_answer(answer.ticket, answer.result);
@@ -118,7 +126,7 @@ void FleetSimulation::carry_out(std::size_t node, const fleet::Effects& effects)
   after(std::chrono::ceil<Micros>(std::min<Micros>(left, 1h) / agent.clock.rate) + 1us,
         [this, node, life = agent.life, alarm = ++agent.alarm] {
           if (agents_[node].alarm == alarm) {
-            at_agent(node, life, [](fleet::Fleet&, BootTime) {});
+            at_agent(node, life, [](Agent&, BootTime) {});
           } else {
             --steps_;
           }
@@ -130,6 +138,13 @@ void FleetSimulation::disturb_all(Micros span) {
     checker_.disturbed(node, now_ + span + after_effects);
 }
 
+/// Member 0 is the one whose clock may be wrong, so only the other two count as right.
+Moment FleetSimulation::moment() const {
+  const auto [slowest, fastest] = std::minmax(member_skew_[1], member_skew_[2]);
+  const WallTime time{fleet_clock_.read(now_)};
+  return {now_, time + slowest, time + fastest};
+}
+
 void FleetSimulation::inject_fault() {
   const std::size_t node = dice_.below(std::ssize(agents_));
   const std::size_t member = dice_.below(std::ssize(member_skew_));
@@ -137,7 +152,7 @@ void FleetSimulation::inject_fault() {
   const Micros span = dice_.between(0s, dice_.one_in(3) ? 30s : 3s);
   const double rate = 1 + most_slew * static_cast<double>(dice_.below(3) - 1);
   const auto happens = [&](const char* kind) {
-    note(kind, format("node {} or member {}, {} ms", node, member, span / 1ms));
+    record(kind, format("node {} or member {}, {} ms", node, member, span / 1ms));
   };
   switch (dice_.below(10)) {
     case 0:
@@ -150,6 +165,7 @@ void FleetSimulation::inject_fault() {
       return happens("partition");
     case 2:
       happens("restart");
+      checker_.disturbed(node, now_);
       for (Client& client : clients_) {
         if (client.node == node && client.question) give_up(client);
       }
@@ -174,8 +190,10 @@ void FleetSimulation::inject_fault() {
       member_skew_[0] = dice_.one_in(2) ? dice_.between(-2h, 2h) : dice_.between(-5s, 5s);
       return happens("wrong clock");
     case 8:
-      etcd_.over_quota = dice_.one_in(3);
-      return happens(etcd_.over_quota ? "over quota" : "under quota");
+      etcd_.next_write_fills = true;
+      after(span, [this] { etcd_.over_quota = etcd_.next_write_fills = false; });
+      disturb_all(span);
+      return happens("over quota");
     default:
       // Elections in quick succession keep the leases of dead agents alive.
       for (Micros at{}; at < 4 * span; at += 2s) after(at, [this] { etcd_.elect(now_); });

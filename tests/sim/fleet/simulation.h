@@ -6,8 +6,10 @@
 #include <memory>
 
 #include "agent/fleet/core/fleet.h"
+#include "agent/fleet/etcd/etcd_store.h"
 #include "tests/sim/fleet/checker.h"
 #include "tests/sim/fleet/etcd_model.h"
+#include "tests/sim/fleet/note_checker.h"
 
 namespace nodelock::sim {
 
@@ -32,6 +34,7 @@ class FleetSimulation {
   };
 
   struct Agent {
+    std::unique_ptr<fleet::EtcdStore> store;
     std::unique_ptr<fleet::Fleet> fleet;
     std::uint64_t life = 0;
     std::uint64_t alarm = 0;
@@ -62,18 +65,24 @@ class FleetSimulation {
     std::optional<Question> question;
     std::optional<HoldInfo> hold;
     std::int64_t grants = 0;
+    bool admin = true;
+    std::optional<std::string> guest;   ///< the machine on whose behalf it asks
+    std::optional<Acquire> unanswered;  ///< it may ask again under the same owner
+    std::optional<Resume> halt;
+    std::optional<std::string> note;  ///< it only posts, removes and reads the note with this id
   };
 
   // simulation.cpp
   void after(Micros span, Action action) { agenda_.emplace(now_ + span, std::move(action)); }
   void step();
-  void note(std::string_view kind, std::string_view detail = "");
+  void record(std::string_view kind, std::string_view detail = "");
   bool mishap(std::int64_t one_in) { return !calm_ && dice_.one_in(one_in); }
   void start_agent(std::size_t node);
   /// Lets the agent deal with an event, unless it has been restarted; or later, if it is frozen.
   void at_agent(std::size_t node, std::uint64_t life,
-                const std::function<void(fleet::Fleet&, BootTime)>& event);
-  void carry_out(std::size_t node, const fleet::Effects& effects);
+                const std::function<void(Agent&, BootTime)>& event);
+  void carry_out(std::size_t node, const fleet::Effects& effects, BootTime time);
+  Moment moment() const;
   void inject_fault();
   void disturb_all(Micros span);
   void require_progress();
@@ -90,6 +99,8 @@ class FleetSimulation {
   // clients.cpp
   void move(Client& client);
   Request next_request(Client& client);
+  Request about_own_hold(Client& client);
+  Request about_note(const Client& client);
   void on_answer(core::Ticket ticket, const Result& result);
   void give_up(Client& client);
   Client* asker_of(core::Ticket ticket);
@@ -102,6 +113,7 @@ class FleetSimulation {
   bool calm_ = false;
   std::multimap<Micros, Action> agenda_;
   FleetChecker checker_;
+  NoteChecker note_checker_;
 
   EtcdModel etcd_;
   Clock fleet_clock_;
@@ -112,7 +124,8 @@ class FleetSimulation {
 
   core::Rules rules_;
   std::array<Agent, 5> agents_;
-  std::array<Client, 12> clients_;
+  std::array<Client, 14> clients_;
+  std::map<std::string, Token> last_granted_;
   core::Ticket last_ticket_ = 0;
 };
 
