@@ -6,13 +6,7 @@ import pytest
 
 from cluster import Cluster, FleetAgent, Member
 from harness import BIN, SANITIZED, alive, finish, until
-from relay import Relay
-
-
-def through_relays(agent, **options):
-    relays = [Relay(member, **options) for member in agent.cluster.members]
-    agent.urls = ",".join(relay.url for relay in relays)
-    return relays
+from relay import Relay, through_relays
 
 
 def test_the_model_of_etcd_answers_as_the_real_one_does(box):
@@ -260,4 +254,5 @@ def test_a_halt_names_its_node_and_the_command_for_the_fleet(fleet):
     error = other.json("status", "x", code=81)["error"]
     assert error["node"] == "fleet" and "on the node fleet" in error["message"]
     assert "nodelock --fleet resume x" in error["message"]
+    assert error["reason"].startswith("exit 1 after") and "exit 1" in error["message"]
     assert "@fleet" in other.cli("list").out and "--fleet resume x" in other.cli("list").out
