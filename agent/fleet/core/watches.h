@@ -2,6 +2,8 @@
 // A watch only saves reads. It can fall silent, so nothing depends on it alone.
 #pragma once
 
+#include <utility>
+
 #include "agent/fleet/core/store.h"
 #include "protocol/base/back_off.h"
 

@@ -15,7 +15,7 @@ constexpr Micros keep_silent = 30 * 24h;
 /// read has no text, so that a damaged pause is not taken for none.
 std::optional<StoredNote> live_note(const kv::Entry& entry, FleetTime time) {
   if (entry.revision == 0) return std::nullopt;
-  const StoredNote note = decode_note(entry.value).value_or(StoredNote{.at = time.now});
+  StoredNote note = decode_note(entry.value).value_or(StoredNote{.at = time.now});
   if (note.deadline && *note.deadline <= time.now - time.uncertainty) return std::nullopt;
   return note;
 }

@@ -18,8 +18,8 @@ namespace nodelock::local {
 /// What every call below throws: a Failure(storage) with SQLite's primary result code.
 class SqlFailure : public Failure {
  public:
-  SqlFailure(int status, std::string message)
-      : Failure(Code::storage, std::move(message)), status_(status) {}
+  SqlFailure(int status, std::string_view message)
+      : Failure(Code::storage, message), status_(status) {}
   int status() const { return status_; }
 
  private:

@@ -3,14 +3,12 @@
 namespace nodelock::reboot {
 namespace {
 
-using Kind = Action::Kind;
-
 /// Returns whether the world may have changed by the time that `action` is over.
 bool outdates_answers(const Action& action) {
-  return action.kind == Kind::take_lock || action.kind == Kind::renew_locks ||
-         action.kind == Kind::run_hook || action.kind == Kind::check_health ||
-         action.kind == Kind::resume_lock || action.kind == Kind::release_lock ||
-         (action.kind == Kind::sleep && action.span > 0ms);
+  return action.kind == Action::Kind::take_lock || action.kind == Action::Kind::renew_locks ||
+         action.kind == Action::Kind::run_hook || action.kind == Action::Kind::check_health ||
+         action.kind == Action::Kind::resume_lock || action.kind == Action::Kind::release_lock ||
+         (action.kind == Action::Kind::sleep && action.span > 0ms);
 }
 
 }  // namespace
@@ -41,7 +39,7 @@ Plan Driver::make_pass(Trigger trigger) {
     memory = next.memory;
     seen.completion.reset();
     carry_out(next, memory, seen);
-    if (next.action.kind == Kind::end_pass) {
+    if (next.action.kind == Action::Kind::end_pass) {
       state_ = std::move(memory.state);
       return next;
     }
@@ -66,21 +64,21 @@ void Driver::carry_out(const Plan& plan, Memory& memory, Observations& seen) {
     world_.look(action, memory.state, seen, stop);
     if (seen.settings_version != version) seen.answers = {};
     // The locks and the fleet's orders are asked after the commands, which take time.
-    if (action.kind == Kind::ask_sentinel || action.kind == Kind::ask_blockers) {
+    if (action.kind == Action::Kind::ask_sentinel || action.kind == Action::Kind::ask_blockers) {
       seen.answers.locks.reset();
       seen.answers.fleet.reset();
     }
     return;
   }
   if (outdates_answers(action)) seen.answers = {};
-  if (action.kind == Kind::take_lock) seen.hooks.clear();
+  if (action.kind == Action::Kind::take_lock) seen.hooks.clear();
   // The hooks of abort.d and failed.d run because something has stopped already.
   const bool must_finish = action.failure.has_value();
   Completion completion = world_.act(plan, must_finish ? Stop([] { return false; }) : stop);
   if (outdates_answers(action)) seen.answers = {};
 
   completion.action = action;
-  if (action.kind == Kind::remove_spent_orders && completion.error)
+  if (action.kind == Action::Kind::remove_spent_orders && completion.error)
     seen.storage_fault = completion.error->message;
   if (!broken_off) seen.completion = std::move(completion);
 }

@@ -6,8 +6,6 @@
 namespace nodelock::reboot {
 namespace {
 
-using Kind = Action::Kind;
-
 void look(World& world, const Action& action, const State& state, Observations& seen) {
   world.look(action, state, seen, [] { return false; });
 }
@@ -27,7 +25,7 @@ Plan next_change(World& world, const Settings& settings, Memory memory, Observat
 void pretend(const Plan& plan, Observations& seen) {
   const Action& action = plan.action;
   seen.completion = {action};
-  if (action.kind != Kind::release_lock && action.kind != Kind::resume_lock) return;
+  if (action.kind != Action::Kind::release_lock && action.kind != Action::Kind::resume_lock) return;
 
   LockView& view = (*seen.answers.locks)[action.locks.front()];
   const bool hidden = seen.ordinary_user && view.is(Code::denied);
@@ -35,7 +33,7 @@ void pretend(const Plan& plan, Observations& seen) {
     seen.completion->error = view.error;
     return;
   }
-  if (action.kind == Kind::resume_lock) {
+  if (action.kind == Action::Kind::resume_lock) {
     view.error.reset();
   } else {
     std::erase_if(view.status.holds, [&](const HoldInfo& hold) {
@@ -47,7 +45,7 @@ void pretend(const Plan& plan, Observations& seen) {
 
 /// Follows the pass from `plan` until it ends, or until it begins a new attempt.
 Verdict last_verdict(World& world, const Settings& settings, Plan plan, Observations seen) {
-  while (plan.action.kind != Kind::end_pass && plan.memory.pass.phase == Phase::outside) {
+  while (plan.action.kind != Action::Kind::end_pass && plan.memory.pass.phase == Phase::outside) {
     pretend(plan, seen);
     plan = next_change(world, settings, std::move(plan.memory), seen);
   }
@@ -60,7 +58,8 @@ Verdict combined(const Plan& first, const Verdict& last) {
   const State& state = first.memory.state;
   const bool may_fail_again = state.attempt && (state.failing || state.attempt->repairs);
   if (present.state == NodeState::failed && may_fail_again) return present;
-  if (present.state == NodeState::halted && first.action.kind != Kind::resume_lock) return present;
+  if (present.state == NodeState::halted && first.action.kind != Action::Kind::resume_lock)
+    return present;
   const bool at_work =
       present.state == NodeState::preparing || present.state == NodeState::recovering;
   if (!at_work || last.state == NodeState::failed || last.state == NodeState::halted) return last;
@@ -91,9 +90,9 @@ Forecast::Forecast(World& world, State state, Running coordinator, Question ques
   const Settings settings = world.observe(seen);
   seen.storage_fault = world.storage_fault();
   if (!seen.settings_unknown) {
-    look(world, {Kind::ask_sentinel}, stored, seen);
-    look(world, {Kind::ask_blockers}, stored, seen);
-    look(world, {Kind::look_at_locks, locks_of(settings, stored)}, stored, seen);
+    look(world, {Action::Kind::ask_sentinel}, stored, seen);
+    look(world, {Action::Kind::ask_blockers}, stored, seen);
+    look(world, {Action::Kind::look_at_locks, locks_of(settings, stored)}, stored, seen);
   }
 
   Memory memory{stored, {.purpose = Purpose::report_only}};
@@ -108,7 +107,7 @@ Forecast::Forecast(World& world, State state, Running coordinator, Question ques
                                      : *plan.verdict;
   // This comes last, because a pass too learns of the fleet's pause only after everything else.
   if (settings.fleet() && !seen.answers.fleet && plan.need && !seen.settings_unknown)
-    look(world, {Kind::ask_fleet}, stored, seen);
+    look(world, {Action::Kind::ask_fleet}, stored, seen);
 
   if (running != Running::none) running_hook = stored.running_hook;
   if (running_hook) {

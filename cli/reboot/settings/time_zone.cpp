@@ -7,13 +7,20 @@
 #include "protocol/base/text.h"
 #include "protocol/os/system.h"
 
-// cctz keeps the rules of each name for the life of the process. So the name that it gets ends in a
-// hash of the zone's file, and this hook removes the hash again before cctz opens the file.
-cctz_extension::ZoneInfoSourceFactory cctz_extension::zone_info_source_factory =
-    [](const std::string& name,
-       const std::function<std::unique_ptr<cctz::ZoneInfoSource>(const std::string&)>& open) {
-      return open(name.substr(0, name.rfind('#')));
-    };
+namespace {
+
+using Source = std::unique_ptr<cctz::ZoneInfoSource>;
+
+/// cctz keeps the rules of each name for the life of the process. So the name that it gets ends in
+/// a hash of the zone's file, and this hook removes the hash again before cctz opens the file.
+Source open_without_hash(const std::string& name,
+                         const std::function<Source(const std::string&)>& open) {
+  return open(name.substr(0, name.rfind('#')));
+}
+
+}  // namespace
+
+cctz_extension::ZoneInfoSourceFactory cctz_extension::zone_info_source_factory = open_without_hash;
 
 namespace nodelock::reboot {
 

@@ -1,4 +1,5 @@
 // The clients. Each asks one question at a time: it takes a lock, renews it, and lets it go.
+#include "protocol/base/failure.h"
 #include "tests/sim/fleet/simulation.h"
 
 namespace nodelock::sim {
