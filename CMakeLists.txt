@@ -95,7 +95,7 @@ function(nodelock_layer name)
 endfunction()
 
 nodelock_unit(base HOT FOLDERS protocol/base protocol/os)
-nodelock_unit(wire HOT FOLDERS protocol/wire protocol/client)
+nodelock_unit(wire HOT FOLDERS protocol/wire protocol/client/core protocol/client)
 nodelock_unit(program HOT FOLDERS protocol/program)
 nodelock_unit(agent HOT FOLDERS agent/core agent/server agent/local/store agent/local)
 nodelock_unit(fleet FOLDERS agent/fleet/time agent/fleet/record agent/fleet/core agent/fleet/etcd

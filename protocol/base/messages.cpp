@@ -173,6 +173,10 @@ Scope scope_of(const Request& request) {
   return std::visit([](const auto& r) { return r.scope; }, request);
 }
 
+Result empty_answer_to(const Request& request) {
+  return std::visit([]<class R>(const R&) -> Result { return typename R::Answer{}; }, request);
+}
+
 const std::string* lock_name(const Request& request) {
   return std::visit(
       []<class R>(const R& r) -> const std::string* {

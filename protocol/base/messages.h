@@ -429,6 +429,7 @@ using Request = OneOf<Ping, Acquire, Renew, Release, Status, Wait, Resume, List,
                       GetStats, Post, Unpost, ReadNotes>;
 
 Scope scope_of(const Request& request);
+Result empty_answer_to(const Request& request);
 
 /// The lock that a request is decided on; null if it is about no single lock.
 const std::string* lock_name(const Request& request);

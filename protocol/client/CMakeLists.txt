@@ -1,1 +1,1 @@
-nodelock_layer(client USES wire os)
+nodelock_layer(client USES client_core wire os)

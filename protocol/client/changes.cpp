@@ -74,13 +74,6 @@ Reply Client::with_known_deadline(const Reply& grant) {
   return call(Renew{hold.name, {.token = hold.token}});
 }
 
-bool is_too_new(const Error& refusal) {
-  // The agents of versions 0.1 and 0.2 lack the field, and say it only in their message.
-  return refusal.too_new.value_or(
-      (refusal.code == Code::invalid && refusal.message.starts_with("unknown parameter '")) ||
-      (refusal.code == Code::protocol && refusal.message.starts_with("unknown method '")));
-}
-
 Error with_unknown_outcome(Error error, const std::string& name, const Selector& which) {
   if (!outcome_unknown(error.code)) return error;
   error.name = name;

@@ -36,6 +36,18 @@ std::optional<Reply> Client::take_reply(MessageId id) {
   return std::nullopt;
 }
 
+Result Client::answer_to(const Request& request) {
+  try {
+    const Reply reply = call(request);
+    if (reply.error) return *reply.error;
+    Result answer = empty_answer_to(request);
+    decode_into(reply.body, answer);
+    return answer;
+  } catch (const Failure& failure) {
+    return failure.error();
+  }
+}
+
 Reply Client::call(const Request& request) { return call(request, {}).value_or(Reply{}); }
 
 std::optional<Reply> Client::call(Request request, const Interruption& interruption) {

@@ -7,11 +7,11 @@
 
 #include "protocol/base/failure.h"
 #include "protocol/client/connection.h"
+#include "protocol/client/core/talker.h"
 
 namespace nodelock {
 
 constexpr Millis default_agent_timeout = 5s;
-constexpr Millis reconnect_pause = 20ms;
 
 /// An agent's answer, good or bad.
 struct Reply {
@@ -55,6 +55,16 @@ class Client {
   template <class R>
   typename R::Answer ask(const R& request) {
     return call(request).template get<typename R::Answer>();
+  }
+
+  /// The answer to `request`, good or bad. It never throws.
+  Result answer_to(const Request& request);
+
+  /// Asks all the questions of `dialogue`, and returns it.
+  template <Dialogue Core>
+  Core converse(Core dialogue) {
+    while (const auto request = dialogue.next()) dialogue.take(answer_to(*request));
+    return dialogue;
   }
 
   /// Sends `request` once for each page, and passes each page and its reply to `visit`, until the
@@ -101,9 +111,6 @@ class Client {
   std::optional<Connection> connection_;
   BootTime next_check_;
 };
-
-/// Returns whether the agent is too old for a method or a parameter.
-bool is_too_new(const Error& refusal);
 
 /// For a change that got 69 or 74: says that it may have happened, and to whose hold.
 Error with_unknown_outcome(Error error, const std::string& name, const Selector& which);

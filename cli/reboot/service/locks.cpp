@@ -67,10 +67,7 @@ void Locks::release(const Action& action, const Attempt& attempt) {
 
 std::string Locks::lost() const {
   for (const Kept& kept : kept_) {
-    if (const auto& word = kept.renewer->lost()) return word->message;
-    if (boot_now() >= kept.renewer->deadline()) {
-      return format("{} could not be renewed: {}", kept.lock.name, kept.renewer->trouble());
-    }
+    if (std::string why = kept.renewer->why_unsafe(boot_now()); !why.empty()) return why;
   }
   return "";
 }

@@ -3,6 +3,7 @@
 #include "cli/reboot/planner/state_fields.h"
 #include "protocol/base/json_fields.h"
 #include "protocol/base/text.h"
+#include "protocol/client/core/talker.h"
 
 namespace nodelock::sim {
 namespace {
@@ -11,8 +12,8 @@ using reboot::Action;
 using reboot::Completion;
 using reboot::LockName;
 
-std::optional<Error> error_in(const Result& result) {
-  const auto* error = std::get_if<Error>(&result);
+std::optional<Error> error_of(const Result& result) {
+  const Error* error = error_in(result);
   return error != nullptr ? std::optional(*error) : std::nullopt;
 }
 
@@ -55,11 +56,11 @@ Result Host::call(const LockName& lock, const Request& request) {
 
 reboot::LockView Host::view_of(const LockName& lock) {
   const Result status = call(lock, Status{lock.name});
-  reboot::LockView view{error_in(status)};
+  reboot::LockView view{error_of(status)};
   if (!view.error) view.status = std::get<LockStatus>(status);
   if (view.error && !view.is(Code::not_held)) return view;
   const Result terms = call(lock, dry_run_of(settings(), lock));
-  view.refusal = error_in(terms);
+  view.refusal = error_of(terms);
   if (!view.refusal) view.max_hold = std::get<HoldInfo>(terms).max_hold;
   return view;
 }
@@ -107,13 +108,13 @@ Completion Host::act(const reboot::Plan& plan, const reboot::Stop& stop) {
     case renew_locks:
       for (const auto& [lock, kept] : kept_) {
         const Result result = call(lock, Renew{lock.name, {.token = kept.token}, action.span});
-        if (error_in(result)) return {.error = error_in(result)};
+        if (error_of(result)) return {.error = error_of(result)};
         done.holds.push_back(std::get<HoldInfo>(result));
       }
       return done;
     case resume_lock:
       if (const auto halt = machine_.agent.lock(settings().lock).halt)
-        done.error = error_in(call({}, Resume{settings().lock, halt->token}));
+        done.error = error_of(call({}, Resume{settings().lock, halt->token}));
       return done;
     case remove_spent_orders:
       if (machine_.faults.disk_full) return failure("the disk fails", Code::storage);
@@ -150,7 +151,7 @@ Completion Host::take(const reboot::Plan& plan, const reboot::Stop& stop) {
     agent.withdraw(ticket, lock.name);
     return failure("no answer", Code::unavailable);
   }
-  if (error_in(*answer)) return {.error = error_in(*answer)};
+  if (error_of(*answer)) return {.error = error_of(*answer)};
 
   const auto& hold = std::get<HoldInfo>(*answer);
   if (kept_.empty()) lost_.clear();
@@ -163,7 +164,7 @@ Completion Host::release(const reboot::Plan& plan) {
   const LockName& lock = action.locks.front();
   kept_.erase(lock);
   const auto error =
-      error_in(call(lock, Release{.name = lock.name,
+      error_of(call(lock, Release{.name = lock.name,
                                   .which = {.owner = plan.memory.state.attempt->owner},
                                   .after = action.span}));
   return {.error = error && error->code != Code::not_held ? error : std::nullopt};
@@ -175,7 +176,7 @@ void Host::renew() {
     if (hold == nullptr || hold->ending) lost_ = lock.name + " is gone";
     if (hold == nullptr || time() < kept.renew_at) continue;
     const Millis ttl = hold->terms.ttl;
-    if (!error_in(call(lock, Renew{lock.name, {.token = kept.token}})))
+    if (!error_of(call(lock, Renew{lock.name, {.token = kept.token}})))
       kept.renew_at = time() + ttl / 5;
   }
   if (machine_.job_until > time()) machine_.agent.call(0, Renew{"reboot", {.owner = "job"}});

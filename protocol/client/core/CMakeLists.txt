@@ -1,0 +1,1 @@
+nodelock_layer(client_core PURE USES base)
