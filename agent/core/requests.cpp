@@ -63,7 +63,8 @@ Terms Decision::terms_of(const Caller& caller, const Acquire& request, Process p
           .slots = static_cast<std::int32_t>(request.slots.value_or(0)),
           .mode = request.wanted_mode(),
           .on_expiry = request.on_expiry,
-          .boot = boot};
+          .boot = boot,
+          .by_agents_user = context_.fleet && caller.admin && caller.party.uid != 0};
 }
 
 std::optional<Result> Decision::acquire(Ticket ticket, const Caller& caller, const Acquire& request,

@@ -55,6 +55,7 @@ HoldInfo View::info(const Hold& hold) const {
   if (hold.terms.max_hold > 0ms) info.max_hold = hold.terms.max_hold;
   if (hold.terms.process.pid != 0) info.pid = hold.terms.process.pid;
   if (hold.terms.boot != BootBinding::none) info.this_boot = true;
+  if (hold.terms.by_agents_user) info.by_agents_user = true;
   return info;
 }
 

@@ -17,6 +17,8 @@ constexpr std::size_t owner_bytes = 255;
 constexpr std::size_t reason_bytes = kib;
 constexpr std::size_t note_id_bytes = 300;
 constexpr std::size_t note_bytes = 8 * kib;
+/// A note that has fallen silent gets a deadline, this long after a reader has first found it so.
+constexpr Millis keep_silent_note = 400 * 24h;
 constexpr std::size_t socket_path_bytes = 107;
 constexpr std::size_t config_bytes = mib;
 constexpr std::int64_t slots = 1'000'000;

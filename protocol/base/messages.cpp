@@ -142,10 +142,12 @@ void check(const Unpost& r) {
   check_topic(r.topic);
   require(!r.id.empty(), "the id is missing or empty");
   check_note_key("id", r.id);
+  check_note_key("part", r.part.value_or(""));
 }
 
 void check(const ReadNotes& r) {
   check_topic(r.topic);
+  check_note_key("id", r.id.value_or(""));
   check_text("cursor", r.cursor.text, 2 * limits::note_id_bytes + 1);
 }
 

@@ -103,6 +103,7 @@ struct HoldInfo {
   std::optional<std::int64_t> pid;
   std::optional<bool> this_boot;
   std::optional<std::string> node;
+  std::optional<bool> by_agents_user;   ///< in a fleet: the holder is an admin, though not root
   std::optional<bool> created;          ///< from acquire: false if the owner held it already
   std::optional<std::int64_t> waiting;  ///< from list: the length of the lock's queue
 };
@@ -408,13 +409,14 @@ struct Post {
   bool unless_longer = false;  ///< keep a note that has more time left
 };
 
-/// Removes every part of one id.
+/// Removes one part of an id, or else every part.
 struct Unpost {
   static constexpr std::string_view method = "unpost";
   static constexpr Scope scope = Scope::board;
   using Answer = Named;
   std::string topic;
   std::string id;
+  std::optional<std::string> part;
 };
 
 struct ReadNotes {
@@ -423,6 +425,7 @@ struct ReadNotes {
   using Answer = NotePage;
   std::string topic;
   Cursor cursor;
+  std::optional<std::string> id;  ///< read only the parts of this id
 };
 
 using Request = OneOf<Ping, Acquire, Renew, Release, Status, Wait, Resume, List, History, Watch,

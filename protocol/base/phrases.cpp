@@ -44,17 +44,18 @@ std::string_view past_tense(EventKind kind) {
   }
 }
 
-std::string resume_command(std::string_view name, bool fleet) {
+std::string shell_word(std::string_view text) {
   constexpr std::string_view plain =
       "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./:@";
-  std::string word(name);
-  if (name.find_first_not_of(plain) != std::string_view::npos) {
-    word.assign(1, '\'');
-    for (const char c : name) word += c == '\'' ? std::string("'\\''") : std::string(1, c);
-    word += '\'';
-  }
+  if (text.find_first_not_of(plain) == std::string_view::npos) return std::string(text);
+  std::string word(1, '\'');
+  for (const char c : text) word += c == '\'' ? std::string("'\\''") : std::string(1, c);
+  return word + '\'';
+}
+
+std::string resume_command(std::string_view name, bool fleet) {
   return format("nodelock {}resume {}{}", fleet ? "--fleet " : "",
-                name.starts_with('-') ? "-- " : "", word);
+                name.starts_with('-') ? "-- " : "", shell_word(name));
 }
 
 }  // namespace nodelock

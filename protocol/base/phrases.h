@@ -16,6 +16,8 @@ std::string describe_holders(std::span<const HoldInfo> holds, std::size_t count)
 std::string describe(Mode mode, std::optional<std::int64_t> slots);
 /// "expired", "was released", …
 std::string_view past_tense(EventKind kind);
+/// `text` as one word of a shell's command line, with quotes only if it needs them.
+std::string shell_word(std::string_view text);
 /// The command line that resumes a halted lock, safe to paste into a shell.
 std::string resume_command(std::string_view name, bool fleet);
 

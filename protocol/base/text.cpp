@@ -3,12 +3,14 @@
 #include "protocol/base/text.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <charconv>
 #include <ctime>
+#include <random>
 #include <system_error>
 
 namespace nodelock {
@@ -109,6 +111,17 @@ std::vector<std::string_view> split(std::string_view text, std::string_view sepa
     text.remove_prefix(std::min(end + 1, text.size()));
   }
   return pieces;
+}
+
+std::string joined(const std::vector<std::string>& items, std::string_view separator) {
+  return format("{}", fmt::join(items, separator));
+}
+
+std::string fingerprint(std::string_view text) {
+  const std::vector<unsigned char> bytes(text.begin(), text.end());
+  std::array<std::uint32_t, 2> halves{};
+  std::seed_seq(bytes.begin(), bytes.end()).generate(halves.begin(), halves.end());
+  return format("{:08x}{:08x}", halves[0], halves[1]);
 }
 
 bool is_among(std::string_view word, std::string_view words) {

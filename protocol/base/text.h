@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -36,12 +37,22 @@ std::string_view trim(std::string_view text);
 std::string lower(std::string_view text);
 /// The non-empty pieces between any of `separators`.
 std::vector<std::string_view> split(std::string_view text, std::string_view separators);
+/// `items`, with `separator` between them.
+std::string joined(const std::vector<std::string>& items, std::string_view separator = ", ");
 /// Returns whether `word` is one of the space-separated `words`.
 bool is_among(std::string_view word, std::string_view words);
 /// The start of `text`, with at most `most` bytes and no broken character.
 std::string_view shortened(std::string_view text, std::size_t most);
 /// Decimal digits only: no sign, no octal, no overflow.
 std::optional<std::int64_t> parse_number(std::string_view text);
+
+/// Returns 16 hex digits that depend on all of `text`, and are the same in every version.
+std::string fingerprint(std::string_view text);
+
+template <class T, class Item>
+bool has(const std::vector<T>& items, const Item& item) {
+  return std::find(items.begin(), items.end(), item) != items.end();
+}
 
 /// `at` in UTC, by a strftime pattern.
 std::string format_utc(WallTime at, const char* pattern = "%Y-%m-%d %H:%M:%S UTC");

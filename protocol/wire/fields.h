@@ -25,6 +25,7 @@ void fields(Is<HoldInfo> auto& m, auto&& field) {
   field("node", m.node);
   field("created", m.created);
   field("waiting", m.waiting);
+  field("by_agents_user", m.by_agents_user);
 }
 
 void fields(Is<WaiterInfo> auto& m, auto&& field) {
@@ -233,11 +234,13 @@ void fields(Is<Post> auto& m, auto&& field) {
 void fields(Is<Unpost> auto& m, auto&& field) {
   field("topic", m.topic);
   field("id", m.id);
+  field("part", m.part);
 }
 
 void fields(Is<ReadNotes> auto& m, auto&& field) {
   field("topic", m.topic);
   field("cursor", m.cursor);
+  field("id", m.id);
 }
 
 }  // namespace nodelock

@@ -2,14 +2,14 @@
 
 #include <set>
 
+#include "protocol/base/limits.h"
+
 namespace nodelock::fleet {
 
 namespace {
 
 constexpr std::size_t notes_per_page = 500;
 constexpr std::size_t most_cleaned = 32;
-/// A note that has fallen silent gets a deadline, this long after someone first noticed.
-constexpr Micros keep_silent = 30 * 24h;
 
 /// Returns nullopt if there is no note, or its deadline has certainly passed. A note that cannot be
 /// read has no text, so that a damaged pause is not taken for none.
@@ -117,8 +117,14 @@ Unposting::Unposting(EtcdParts& etcd, Unpost request)
   read();
 }
 
+kv::Range Unposting::meant() const {
+  const std::string id = etcd_.keys.notes(request_.topic) + request_.id + '\0';
+  if (!request_.part) return kv::under(id);
+  return {id + *request_.part, id + *request_.part + '\0'};
+}
+
 void Unposting::read() {
-  kv::Range notes = kv::under(etcd_.keys.notes(request_.topic) + request_.id + '\0');
+  kv::Range notes = meant();
   notes.limit = most_cleaned;
   ask(kv::Read{{notes}}, Timing::with_time_if_found,
       [this](const kv::Reply& reply, FleetTime time) { remove(reply.ranges[0], time); });
@@ -137,10 +143,7 @@ void Unposting::remove(const kv::Found& notes, FleetTime time) {
   }
   const bool is_all = notes.count == std::ssize(notes.entries);
   // Without this, a note that was created since the read would be left.
-  if (notes.entries.empty()) {
-    const kv::Range all = kv::under(keys.notes(request_.topic) + request_.id + '\0');
-    swap.conditions.emplace_back(kv::Empty{all.key, all.end});
-  }
+  if (notes.entries.empty()) swap.conditions.emplace_back(kv::Empty{meant().key, meant().end});
   ask(swap, Timing::without_time, [this, is_all](const kv::Reply& reply, FleetTime) {
     reply.succeeded&& is_all ? finish(answer_) : read();
   });
@@ -148,9 +151,10 @@ void Unposting::remove(const kv::Found& notes, FleetTime time) {
 
 NoteScan::NoteScan(EtcdParts& etcd, const ReadNotes& request)
     : MultiCallRequest(etcd), topic_(request.topic) {
+  const std::string only = request.id ? *request.id + '\0' : "";
   const auto from_cursor = [&](const std::string& prefix, bool keys_only) {
-    return kv::Range{prefix + request.cursor.text, kv::under(prefix).end, notes_per_page + 1,
-                     keys_only};
+    return kv::Range{prefix + std::max(request.cursor.text, only), kv::under(prefix + only).end,
+                     notes_per_page + 1, keys_only};
   };
   ask(kv::Read{{from_cursor(etcd.keys.notes(topic_), false),
                 from_cursor(etcd.keys.signs_of_life(topic_), true)}},
@@ -186,7 +190,7 @@ void NoteScan::take_page(const kv::Reply& reply, FleetTime time) {
     Note& added = page.notes.emplace_back(shown(suffix, *note, time.now));
     if (note->silent_after) added.silent = !alive.contains(suffix);
     if (added.silent == true && !note->deadline) {
-      note->deadline = time.now + keep_silent;
+      note->deadline = time.now + limits::keep_silent_note;
       clean(entry, kv::Put{entry.key, encode(*note)});
     }
   }

@@ -40,6 +40,7 @@ class Unposting final : public MultiCallRequest {
   Unposting(EtcdParts& etcd, Unpost request);
 
  private:
+  kv::Range meant() const;
   void read();
   void remove(const kv::Found& notes, FleetTime time);
 

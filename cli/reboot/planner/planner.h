@@ -5,13 +5,9 @@
 #include "cli/reboot/planner/plan.h"
 #include "protocol/base/back_off.h"
 #include "protocol/base/failure.h"
+#include "protocol/base/text.h"
 
 namespace nodelock::reboot {
-
-template <class T>
-bool has(const std::vector<T>& items, const T& item) {
-  return std::find(items.begin(), items.end(), item) != items.end();
-}
 
 /// Returns how many slots the settings give `lock`, or 0 if it is not the lock of one of the
 /// groups.
