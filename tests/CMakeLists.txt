@@ -18,7 +18,7 @@ function(nodelock_simulation folder program)
   nodelock_target(${program} sim_${folder})
 endfunction()
 
-nodelock_simulation(local nodelock-sim agent)
+nodelock_simulation(local nodelock-sim local)
 nodelock_simulation(reboot nodelock-sim-reboot coordinator agent)
 nodelock_simulation(fleet nodelock-sim-fleet fleet)
 add_executable(nodelock-model-check sim/model_check.cpp)

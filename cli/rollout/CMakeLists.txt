@@ -1,1 +1,2 @@
-nodelock_layer(rollout PURE USES base)
+find_library(cctz cctz REQUIRED)
+nodelock_layer(rollout PURE USES client_core LIBRARIES ${cctz})

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "cli/rollout/calendar.h"
 #include "protocol/base/messages.h"
 
 namespace nodelock::rollout {
@@ -17,6 +18,8 @@ struct Group {
 /// The settings that nodelock-reboot and nodelock-fleetlock have in common.
 struct SlotSettings {
   std::string fleet_socket;
+  Calendar calendar;
+  std::string zone_name = "UTC";
   std::string lock = "reboot";
   Millis lock_ttl = 1h;
   Millis release_delay{};

@@ -31,6 +31,11 @@ def window(box, *words, code=None):
      ["01T00:00:59Z", "01T12:15:00Z"]),
     (["--window", "Fri 22:00-Mon 06:00"], ["05T22:00:00Z", "07T12:00:00Z", "01T05:59:59Z"],
      ["05T21:59:59Z", "01T06:00:00Z", "03T23:00:00Z"]),
+    (["--window", "2nd Tue 22:00-02:00"], ["09T22:00:00Z", "10T01:59:59Z"],
+     ["02T22:00:00Z", "16T22:00:00Z", "03T01:00:00Z"]),
+    (["--window", "LAST sat 01:00 4h"], ["27T04:59:59Z"], ["20T02:00:00Z", "27T05:00:00Z"]),
+    (["--window", "first, 3rd Mon 9-17"], ["01T09:00:00Z", "15T16:00:00Z"], ["08T10:00:00Z"]),
+    (["--window", "5th Sun 22:00-02:00"], ["01T01:00:00Z"], ["29T01:00:00Z"]),
     (["--window", "FRI 02:00 2H"], ["05T03:59:59Z"], ["05T04:00:00Z", "04T03:00:00Z"]),
     (["--start-time", "12pm", "--end-time", "21:00:30"], ["01T21:00:30Z"], ["01T11:59:59Z"]),
 ])
@@ -44,6 +49,8 @@ def test_inside_and_outside(box, flags, inside, outside):
     ("02:15-02:45", "03-28T12:00:00Z", ["03-30T02:15:00+02:00 30m", "03-31T02:15:00+02:00 30m"]),
     ("02:30-04:00", "03-28T12:00:00Z", ["03-29T03:00:00+02:00 1h", "03-30T02:30:00+02:00 1h30m"]),
     ("02:15-02:45", "10-24T12:00:00Z", ["10-25T02:15:00+02:00 30m", "10-25T02:15:00+01:00 30m"]),
+    ("5th Tue 01:00 1h", "07-01T00:00:00Z",
+     ["09-29T01:00:00+02:00 1h", "12-29T01:00:00+01:00 1h"]),
     ("Sun 01:00-04:00", "10-24T12:00:00Z", ["10-25T01:00:00+02:00 4h", "11-01T01:00:00+01:00 3h"]),
 ])
 def test_the_local_clock_rules_over_daylight_saving(box, text, at, openings):
@@ -55,6 +62,7 @@ def test_the_local_clock_rules_over_daylight_saving(box, text, at, openings):
 @pytest.mark.parametrize("flag, names", [
     ("--time-zone=Mars/Olympus", "Mars/Olympus"), ("--window=Mox 1:00-2:00", "Mox"),
     ("--window=25:00-02:00", "25:00"), ("--window=10:00-10:00", "empty"), ("--window=Mon", "Mon"),
+    ("--window=2nd 1:00-2:00", "no day"), ("--window=6th Tue 1:00-2:00", "6th"),
     ("--reboot-days=7", "'7'"), ("--reboot-days=", "empty"), ("--start-time=13pm", "13pm"),
     ("--end-time=9:5", "9:5"), ("--freeze=2026-02-30", "2026-02-30"),
     ("--freeze=2027-01-03..2026-12-20", "before"), ("--lock-ttl=0", "--on-expiry halt"),

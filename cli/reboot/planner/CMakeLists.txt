@@ -1,2 +1,1 @@
-find_library(cctz cctz REQUIRED)
-nodelock_layer(planner PURE USES rollout LIBRARIES ${cctz})
+nodelock_layer(planner PURE USES rollout)

@@ -4,12 +4,13 @@
 #include <string>
 #include <vector>
 
-#include "cli/reboot/planner/calendar.h"
 #include "cli/rollout/groups.h"
 
 namespace nodelock::reboot {
 
+using rollout::Calendar;
 using rollout::Group;
+using rollout::Seconds;
 
 struct Settings : rollout::SlotSettings {
   std::string socket;
@@ -21,8 +22,6 @@ struct Settings : rollout::SlotSettings {
   std::string sentinel = "/run/reboot-required";
   std::string sentinel_command;
   std::int64_t max_repeats = 3;
-  Calendar calendar;
-  std::string zone_name = "UTC";
   Millis jitter{};
   Millis min_interval = 1h;
   std::vector<std::string> blockers;

@@ -3,7 +3,6 @@
 #include <array>
 #include <filesystem>
 
-#include "cli/reboot/settings/time_zone.h"
 #include "cli/rollout/flags/slot_flags.h"
 #include "protocol/base/limits.h"
 #include "protocol/client/client.h"
@@ -12,6 +11,10 @@
 
 namespace nodelock::reboot {
 namespace {
+
+using rollout::Days;
+using rollout::parse_days;
+using rollout::parse_time_of_day;
 
 constexpr const char* footer = R"(Commands:
   (none)    Run as a service; with --once, make one pass
@@ -142,9 +145,7 @@ void declare_when(Options& options, Settings& s, KuredWindow& kured) {
                "Instead: exit 0 means needed, 1 not");
   options.number("--max-repeats", s.max_repeats,
                  "Fail after this many reboots that did not clear the sentinel (3)", 1);
-  options.repeated(
-      "--window", "TEXT", "Reboot only then, as in 'Mon..Thu 22:00-02:00'",
-      [&](const std::string& text) { s.calendar.add_window(text); }, Options::EmptyList::refused);
+  rollout::declare_calendar(options, s);
   options.repeated(
       "--reboot-days", "DAYS", "kured's window: its days",
       [&](const std::string& text) { kured.days = kured.days.value_or(Days()) | parse_days(text); },
@@ -153,13 +154,6 @@ void declare_when(Options& options, Settings& s, KuredWindow& kured) {
                 [&](const std::string& text) { kured.start = parse_time_of_day(text); });
   options.value("--end-time", "TIME", "kured's window: its last second",
                 [&](const std::string& text) { kured.end = parse_time_of_day(text); });
-  options.value("--time-zone", "ZONE", "The zone of windows and freezes (UTC)",
-                [&](const std::string& name) {
-                  s.calendar.set_zone(load_zone(name));
-                  s.zone_name = name;
-                });
-  options.repeated("--freeze", "DATES", "No reboot on these days, as in 2026-12-20..2027-01-03",
-                   [&](const std::string& text) { s.calendar.add_freeze(text); });
   options.duration("--jitter", s.jitter,
                    "Start at this node's own offset into the window, up to this much (0)");
   options.duration("--min-interval", s.min_interval, "The least time between reboots (1h)");
@@ -266,7 +260,7 @@ CommandLine::CommandLine(std::vector<std::string> words, const std::optional<std
   options.text("--reason", "TEXT", reason, "For request and pause: why");
   options.flag("--now", now, "For request: skip the window, the jitter and the interval");
   options.value("--at", "RFC3339", "For window: instead of now",
-                [&](const std::string& given) { at = parse_rfc3339(given); });
+                [&](const std::string& given) { at = rollout::parse_rfc3339(given); });
   options.number("--next", next, "For window: how many openings to print (1)", 0, 1000);
   options.parse(arguments);
   check_usage(*this);

@@ -4,7 +4,7 @@
 
 #include <cerrno>
 
-#include "cli/reboot/settings/time_zone.h"
+#include "cli/rollout/flags/time_zone.h"
 #include "protocol/base/failure.h"
 #include "protocol/base/text.h"
 #include "protocol/os/system.h"
@@ -56,7 +56,7 @@ void Config::refresh(bool hup) {
 
   try {
     Calendar& calendar = line_.settings.calendar;
-    const cctz::time_zone zone = load_zone(line_.settings.zone_name);
+    const cctz::time_zone zone = rollout::load_zone(line_.settings.zone_name);
     if (zone != calendar.zone()) ++version_;
     calendar.set_zone(zone);
   } catch (const Failure&) {

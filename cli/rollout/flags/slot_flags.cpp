@@ -1,5 +1,6 @@
 #include "cli/rollout/flags/slot_flags.h"
 
+#include "cli/rollout/flags/time_zone.h"
 #include "protocol/base/limits.h"
 #include "protocol/os/system.h"
 
@@ -29,6 +30,20 @@ void add_groups(std::vector<Group>& groups, std::string_view text) {
     add_group(groups, {name, Options::number_from(std::string(trim(item.substr(colon + 1))), 1,
                                                   limits::slots)});
   }
+}
+
+void declare_calendar(Options& options, SlotSettings& settings) {
+  options.repeated(
+      "--window", "TEXT", "Reboot only then, as in 'Mon..Thu 22:00-02:00'",
+      [&](const std::string& text) { settings.calendar.add_window(text); },
+      Options::EmptyList::refused);
+  options.value("--time-zone", "ZONE", "The zone of windows and freezes (UTC)",
+                [&](const std::string& name) {
+                  settings.calendar.set_zone(load_zone(name));
+                  settings.zone_name = name;
+                });
+  options.repeated("--freeze", "DATES", "No reboot on these days, as in 2026-12-20..2027-01-03",
+                   [&](const std::string& text) { settings.calendar.add_freeze(text); });
 }
 
 void declare_slot_terms(Options& options, SlotSettings& settings) {

@@ -1,4 +1,5 @@
-// The flags about groups and slots, which nodelock-reboot and nodelock-fleetlock both take.
+// The flags about groups, slots and windows, which nodelock-reboot and nodelock-fleetlock both
+// take.
 #pragma once
 
 #include "cli/rollout/groups.h"
@@ -11,6 +12,8 @@ void add_groups(std::vector<Group>& groups, std::string_view text);
 /// Throws Failure(invalid) if `groups` has the group with another number of slots.
 void add_group(std::vector<Group>& groups, const Group& group);
 
+/// Declares --window, --time-zone and --freeze.
+void declare_calendar(Options& options, SlotSettings& settings);
 /// Declares --lock-ttl, --lock-release-delay, --on-expiry and --fleet-socket.
 void declare_slot_terms(Options& options, SlotSettings& settings);
 

@@ -7,7 +7,7 @@ namespace nodelock::sim {
 namespace {
 
 Config with_calendar(Config config, bool frozen) {
-  reboot::Calendar calendar;
+  rollout::Calendar calendar;
   for (Micros from{}; config.has_windows && from < 24h; from += window_cycle)
     calendar.add_window(format("{}:00 {}m", from / 1h, window_length / 1min));
   if (frozen) calendar.add_freeze("1960-01-01..2100-01-01");

@@ -1,4 +1,4 @@
-#include "cli/reboot/planner/calendar.h"
+#include "cli/rollout/calendar.h"
 
 #include <algorithm>
 #include <array>
@@ -8,7 +8,7 @@
 #include "protocol/base/failure.h"
 #include "protocol/base/text.h"
 
-namespace nodelock::reboot {
+namespace nodelock::rollout {
 namespace {
 
 using SystemTime = cctz::time_point<Seconds>;
@@ -93,6 +93,33 @@ Seconds length_until(Days days, Seconds from, std::string_view closes) {
   return length >= 0s ? length : length + one_week;
 }
 
+/// Returns the bit of Weeks that a word such as `2nd`, `second` or `last` stands for.
+std::optional<std::size_t> week_named(std::string_view word) {
+  constexpr std::array<std::string_view, 6> names{"last",      "1st first",  "2nd second",
+                                                  "3rd third", "4th fourth", "5th fifth"};
+  for (std::size_t week = 0; week < names.size(); ++week) {
+    if (is_among(lower(word), names.at(week))) return week;
+  }
+  return std::nullopt;
+}
+
+/// Removes the words for weeks, as in `1st,3rd`, from the start of `text`.
+Weeks take_weeks(std::string_view& text) {
+  Weeks weeks;
+  for (const std::string_view word : split(text, ", \t")) {
+    const auto week = week_named(word);
+    if (!week) break;
+    weeks.set(*week);
+    text.remove_prefix(word.data() + word.size() - text.data());
+  }
+  return weeks;
+}
+
+bool falls_in(Weeks weeks, cctz::civil_day day) {
+  const bool is_last = (day + 7).month() != day.month();
+  return weeks.test((day.day() + 6) / 7) || (is_last && weeks.test(0));
+}
+
 }  // namespace
 
 Days parse_days(std::string_view text) {
@@ -139,9 +166,9 @@ WallTime parse_rfc3339(const std::string& text) {
   return to_wall(at);
 }
 
-void Calendar::add(Days days, Seconds from, Seconds to) {
+void Calendar::add(Days days, Seconds from, Seconds to, Weeks weeks) {
   for (int day = 0; day < 7; ++day) {
-    if (days.test(day)) spans_.push_back({day * one_day + from, day * one_day + to});
+    if (days.test(day)) spans_.push_back({day * one_day + from, day * one_day + to, weeks});
   }
 }
 
@@ -149,11 +176,14 @@ void Calendar::add_window(std::string_view text) {
   const auto refuse = [&](std::string_view why) {
     return Failure(Code::invalid, format("the window '{}' {}", text, why));
   };
-  const auto [day_names, times] = days_and_time(trim(text));
+  std::string_view weekly = text;
+  const Weeks weeks = take_weeks(weekly);
+  const auto [day_names, times] = days_and_time(trim(weekly));
+  if (weeks.any() && day_names.empty()) throw refuse("names no day, as '2nd Tue 22:00-02:00' does");
   const bool has_end = times.find('-') != std::string_view::npos;
   const auto [opens, rest] = has_end ? range_of(times, "-") : time_and_length(times);
   if (rest.empty())
-    throw refuse("is not like 'Mon..Thu 22:00-02:00', 'Fri 22:00-Mon 06:00' or 'Fri 02:00 2h'");
+    throw refuse("is not like 'Mon..Thu 22:00-02:00', 'Fri 22:00-Mon 06:00' or '2nd Fri 02:00 2h'");
   if (!has_end && parse_number(rest)) throw refuse("has a length without a unit, such as h or m");
 
   const Days days = day_names.empty() ? Days().set() : parse_days(day_names);
@@ -162,7 +192,7 @@ void Calendar::add_window(std::string_view text) {
       has_end ? length_until(days, from, rest) : std::chrono::floor<Seconds>(parse_duration(rest));
   if (length == 0s) throw refuse("is empty; a whole day is 00:00-24:00");
   if (length > one_week) throw refuse("is longer than a week");
-  add(days, from, from + length);
+  add(days, from, from + length, weeks.any() ? weeks : ~weeks);
 }
 
 void Calendar::add_kured_window(Days days, Seconds start, Seconds end) {
@@ -187,8 +217,11 @@ Seconds Calendar::into_week(WallTime at) const {
 
 bool Calendar::is_open(WallTime at) const {
   const Seconds time = into_week(at);
+  const cctz::civil_second local = cctz::convert(to_system(at), zone_);
   return spans_.empty() || std::any_of(spans_.begin(), spans_.end(), [&](const Span& span) {
-           return (time - span.from + one_week) % one_week < span.to - span.from;
+           const Seconds open_for = (time - span.from + one_week) % one_week;
+           return open_for < span.to - span.from &&
+                  falls_in(span.weeks, cctz::civil_day(local - open_for.count()));
          });
 }
 
@@ -196,8 +229,10 @@ std::optional<WallTime> Calendar::next_change(WallTime at) const {
   if (spans_.empty()) return std::nullopt;
   const bool open = is_open(at);
   // Hop to whichever comes first, an edge of a span or a jump of the local clock. A weekly window
-  // that such a jump skips comes back within three weeks.
-  for (WallTime hop = to_wall(to_system(at)); hop < at + 3 * one_week;) {
+  // that such a jump skips comes back within three weeks, and a fifth Tuesday within a year.
+  const bool is_weekly =
+      std::all_of(spans_.begin(), spans_.end(), [](const Span& span) { return span.weeks.all(); });
+  for (WallTime hop = to_wall(to_system(at)); hop < at + (is_weekly ? 3 : 53) * one_week;) {
     const Seconds time = into_week(hop);
     Seconds step = one_week;
     for (const Span& span : spans_) {
@@ -259,4 +294,4 @@ std::string Calendar::show(WallTime at) const {
   return cctz::format("%Y-%m-%dT%H:%M:%S%Ez", to_system(at), zone_);
 }
 
-}  // namespace nodelock::reboot
+}  // namespace nodelock::rollout

@@ -1,4 +1,4 @@
-#include "cli/reboot/settings/time_zone.h"
+#include "cli/rollout/flags/time_zone.h"
 
 #include <cctz/zone_info_source.h>
 
@@ -22,7 +22,7 @@ Source open_without_hash(const std::string& name,
 
 cctz_extension::ZoneInfoSourceFactory cctz_extension::zone_info_source_factory = open_without_hash;
 
-namespace nodelock::reboot {
+namespace nodelock::rollout {
 
 cctz::time_zone load_zone(const std::string& given) {
   std::string name = given;
@@ -43,4 +43,4 @@ cctz::time_zone load_zone(const std::string& given) {
   return zone;
 }
 
-}  // namespace nodelock::reboot
+}  // namespace nodelock::rollout

@@ -1,4 +1,5 @@
-// When a reboot may start: weekly windows and frozen dates, by the clock of one time zone.
+// When a reboot may start: weekly or monthly windows, and frozen dates, by the clock of one time
+// zone.
 #pragma once
 
 #include <cctz/civil_time.h>
@@ -12,9 +13,11 @@
 
 #include "protocol/base/time.h"
 
-namespace nodelock::reboot {
+namespace nodelock::rollout {
 
 using Days = std::bitset<7>;  ///< from Sunday
+/// Which of a month's Tuesdays, say: bits 1 to 5 count from the first, and bit 0 is the last.
+using Weeks = std::bitset<6>;
 using Seconds = std::chrono::seconds;
 
 // These throw Failure(invalid), which names what was wrong.
@@ -30,8 +33,8 @@ class Calendar {
   void set_zone(cctz::time_zone zone) { zone_ = zone; }
 
   // These throw Failure(invalid) too.
-  /// `Mon..Thu 22:00-02:00`, `Fri 22:00-Mon 06:00` or `Fri 02:00 2h`. A window belongs to the day
-  /// on which it opens, and excludes its end.
+  /// `Mon..Thu 22:00-02:00`, `Fri 22:00-Mon 06:00`, `Fri 02:00 2h` or `2nd Tue 22:00-02:00`. A
+  /// window belongs to the day on which it opens, and excludes its end.
   void add_window(std::string_view text);
   /// As kured has it: the end is included, and over midnight each part goes by its own day.
   void add_kured_window(Days days, Seconds start, Seconds end);
@@ -60,13 +63,14 @@ class Calendar {
   struct Span {
     Seconds from;
     Seconds to;
+    Weeks weeks;  ///< in which it opens
   };
   struct Freeze {
     cctz::civil_day first;
     cctz::civil_day last;
   };
 
-  void add(Days days, Seconds from, Seconds to);
+  void add(Days days, Seconds from, Seconds to, Weeks weeks = Weeks().set());
   Seconds into_week(WallTime at) const;
   WallTime start_of(cctz::civil_day day) const;
 
@@ -75,4 +79,4 @@ class Calendar {
   std::vector<Freeze> freezes_;
 };
 
-}  // namespace nodelock::reboot
+}  // namespace nodelock::rollout
