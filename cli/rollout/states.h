@@ -43,12 +43,21 @@ enum class Cause : std::uint8_t {
   loop,
   config,
   storage,
+  // Of `deferred`, `recovering` and `failed`, in that order.
+  after,
+  soak,
+  action,
 };
 
 constexpr auto names_of(Cause) {
   return words("window", "freeze", "pause", "interval", "jitter", "blocker", "inhibitor", "lock",
                "slot", "unavailable", "sentinel", "hook", "reboot_command", "no_reboot", "health",
-               "loop", "config", "storage");
+               "loop", "config", "storage", "after", "soak", "action");
+}
+
+constexpr std::optional<Cause> released_word(Cause cause) {
+  if (cause == Cause::soak) return std::nullopt;
+  return cause == Cause::after ? Cause::slot : cause == Cause::action ? Cause::hook : cause;
 }
 
 }  // namespace nodelock::rollout

@@ -1,1 +1,1 @@
-nodelock_layer(board USES rollout client)
+nodelock_layer(board USES rollout client program)

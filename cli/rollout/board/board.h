@@ -1,43 +1,41 @@
-// A roll-out's notes on the fleet's board: a row for each node, the orders, and the last attempts.
-// They only inform. The locks decide who may reboot.
+// Reads and writes a roll-out's notes, and waits for each answer.
 #pragma once
 
-#include "cli/rollout/orders.h"
-#include "cli/rollout/rows.h"
+#include "cli/rollout/notes.h"
+#include "cli/rollout/survey.h"
 #include "protocol/client/client.h"
 
 namespace nodelock::rollout {
 
-/// Every call but orders_for() throws Failure if the fleet agent refuses, or does not answer.
+/// Every call throws Failure if the fleet agent refuses, or does not answer.
 class Board {
  public:
-  /// An empty `group` means the whole fleet. An empty `id` means the agent's own node.
-  using Name = std::optional<std::string>;
-
-  explicit Board(Client client) : client_(std::move(client)) {}
+  Board(Client client, std::string lock) : client_(std::move(client)), lock_(std::move(lock)) {}
   Client& client() { return client_; }
 
-  /// With `silent_after`, the row counts as silent unless it is posted again within that time.
-  void post(const Row& row, std::optional<Millis> silent_after, const Name& id = {});
-  void post(const NodeAttempt& attempt, const Name& id = {});
-  std::vector<PostedRow> rows();
-  /// Oldest first.
+  Picture picture();
+  FleetOrders orders();
   std::vector<NodeAttempt> attempts();
-  void forget(const std::string& id);
+  std::vector<LoggedOrder> logged_orders();
 
-  /// Returns the pause that stands, which may be an earlier, longer one.
-  FleetPause pause(const Name& group, Millis length, const std::string& reason);
-  std::vector<FleetPause> pauses();
-  bool unpause(const FleetPause& pause);
-  void order_resume(const Name& group);
-  FleetOrders orders_for(const std::vector<std::string>& groups);
+  Note post(const Post& note);
+  /// Returns whether there was something to remove.
+  bool remove(const Unpost& note);
+  void remove_row(const PostedRow& posted);
+  /// Adds an order of this process's user to the log. A failure is only a warning, since the order
+  /// itself has been given.
+  void log(const std::string& verb, const std::string& subject, const std::string& detail = "");
 
  private:
   template <class R>
   typename R::Answer ask(const R& request);
-  std::vector<Note> notes(const std::string& topic);
+  std::vector<Note> history_notes();
 
   Client client_;
+  std::string lock_;
 };
+
+/// The person who runs this process, also through sudo, and the present time.
+Author present_author();
 
 }  // namespace nodelock::rollout

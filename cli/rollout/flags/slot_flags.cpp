@@ -9,11 +9,19 @@ namespace nodelock::rollout {
 void add_group(std::vector<Group>& groups, const Group& group) {
   for (const Group& other : groups) {
     if (other.name != group.name) continue;
-    if (other.slots == group.slots) return;
+    if (other == group) return;
     throw Failure(Code::invalid, format("the group {} is given both {} and {} slots", group.name,
-                                        other.slots, group.slots));
+                                        other.limit_text(), group.limit_text()));
   }
   groups.push_back(group);
+}
+
+void set_limit(Group& group, std::string_view text) {
+  text = trim(text);
+  group.is_share = text.ends_with('%');
+  if (group.is_share) text.remove_suffix(1);
+  group.slots =
+      Options::number_from(std::string(trim(text)), 1, group.is_share ? 100 : limits::slots);
 }
 
 void add_groups(std::vector<Group>& groups, std::string_view text) {
@@ -24,11 +32,13 @@ void add_groups(std::vector<Group>& groups, std::string_view text) {
     const std::string name(trim(item.substr(0, colon)));
     if (colon == std::string_view::npos || name.empty() ||
         name.find_first_of(" \t") != std::string::npos) {
-      throw Failure(Code::invalid, format("'{}' is not like GROUP:N, such as rack1:2", item));
+      throw Failure(Code::invalid,
+                    format("'{}' is not like GROUP:N, such as rack1:2 or rack1:50%", item));
     }
     validate(Status{.name = name});
-    add_group(groups, {name, Options::number_from(std::string(trim(item.substr(colon + 1))), 1,
-                                                  limits::slots)});
+    Group group{name};
+    set_limit(group, item.substr(colon + 1));
+    add_group(groups, group);
   }
 }
 
@@ -58,8 +68,9 @@ void declare_slot_terms(Options& options, SlotSettings& settings) {
                 });
   options.duration("--lock-release-delay", settings.release_delay,
                    "Keep the locks this long after a good reboot (0)");
-  options.choice("--on-expiry", settings.on_expiry,
-                 "If a node does not come back healthy: free the locks, or halt them");
+  options.choice(
+      "--on-expiry", settings.on_expiry,
+      "If a node does not come back healthy: free its slots, halt its groups, or keep counting it");
   options.value("--fleet-socket", "PATH", "The fleet agent's socket", [&](const std::string& path) {
     socket_address(path);
     settings.fleet_socket = path;

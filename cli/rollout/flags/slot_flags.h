@@ -7,6 +7,8 @@
 
 namespace nodelock::rollout {
 
+/// Reads a number, or a share such as `25%`. Throws Failure(invalid).
+void set_limit(Group& group, std::string_view text);
 /// Reads GROUP:N, or several with commas between them. Throws Failure(invalid).
 void add_groups(std::vector<Group>& groups, std::string_view text);
 /// Throws Failure(invalid) if `groups` has the group with another number of slots.
