@@ -9,11 +9,6 @@ namespace {
 /// How long to wait for an order that is being written.
 constexpr Millis order_pause = 50ms;
 
-Verdict preparing() {
-  return {.state = NodeState::preparing,
-          .text = "the locks are held, and the node is being prepared for its reboot"};
-}
-
 Verdict started(const char* text) { return {.state = NodeState::rebooting, .text = text}; }
 
 }  // namespace
@@ -28,9 +23,12 @@ bool awaits_reboot(const State& state, const std::optional<Stamp>& command_run_f
 /// If an attempt is open, the new attempt takes over its holds, and its duty to run the hooks and
 /// health checks.
 Planner::Decision Planner::begin_attempt(const Verdict& verdict) {
+  const Need needed = *need();
   Attempt next{.began = now_,
-               .reason = need()->reason,
+               .reason = needed.reason,
                .kernel = seen_.kernel,
+               .by = needed.by,
+               .action = needed.action,
                .owner = format("reboot-{:016x}", seen_.random),
                .lock = settings_.lock,
                .ttl = settings_.lock_ttl};
@@ -41,19 +39,34 @@ Planner::Decision Planner::begin_attempt(const Verdict& verdict) {
     next.ttl = std::max(next.ttl, open->ttl);
     next.drained = open->drained;
     next.booted = open->booted;
+    next.began_down = open->drained || open->booted;
+    next.left_at = open->left_at;
+    next.returned_at = open->returned_at;
   }
   state_.attempt = std::move(next);
   state_.last_owner = attempt().owner;
   pass_ = {.trigger = pass_.is_service() ? Trigger::order : pass_.trigger,
            .purpose = pass_.purpose,
            .phase = Phase::choosing,
-           .waiting_since = now_.boot};
+           .waiting_since = now_.boot,
+           .last_seen_full = now_.boot,
+           .looks = pass_.looks};
   enter(Step::locking);
   // A sleep of no length makes the driver store the attempt, and makes `status` stop here.
   return {{Kind::sleep}, verdict};
 }
 
+Verdict Planner::while_preparing() const {
+  const std::string work =
+      attempt().action.empty() ? "its reboot" : "the action " + attempt().action;
+  return {.state = NodeState::preparing,
+          .text = format("the locks are held, and the node is being prepared for {}", work)};
+}
+
 void Planner::enter(Step step) {
+  if (const auto& left = attempt().left_at;
+      left && step >= Step::soaking && attempt().step < Step::soaking)
+    attempt().out_of_service = to_millis(left->age(now_));
   attempt().step = step;
   attempt().at = now_;
   attempt().hooks_done.clear();
@@ -80,14 +93,28 @@ Planner::Decision Planner::prepare() {
   if (const auto against = pass_.trouble ? pass_.trouble : reason_to_stop())
     return abort_for(*against);
   if (!attempt().hooks_ended) {
-    if (const auto hook = next_hook(Stage::pre_reboot, preparing())) return *hook;
+    if (const auto hook = next_hook(Stage::pre_reboot, while_preparing())) return *hook;
     if (pass_.trouble) return abort_for(*pass_.trouble);
     attempt().hooks_ended = now_;
   }
-  if (delay_left() > 0s) return sleep_until(now_.boot + delay_left(), preparing());
-  if (seen_.config_still_at) return sleep_until(*seen_.config_still_at, preparing());
+  if (delay_left() > 0s) return sleep_until(now_.boot + delay_left(), while_preparing());
+  if (seen_.config_still_at) return sleep_until(*seen_.config_still_at, while_preparing());
+  if (const auto decision = commit()) return *decision;
   attempt().ttl = std::max(attempt().ttl, settings_.lock_ttl);
-  return {{.kind = Kind::renew_locks, .span = settings_.lock_ttl}, preparing()};
+  return {{.kind = Kind::renew_locks, .span = settings_.lock_ttl}, while_preparing()};
+}
+
+/// Makes the row say that the node reboots, if its groups still have room. The last look counts
+/// again, so of two nodes that commit at once, at least one sees the other.
+std::optional<Planner::Decision> Planner::commit() {
+  if (settings_.fleet() && !pass_.committed_at) {
+    if (!seen_.answers.rows) return Decision{{Kind::ask_rows}};
+    if (const auto against = cannot_ask(seen_.answers.rows->error, "which nodes are down"))
+      return abort_for(*against);
+    if (const auto against = crowded_group()) return abort_for(*against);
+    pass_.committed_at = now_.wall;
+  }
+  return post_row(Notice::reboot, while_preparing());
 }
 
 void Planner::on_renewal(const Completion& done) {
@@ -102,6 +129,7 @@ void Planner::on_renewal(const Completion& done) {
   }
   state_.failing = false;
   attempt().for_sentinel = state_.findings.needed_since.has_value();
+  if (const auto needed = need()) attempt().requests = needed->requests;
   enter(Step::rebooting);
   attempt().in_last_look = true;
   pass_.phase = Phase::storing_intent;
@@ -111,14 +139,15 @@ void Planner::on_renewal(const Completion& done) {
 Planner::Decision Planner::take_last_look() {
   if (const auto against = reason_to_stop()) return abort_for(*against);
   if (std::exchange(pass_.phase, Phase::last_look) == Phase::storing_intent)
-    return {{Kind::sleep}, preparing()};
-  if (now_.boot < pass_.sleep_until) return sleep_until(pass_.sleep_until, preparing());
-  if (seen_.config_still_at) return sleep_until(*seen_.config_still_at, preparing());
+    return {{Kind::sleep}, while_preparing()};
+  if (now_.boot < pass_.sleep_until) return sleep_until(pass_.sleep_until, while_preparing());
+  if (seen_.config_still_at) return sleep_until(*seen_.config_still_at, while_preparing());
 
   const auto [missing, against] = judge();
   if (missing) return {*missing};
   if (against) return abort_for(*against);
-  return {{.kind = Kind::reboot, .subject = settings_.reboot_command}, preparing()};
+  if (!attempt().action.empty()) return begin_action();
+  return {{.kind = Kind::reboot, .subject = settings_.reboot_command}, while_preparing()};
 }
 
 void Planner::on_reboot_command(const Completion& done) {
@@ -160,7 +189,10 @@ Planner::Decision Planner::await_reboot() {
   }
 
   const Orders& orders = seen_.orders;
-  const bool asked_again = orders.request && is_new(orders.request->at);
+  if (must_ask_for_requests()) return {{Kind::ask_fleet}};
+  const auto needed = need();
+  const bool asked_again = (orders.request && is_new(orders.request->at)) ||
+                           (needed && needed->youngest < attempt().at.age(now_));
   const bool resumed = orders.resume && is_new(*orders.resume);
   const bool cancelled = orders.cancel && is_new(*orders.cancel);
   const std::string no_reboot =
@@ -203,6 +235,7 @@ void Planner::call_off(const Verdict& why) {
   enter(attempt().drained ? Step::aborting : attempt().booted ? Step::checking : Step::releasing);
   pass_.trouble.reset();
   pass_.sleep_until = {};
+  pass_.committed_at.reset();
 }
 
 Planner::Decision Planner::abort_for(const Verdict& why) {

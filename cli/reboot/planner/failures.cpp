@@ -1,5 +1,6 @@
 // How a pass ends, and what is done about a failure: failed.d, the history, and backing off.
 #include "cli/reboot/planner/planner.h"
+#include "cli/rollout/history.h"
 #include "protocol/base/text.h"
 
 namespace nodelock::reboot {
@@ -101,20 +102,27 @@ void Planner::count(std::optional<FailureStreak>& back_off, const Verdict& why) 
 /// Adds the open attempt. Without one, it adds an entry for the present need.
 void Planner::add_to_history(Outcome outcome, const std::string& detail) {
   constexpr std::size_t detail_bytes = 512;
-  constexpr std::size_t most_history = 100;
-  const Attempt open = state_.attempt
-                           ? attempt()
-                           : Attempt{.at = now_, .reason = need()->reason, .kernel = seen_.kernel};
-  auto& history = state_.history;
-  history.push_back({.number = history.empty() ? 1 : history.back().number + 1,
-                     .reason = open.reason,
-                     .began = open.began.value_or(open.at).wall,
-                     .ended = now_.wall,
-                     .kernel_before = open.kernel,
-                     .kernel_after = open.booted ? std::optional(seen_.kernel) : std::nullopt,
-                     .outcome = outcome,
-                     .detail = std::string(shortened(detail, detail_bytes))});
-  if (history.size() > most_history) history.erase(history.begin());
+  Attempt open{.at = now_, .kernel = seen_.kernel};
+  if (state_.attempt) {
+    open = attempt();
+  } else if (const auto needed = need()) {
+    open.reason = needed->reason;
+    open.by = needed->by;
+    open.action = needed->action;
+  }
+  if (open.left_at && open.step < Step::soaking)
+    open.out_of_service = to_millis(open.left_at->age(now_));
+  rollout::add_to_history(state_.history,
+                          {.reason = open.reason,
+                           .began = open.began.value_or(open.at).wall,
+                           .ended = now_.wall,
+                           .kernel_before = open.kernel,
+                           .kernel_after = open.booted ? std::optional(seen_.kernel) : std::nullopt,
+                           .outcome = outcome,
+                           .detail = std::string(shortened(detail, detail_bytes)),
+                           .by = open.by,
+                           .action = open.action,
+                           .out_of_service = open.out_of_service});
 }
 
 }  // namespace nodelock::reboot

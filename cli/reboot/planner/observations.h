@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "cli/reboot/planner/state.h"
-#include "cli/rollout/orders.h"
+#include "cli/rollout/reporter.h"
 
 namespace nodelock::reboot {
 
@@ -31,16 +31,21 @@ struct Action {
     ask_sentinel,
     ask_blockers,
     ask_fleet,
+    ask_rows,  ///< rows that are no older than `span` will do
     look_at_locks,
     list_hooks,
     // These have a Completion.
     take_lock,
     renew_locks,
+    extend_slots,  ///< once, by their owner
     release_lock,
     resume_lock,
     run_hook,
     check_health,
     reboot,
+    run_action,
+    post_row,  ///< waits until the store has the row
+    ask_to_look,
     remove_spent_orders,
     sleep,
     end_pass,
@@ -52,6 +57,8 @@ struct Action {
   std::string subject;             ///< a hook's path, a command line, or the reason for a release
   Millis span{};                   ///< a wait, a sleep, or the delay of a release
   std::optional<Verdict> failure;  ///< for the hooks of abort.d and failed.d
+  std::int64_t slots = 1;          ///< for the lock of a group
+  std::vector<rollout::Look> looks;
 
   bool only_looks() const { return kind <= Kind::list_hooks; }
   bool is_same_work(const Action& other) const {
@@ -68,6 +75,7 @@ struct Completion {
   bool postponed = false;  ///< the reboot command was not run, because an order was being given
   bool never_ran = false;  ///< the command could not be started
   bool ended_by_shutdown = false;  ///< it died of a signal that a shutdown sends
+  bool had_expired = false;        ///< the hold that was to be released
 };
 
 struct Sentinel {
@@ -100,6 +108,7 @@ struct HookList {
 
 struct Orders {
   std::optional<RebootRequest> request;
+  std::optional<RebootRequest> action;
   std::optional<Pause> pause;
   std::optional<Stamp> cancel;
   std::optional<Stamp> resume;
@@ -109,13 +118,15 @@ struct Orders {
 };
 
 using rollout::FleetOrders;
+using rollout::Picture;
 
 /// What takes time to find out. It is forgotten at each wait and each hook.
 struct Answers {
   std::optional<Sentinel> sentinel;
   std::optional<Blockers> blockers;
   std::optional<std::map<LockName, LockView>> locks;
-  std::optional<FleetOrders> fleet;
+  std::shared_ptr<const Picture> rows;
+  std::shared_ptr<const FleetOrders> fleet;
 };
 
 struct Observations {
@@ -129,7 +140,9 @@ struct Observations {
   std::optional<Sentinel> sentinel_file;  ///< unless a command is asked in its place
   std::optional<Stamp> command_run_for;   ///< `at` of the last attempt that ran the reboot command
   std::string lost_hold;                  ///< why a hold that was being renewed is gone, if one is
-  std::string fleet_pause;                ///< as last seen, a few seconds ago at most
+  std::shared_ptr<const FleetOrders> fleet;  ///< as last read, if they ever were
+  rollout::Identity identity;
+  std::vector<std::string> actions;  ///< the names of those that can be run
   bool terminating = false;
   std::string kernel;
   double jitter_share = 0;  ///< this node's own, from 0 to 1

@@ -6,9 +6,8 @@
 #include "protocol/base/text.h"
 
 namespace nodelock::reboot {
-namespace {
 
-/// Returns whether `hold` may still be in the way after `wait`. A hold that is being renewed always
+/// A hold that is being renewed always
 /// seems to end soon. Only `run` and reboot scripts bind a hold to the boot without a process, and
 /// `run` will renew its hold.
 bool may_outlast(const HoldInfo& hold, Millis wait) {
@@ -19,7 +18,6 @@ bool may_outlast(const HoldInfo& hold, Millis wait) {
   return is_renewed && longest_life(hold) > wait;
 }
 
-/// "db is held by db1, db2"
 std::string short_holders(std::string_view name, const std::vector<HoldInfo>& holds) {
   constexpr std::size_t most_shown = 3;
   std::string text = format("{} is held by ", name);
@@ -29,8 +27,6 @@ std::string short_holders(std::string_view name, const std::vector<HoldInfo>& ho
   return holds.size() > most_shown ? text + " and more" : text;
 }
 
-}  // namespace
-
 std::vector<LockName> locks_of(const Settings& settings, const State& state) {
   std::set<LockName> locks{{false, settings.lock}};
   for (const Group& group : settings.groups) locks.insert({true, settings.lock_of(group.name)});
@@ -39,13 +35,6 @@ std::vector<LockName> locks_of(const Settings& settings, const State& state) {
     for (const std::string& slot : state.attempt->slots) locks.insert({true, slot});
   }
   return {locks.begin(), locks.end()};
-}
-
-std::int64_t slots_of(const Settings& settings, const LockName& lock) {
-  for (const Group& group : settings.groups) {
-    if (lock.fleet && lock.name == settings.lock_of(group.name)) return group.slots;
-  }
-  return 0;
 }
 
 Millis longest_life(const HoldInfo& hold) {
@@ -119,21 +108,6 @@ std::optional<Verdict> Planner::long_hold(const LockName& lock, const LockView& 
   return std::nullopt;
 }
 
-/// Returns a group that has no slot for this node: now, or perhaps not even `after_waiting`.
-std::optional<Verdict> Planner::full_group(std::optional<Millis> after_waiting) const {
-  for (const auto& [lock, view] : *seen_.answers.locks) {
-    const std::vector<HoldInfo>& all = view.status.holds;
-    if (slots_of(settings_, lock) == 0 || all.empty() || holds(view)) continue;
-    const auto staying = std::count_if(all.begin(), all.end(), [&](const HoldInfo& hold) {
-      return !after_waiting || may_outlast(hold, *after_waiting);
-    });
-    if (staying + std::ssize(view.status.waiters) < all.front().slots.value_or(1)) continue;
-    return deferred(Cause::slot, describe_holders(all, all.size()),
-                    short_holders(lock.name.substr(settings_.lock.size() + 1), all));
-  }
-  return std::nullopt;
-}
-
 /// Returns the holders that a pass would wait for, though they may not leave in time.
 std::optional<Verdict> Planner::outlasting_holders() const {
   const Millis wait = time_to_wait();
@@ -161,8 +135,8 @@ std::optional<Planner::Decision> Planner::obey_fleet_resume() const {
   if (halt.owner != state_.last_owner) return std::nullopt;
 
   if (!seen_.answers.fleet) return Decision{{Kind::ask_fleet}};
-  const auto& resumed_ago = seen_.answers.fleet->resumed_ago;
-  if (!resumed_ago || *resumed_ago > halt.ago.value_or(0ms) + clock_slack) return std::nullopt;
+  const rollout::FleetResume* resume = seen_.answers.fleet->last_resume_of(addressee());
+  if (resume == nullptr || resume->age > halt.ago.value_or(0ms) + clock_slack) return std::nullopt;
   return Decision{{Kind::resume_lock, {lock}}, halt_among(true)};
 }
 

@@ -8,6 +8,7 @@
 
 #include "cli/reboot/planner/observations.h"
 #include "cli/reboot/planner/settings.h"
+#include "cli/rollout/seniority.h"
 
 namespace nodelock::reboot {
 
@@ -25,8 +26,8 @@ enum class Purpose : std::uint8_t { act, report_only };
 /// `finishing`.
 ///
 ///   outside -> choosing -> asking -> preparing -> storing_intent -> last_look -> finishing
-///                  ^          |
-///                  giving_back
+///                  ^          |                                        |
+///                  giving_back                                  storing_action -> acting
 enum class Phase : std::uint8_t {
   outside,         ///< it has begun none; an open attempt is an earlier pass's
   choosing,        ///< it looks at the locks, and sleeps until they are worth asking for
@@ -35,8 +36,13 @@ enum class Phase : std::uint8_t {
   preparing,       ///< it holds every lock, runs pre-reboot.d, and renews the holds
   storing_intent,  ///< the last sync before the reboot
   last_look,       ///< it checks every condition, and stores nothing until the command has run
-  finishing,       ///< the command has been run, or the reboot is called off
+  storing_action,  ///< the sync that keeps an action from being run twice
+  acting,
+  finishing,  ///< the command has been run, or the reboot is called off
 };
+
+/// What the fleet must have been told before the node goes on.
+enum class Notice : std::uint8_t { none, drain, reboot, release };
 
 /// What one pass remembers from one decision to the next. A crash loses it.
 struct Pass {
@@ -49,15 +55,29 @@ struct Pass {
   std::int64_t polls = 0;
   BootTime sleep_until;
   std::optional<Verdict> waiting_for;
+  std::map<LockName, std::int64_t> slots;  ///< the number to ask each group's lock with
+  BootTime last_seen_full;
+  std::set<std::string> served;  ///< the nodes that it has seen with a slot
+  Millis row_period = rollout::least_row_period;
+  bool is_near_its_turn = true;
+
+  std::optional<std::vector<rollout::Look>> looks;  ///< the orders to look from before it began
+  bool has_asked_to_look = false;
+  std::optional<Error> cannot_ask_to_look;
+  bool is_leaving = false;  ///< it has every lock, and its row says that it is out of service
+  Notice posted = Notice::none;
+  std::optional<WallTime> committed_at;  ///< from then on, its row says that it reboots
+  std::string action_path;
+  BootTime extend_at;
 
   std::set<std::string> hooks_tried;  ///< those that are not run again in this pass
   std::set<LockName> locks_tried;
   std::map<LockName, Millis> longest_delays;  ///< of a release, where an agent has refused more
   std::set<std::string> checks_passed;
   std::optional<BootTime> checking_since;
-  std::optional<Stamp> refused_retry;  ///< the request for which an unhealthy node cannot reboot
-  std::optional<Verdict> trouble;      ///< what the pass ends with, once the rest has been tried
-  std::optional<Verdict> result;       ///< set when nothing is left to do but failed.d
+  std::string refused_retry;       ///< the requests for which an unhealthy node cannot reboot
+  std::optional<Verdict> trouble;  ///< what the pass ends with, once the rest has been tried
+  std::optional<Verdict> result;   ///< set when nothing is left to do but failed.d
   std::optional<BootTime> retry_at;
 
   bool is_service() const { return trigger == Trigger::period || trigger == Trigger::order; }
@@ -73,6 +93,11 @@ struct Need {
   WallTime since;
   Micros age{};         ///< unlike `since`, this is right even if the wall clock is wrong
   bool urgent = false;  ///< `request --now`
+  bool requested = false;
+  std::string by;
+  std::string action;                 ///< empty for a reboot
+  std::vector<std::string> requests;  ///< the ids of those that have one
+  Micros youngest = Micros::max();    ///< the age of the last of those
 };
 
 struct Plan {
@@ -81,6 +106,7 @@ struct Plan {
   std::optional<Verdict> verdict;  ///< may be missing while the action only looks
   std::optional<Need> need;
   BootTime look_again;  ///< at the end of a pass: when the service makes the next one
+  rollout::Report report;
 
   /// Returns whether the state must be stored before the action begins.
   bool stores_first() const {
@@ -101,6 +127,9 @@ bool awaits_reboot(const State& state, const std::optional<Stamp>& command_run_f
 
 /// Returns whether `request` has been answered by a reboot, or is about to be marked so.
 bool has_had_its_reboot(const RebootRequest& request, const State& state, const Stamp& now);
+
+/// Returns the record of a request that has been carried out, or null.
+const FinishedRequest* finished_request(const State& state, const std::string& id);
 
 /// Returns whether the pause is over for certain, and yet would seem to be on again after a boot.
 bool is_spent(const Pause& pause, const Stamp& now);

@@ -38,10 +38,13 @@ Plan Planner::make_plan() && {
   Decision decision = decide();
   if (decision.verdict) decision.verdict = with_config_fault(*decision.verdict);
   record_standing(decision);
+  record_requests();
   check_invariants(decision.action);
 
-  Plan result{
-      .action = std::move(decision.action), .verdict = std::move(decision.verdict), .need = need()};
+  Plan result{.action = decision.action,
+              .verdict = decision.verdict,
+              .need = need(),
+              .report = report_of(decision)};
   if (result.action.kind == Kind::end_pass) result.look_again = look_again();
   result.memory = {std::move(state_), std::move(pass_)};
   return result;
@@ -54,8 +57,13 @@ std::vector<Verdict> Planner::all_objections() && {
 }
 
 void Planner::take_in_observations() {
+  if (!pass_.looks) pass_.looks = seen_.fleet ? seen_.fleet->looks_of(addressee()) : state_.looked;
+  record_boot();
   record_findings();
   record_clock(state_, seen_.orders, now_);
+  if (state_.attempt && attempt().step == Step::acting && !owns_attempt())
+    end_action(interrupted_action());
+  record_requests();
   if (seen_.orders.resume && seen_.orders.resume != state_.last_resume) {
     state_.last_resume = seen_.orders.resume;
     state_.failing = false;
@@ -63,6 +71,7 @@ void Planner::take_in_observations() {
     state_.back_off.reset();
     state_.repeats = 0;
     if (state_.attempt) attempt().repairs.reset();
+    if (state_.attempt && attempt().action_failure) accept_failed_action();
   }
 }
 
@@ -76,7 +85,7 @@ void Planner::record_standing(const Decision& decision) {
   }
 
   auto& hook = state_.running_hook;
-  if (decision.action.kind != Kind::run_hook) {
+  if (decision.action.kind != Kind::run_hook && decision.action.kind != Kind::run_action) {
     hook.reset();
   } else if (!hook || hook->path != decision.action.subject) {
     hook = {decision.action.subject, now_};
@@ -93,14 +102,20 @@ void Planner::check_invariants(const Action& action) const {
     invariant(in_step(Step::rebooting) && attempt().in_last_look,
               "the intent precedes the last look");
 
+  if (phase == Phase::storing_action || phase == Phase::acting)
+    invariant(in_step(Step::acting), "an action is stored as one");
+
   if (action.kind == Kind::take_lock)
     invariant(phase == Phase::asking, "a lock is looked at first");
   if (action.kind == Kind::run_hook && action.stage == Stage::pre_reboot)
     invariant(phase == Phase::preparing, "only the pass that took the locks drains the node");
   if (action.kind == Kind::release_lock) {
-    invariant(phase == Phase::giving_back || in_step(Step::releasing),
+    invariant(phase == Phase::giving_back || in_step(Step::releasing) ||
+                  (in_step(Step::soaking) && !action.locks.front().fleet),
               "no release precedes the hooks and checks");
   }
+  if (action.kind == Kind::run_action)
+    invariant(phase == Phase::acting, "only the pass that began an action runs it");
   if (action.kind == Kind::reboot) {
     invariant(phase == Phase::last_look && seen_.storage_fault.empty(), "a reboot is stored first");
     invariant(reports_only() || pass_.held.contains({false, attempt().lock}),
@@ -155,6 +170,18 @@ void Planner::on_completion(const Completion& done) {
       return on_health(done);
     case Kind::reboot:
       return on_reboot_command(done);
+    case Kind::run_action:
+      if (!done.error) return end_action(std::nullopt);
+      return end_action(failed(Cause::action,
+                               format("the action {} {}", attempt().action, done.error->message),
+                               done.output));
+    case Kind::post_row:
+      return on_row_posted(done);
+    case Kind::ask_to_look:
+      return on_asked_to_look(done);
+    case Kind::extend_slots:
+      pass_.extend_at = now_.boot + (done.error ? 1s : settings_.lock_ttl / 3);
+      return;
     default:
       return;
   }
@@ -167,9 +194,13 @@ Planner::Decision Planner::decide() {
 
   const Orders& orders = seen_.orders;
   const bool has_spent_order =
-      (orders.request && request() == nullptr) || (orders.pause && is_spent(*orders.pause, now_));
+      (orders.request && request() == nullptr) ||
+      (orders.action && finished_request(state_, orders.action->id) != nullptr) ||
+      (orders.pause && is_spent(*orders.pause, now_));
   if (has_spent_order && seen_.storage_fault.empty() && !reports_only() && !owns_attempt())
     return {{Kind::remove_spent_orders}};
+
+  if (reports_only() && must_ask_for_requests()) return {{Kind::ask_fleet}};
 
   switch (pass_.phase) {
     case Phase::choosing:
@@ -181,6 +212,9 @@ Planner::Decision Planner::decide() {
     case Phase::storing_intent:
     case Phase::last_look:
       return take_last_look();
+    case Phase::storing_action:
+    case Phase::acting:
+      return run_action();
     case Phase::finishing:
       return finish_attempt();
     case Phase::outside:
@@ -196,9 +230,14 @@ Planner::Decision Planner::without_attempt() {
   if (pass_.trigger == Trigger::closing) return end_pass({.text = "no attempt is under way"});
   if (seen_.terminating)
     return end_pass(deferred(Cause::unavailable, "the coordinator was told to stop"));
-  if (request() != nullptr) state_.repeats = 0;
+  if (const auto needed = need(); needed && needed->requested && needed->action.empty())
+    state_.repeats = 0;
   const auto [missing, against] = judge();
   if (missing) return {*missing};
+  if (seen_.answers.sentinel) state_.looked = *pass_.looks;
+  if (against && against->cause == Cause::after) {
+    if (const auto decision = ask_to_look()) return *decision;
+  }
 
   if (against && against->state == NodeState::failed) return fail_without_attempt(*against);
   if (against) {
@@ -210,6 +249,7 @@ Planner::Decision Planner::without_attempt() {
       state_.failing = false;
       state_.back_off.reset();
       state_.overtaken = 0;
+      state_.asked_for_need.reset();
     }
     return end_pass(halt_among(idle).value_or(*against));
   }
@@ -273,7 +313,15 @@ BootTime Planner::look_again() const {
   }
   consider(interval_left());
   if (seen_.orders.pause) consider(seen_.orders.pause->left(now_));
-  if (seen_.answers.fleet) consider(seen_.answers.fleet->pause_left);
+  if (const auto& result = pass_.result; result && result->state == NodeState::deferred) {
+    if (result->cause == Cause::after) {
+      const std::int64_t pending = seen_.answers.rows ? predecessors().pending : 0;
+      consider(rollout::least_row_period * (result->needs_person ? 3 : 1 + pending / 4));
+    }
+    // A node that only waits for a slot goes on waiting, or it would miss its turn.
+    if (result->cause == Cause::slot && result->code == Code::busy && settings_.lock_wait >= 1min)
+      consider(rollout::least_row_period / 2);
+  }
   return std::min(now_.boot + wait, pass_.retry_at.value_or(BootTime::max()));
 }
 

@@ -3,18 +3,27 @@
 #pragma once
 
 #include "cli/reboot/planner/plan.h"
+#include "cli/rollout/precedence.h"
 #include "protocol/base/back_off.h"
 #include "protocol/base/failure.h"
 #include "protocol/base/text.h"
 
 namespace nodelock::reboot {
 
-/// Returns how many slots the settings give `lock`, or 0 if it is not the lock of one of the
-/// groups.
-std::int64_t slots_of(const Settings& settings, const LockName& lock);
+/// Returns the group that `lock` is the lock of, or null.
+const Group* group_of(const Settings& settings, const LockName& lock);
+
+/// "db is held by db1, db2"
+std::string short_holders(std::string_view name, const std::vector<HoldInfo>& holds);
+
+/// Returns whether `hold` may still be in the way after `wait`.
+bool may_outlast(const HoldInfo& hold, Millis wait);
 
 /// Returns how long `hold` can still last, if it is renewed as far as its max-hold allows.
 Millis longest_life(const HoldInfo& hold);
+
+/// Returns the short name by which rows and requests tell one boot from another.
+std::string name_of_boot(const Stamp& start);
 
 inline Cause cause_of(const LockName& lock) { return lock.fleet ? Cause::slot : Cause::lock; }
 
@@ -62,10 +71,24 @@ class Planner {
   void count(std::optional<FailureStreak>& back_off, const Verdict& why) const;
   void add_to_history(Outcome outcome, const std::string& detail);
 
-  // conditions.cpp
+  // needs.cpp
   const RebootRequest* request() const;
+  std::vector<Need> single_needs() const;
   std::optional<Need> need() const;
+  const FleetOrders* known_orders() const;
+  const FleetOrders& fleet_orders() const;
+  WallTime waiting_since(const Need& need) const;
+  rollout::Addressee addressee() const;
+  bool must_ask_for_requests() const;
+  void record_boot();
+  void record_requests();
+  void finish_requests(bool failed);
+
+  // conditions.cpp
   Judgement judge() const;
+  Judgement judge_fleet() const;
+  std::optional<Verdict> cannot_ask(const std::optional<Error>& error,
+                                    std::string_view question) const;
   std::optional<Verdict> quick_objection() const;
 
   // timing.cpp
@@ -87,11 +110,44 @@ class Planner {
   std::optional<Verdict> halt_among(bool only_own) const;
   std::optional<Verdict> lock_obstacle() const;
   std::optional<Verdict> long_hold(const LockName& lock, const LockView& view) const;
-  std::optional<Verdict> full_group(std::optional<Millis> after_waiting) const;
   std::optional<Verdict> outlasting_holders() const;
   Verdict while_waiting_for(const LockName& lock) const;
   bool holds(const LockView& view) const;
   std::optional<Decision> obey_fleet_resume() const;
+
+  // groups.cpp
+  bool is_down() const;
+  rollout::Census census() const;
+  std::optional<rollout::Room> room_in(const LockName& lock, const LockView& view) const;
+  std::optional<Verdict> full_group(std::optional<Millis> after_waiting) const;
+  std::optional<Verdict> crowded_group() const;
+  bool can_queue() const;
+  std::optional<Decision> yield_to_seniors(bool is_full);
+  std::vector<rollout::Look> looks_to_ask_for() const;
+  std::optional<Decision> ask_to_look() const;
+  void on_asked_to_look(const Completion& done);
+  rollout::Predecessors predecessors() const;
+  std::optional<Verdict> after_objection() const;
+
+  // report.cpp
+  rollout::Report report_of(const Decision& decision) const;
+  rollout::Row row_of(const Verdict& verdict) const;
+  std::optional<WallTime> turn_of(const Verdict& verdict) const;
+  std::optional<rollout::Listening> listening_for(const std::optional<Verdict>& verdict) const;
+  std::optional<Decision> post_row(Notice notice, const Verdict& meanwhile) const;
+  void on_row_posted(const Completion& done);
+
+  // acting.cpp
+  Decision begin_action();
+  Decision run_action();
+  void end_action(const std::optional<Verdict>& failure);
+  Verdict interrupted_action() const;
+  std::optional<Decision> await_word_on_action();
+  void accept_failed_action();
+
+  // soak.cpp
+  std::optional<Decision> soak();
+  Verdict while_soaking() const;
 
   // refusals.cpp
   Verdict refusal(const LockName& lock, const Error& error) const;
@@ -110,6 +166,8 @@ class Planner {
   // attempt.cpp
   Decision begin_attempt(const Verdict& verdict);
   void enter(Step step);
+  Verdict while_preparing() const;
+  std::optional<Decision> commit();
   std::optional<Verdict> reason_to_stop() const;
   Decision prepare();
   void on_renewal(const Completion& done);
@@ -124,12 +182,15 @@ class Planner {
   Decision finish_attempt();
   std::optional<Decision> run_stage(Stage stage, Step then);
   std::optional<Decision> check_health();
+  std::optional<Decision> next_check() const;
   void on_health(const Completion& done);
   bool is_unhealthy() const;
   Decision release();
+  Decision release_of(const LockName& lock) const;
   void on_release(const Completion& done);
   std::optional<Decision> reboot_if_unhealthy();
   Verdict while_finishing() const;
+  bool is_told_to_try_again(const Need& needed) const;
   Decision end_in_trouble(const Verdict& why);
   Decision close_attempt();
 

@@ -20,7 +20,8 @@ constexpr Micros expiry_slack = 10s;
 bool has_had_its_reboot(const RebootRequest& request, const State& state, const Stamp& now) {
   if (request.at == state.answered_request) return true;
   const auto& attempt = state.attempt;
-  if (!attempt || attempt->step != Step::rebooting || !attempt->at.is_across_a_reboot(now))
+  if (!attempt || attempt->step != Step::rebooting || !attempt->action.empty() ||
+      !attempt->at.is_across_a_reboot(now))
     return false;
   // The second test is for a request that could not learn the count of soft reboots.
   return request.at.is_across_a_reboot(now) ||
@@ -30,7 +31,9 @@ bool has_had_its_reboot(const RebootRequest& request, const State& state, const 
 void Planner::record_new_boot() {
   Attempt& open = attempt();
   open.booted = true;
-  if (open.step == Step::rebooting) {
+  open.returned_at = now_;
+  if (open.step == Step::rebooting && open.action.empty()) {
+    finish_requests(false);
     state_.last_reboot = DatedText{now_, open.reason};
     state_.repeats += open.for_sentinel && state_.findings.needed_since ? 1 : 0;
     state_.back_off.reset();
@@ -38,11 +41,11 @@ void Planner::record_new_boot() {
     if (const RebootRequest* order = request();
         order != nullptr && has_had_its_reboot(*order, state_, now_) && !reports_only())
       state_.answered_request = order->at;
-  } else if (open.step < Step::rebooting) {
+  } else if (open.step <= Step::rebooting) {
     open.called_off = deferred(Cause::unavailable, "the node went down before its reboot was due");
   }
   state_.failing = false;
-  pass_ = {.trigger = pass_.trigger, .purpose = pass_.purpose};
+  pass_ = {.trigger = pass_.trigger, .purpose = pass_.purpose, .looks = pass_.looks};
   enter(!open.called_off ? Step::returned : open.drained ? Step::aborting : Step::checking);
 }
 
@@ -54,6 +57,7 @@ Planner::Decision Planner::finish_attempt() {
         {NodeState::recovering, std::nullopt, Code::busy, "the coordinator was told to stop"});
   }
   if (const auto cure = recovering ? reboot_if_unhealthy() : std::nullopt) return *cure;
+  if (const auto decision = await_word_on_action()) return *decision;
   if (const auto& repairs = open.repairs; repairs && !pass_.trouble) {
     const Micros most =
         repairs->why.cause == Cause::hook ? longest_hook_repair : longest_other_repair;
@@ -67,8 +71,10 @@ Planner::Decision Planner::finish_attempt() {
   if (!decision && open.step == Step::returned)
     decision = run_stage(Stage::post_reboot, Step::checking);
   if (!decision && open.step == Step::checking) decision = check_health();
+  const bool soaks = settings_.soak > 0ms && !open.called_off && open.healthy_at;
   if (!decision && open.step == Step::healthy)
-    decision = run_stage(Stage::healthy, Step::releasing);
+    decision = run_stage(Stage::healthy, soaks ? Step::soaking : Step::releasing);
+  if (!decision && open.step == Step::soaking) decision = soak();
   return decision ? *decision : release();
 }
 
@@ -92,14 +98,21 @@ std::optional<Planner::Decision> Planner::check_health() {
   if (pass_.trouble) return end_in_trouble(*pass_.trouble);
   if (now_.boot < pass_.sleep_until) return sleep_until(pass_.sleep_until, while_finishing());
   if (!pass_.checking_since) pass_.checking_since = now_.boot;
+  if (auto check = next_check()) return check;
+  // A file that is still being written may be about to name more checks.
+  if (seen_.config_still_at) return sleep_until(*seen_.config_still_at, while_finishing());
+  if (is_unhealthy()) state_.failing = false;
+  attempt().healthy_at = now_;
+  pass_.checking_since.reset();
+  enter(Step::healthy);
+  return std::nullopt;
+}
+
+std::optional<Planner::Decision> Planner::next_check() const {
   for (const std::string& check : settings_.health_checks) {
     if (!pass_.checks_passed.contains(check))
       return Decision{{.kind = Kind::check_health, .subject = check}, while_finishing()};
   }
-  // A file that is still being written may be about to name more checks.
-  if (seen_.config_still_at) return sleep_until(*seen_.config_still_at, while_finishing());
-  if (is_unhealthy()) state_.failing = false;
-  enter(Step::healthy);
   return std::nullopt;
 }
 
@@ -109,6 +122,7 @@ void Planner::on_health(const Completion& done) {
     return;
   }
   pass_.checks_passed.clear();
+  if (!pass_.checking_since) pass_.checking_since = now_.boot;
   attempt().failing_check = failed(
       Cause::health, format("the health check '{}' {}", done.action.subject, done.error->message),
       done.output);
@@ -120,6 +134,7 @@ void Planner::on_health(const Completion& done) {
       pass_.is_service() ? of_service : settings_.health_wait.value_or(health_wait_of_once);
   if (now_.boot >= *pass_.checking_since + wait) {
     pass_.trouble = attempt().failing_check;
+    if (attempt().step == Step::soaking) enter(Step::checking);
   } else {
     pass_.sleep_until = now_.boot + health_pause;
   }
@@ -141,15 +156,11 @@ Planner::Decision Planner::release() {
   for (const std::string& slot : attempt().slots) locks.push_back({true, slot});
   for (const LockName& lock : locks) {
     if (pass_.locks_tried.contains(lock)) continue;
-    const auto longest = pass_.longest_delays.find(lock);
-    const Millis delay = longest != pass_.longest_delays.end()
-                             ? longest->second
-                             : settings_.release_delay_of(lock.fleet);
-    return {{.kind = Kind::release_lock,
-             .locks = {lock},
-             .subject = rebooted ? "rebooted and healthy" : "the reboot was called off",
-             .span = rebooted ? delay : 0ms},
-            while_finishing()};
+    const bool row_names_slots = attempt().left_at || attempt().booted;
+    if (lock.fleet && row_names_slots) {
+      if (const auto notice = post_row(Notice::release, while_finishing())) return *notice;
+    }
+    return release_of(lock);
   }
   // Nothing has renewed the holds in this step, so after their TTL none is left to release.
   const bool lapsed =
@@ -157,9 +168,24 @@ Planner::Decision Planner::release() {
   return pass_.trouble && !lapsed ? end_in_trouble(*pass_.trouble) : close_attempt();
 }
 
+Planner::Decision Planner::release_of(const LockName& lock) const {
+  const bool succeeded = attempt().booted && !attempt().called_off;
+  const auto longest = pass_.longest_delays.find(lock);
+  const Millis delay = longest != pass_.longest_delays.end()
+                           ? longest->second
+                           : settings_.release_delay_of(lock.fleet);
+  const char* done = attempt().action.empty() ? "rebooted and healthy" : "done and healthy";
+  return {{.kind = Kind::release_lock,
+           .locks = {lock},
+           .subject = succeeded ? done : "the reboot was called off",
+           .span = succeeded ? delay : 0ms},
+          while_finishing()};
+}
+
 void Planner::on_release(const Completion& done) {
   const LockName& lock = done.action.locks.front();
   pass_.held.erase(lock);
+  attempt().late = attempt().late || (done.had_expired && attempt().booted);
   // A healthy node must not halt its lock because the max-ttl was lowered during its reboot.
   if (done.error && done.error->max_ttl &&
       pass_.longest_delays.emplace(lock, *done.error->max_ttl).second)
@@ -173,7 +199,8 @@ void Planner::on_release(const Completion& done) {
     return;
   }
   pass_.locks_tried.insert(lock);
-  if (!done.error || never_asked) return;
+  // After a soak, the release is tried again.
+  if (!done.error || never_asked || attempt().step == Step::soaking) return;
   pass_.trouble = {attempt().booted ? NodeState::recovering : NodeState::deferred,
                    attempt().booted ? std::nullopt : std::optional(Cause::unavailable),
                    done.error->code,
@@ -181,25 +208,45 @@ void Planner::on_release(const Completion& done) {
                    format("{} cannot be released", lock.name)};
 }
 
+/// Only a request that came after the node was back counts. It needs --now, unless an action has
+/// failed.
+bool Planner::is_told_to_try_again(const Need& needed) const {
+  constexpr Micros clock_slack = 2s;
+  const bool any_will_do = attempt().action_failure.has_value();
+  const RebootRequest* order = request();
+  if (order != nullptr && needed.action.empty() && !order->at.is_across_a_reboot(now_) &&
+      (order->now || any_will_do) &&
+      (attempt().action.empty() || order->at.boot >= attempt().left_at.value_or(attempt().at).boot))
+    return true;
+  const auto& returned = attempt().returned_at;
+  return (needed.urgent || any_will_do) &&
+         needed.youngest <= (returned ? returned->age(now_) : attempt().at.age(now_)) + clock_slack;
+}
+
 /// `request --now` reboots a node that has come back unhealthy, and keeps its holds.
 std::optional<Planner::Decision> Planner::reboot_if_unhealthy() {
-  const RebootRequest* order = request();
-  const bool wanted = order != nullptr && order->now && !order->at.is_across_a_reboot(now_) &&
-                      order->at != pass_.refused_retry;
   const auto failure = state_.failing ? last_failure() : attempt().failing_check;
-  if (!wanted || !failure || pass_.trigger == Trigger::closing || owns_attempt())
-    return std::nullopt;
+  if (!failure || pass_.trigger == Trigger::closing || owns_attempt()) return std::nullopt;
+  if (must_ask_for_requests() && state_.failing) return Decision{{Kind::ask_fleet}};
+  const auto needed = need();
+  if (!needed || !is_told_to_try_again(*needed)) return std::nullopt;
+  const RebootRequest* order = request();
+  const std::string requests =
+      format("{} {}", order != nullptr ? order->at.boot.time_since_epoch().count() : 0,
+             joined(needed->requests));
+  if (requests == pass_.refused_retry) return std::nullopt;
+
   if (!backs_off(state_.back_off, 2 * settings_.period, longest_hook_repair)) {
     const auto [missing, against] = judge();
     if (missing) return Decision{*missing};
     if (!against) {
-      add_to_history(Outcome::unhealthy, failure->text);
+      if (!attempt().action_failure) add_to_history(Outcome::unhealthy, failure->text);
       return begin_attempt(outlasting_holders().value_or(Verdict{
           .state = NodeState::ready,
           .text = "the node is unhealthy, and a reboot is requested: a pass would reboot now"}));
     }
   }
-  pass_.refused_retry = order->at;
+  pass_.refused_retry = requests;
   return std::nullopt;
 }
 
@@ -207,6 +254,9 @@ Verdict Planner::while_finishing() const {
   const Attempt& open = attempt();
   const bool booted = open.booted;
   if (const auto halt = booted ? halt_among(true) : std::nullopt) return *halt;
+  if (open.step == Step::soaking) return while_soaking();
+  const std::string deed =
+      open.action.empty() ? "the node has rebooted" : format("the action {} has run", open.action);
   if (open.step == Step::releasing && seen_.answers.locks) {
     for (const auto& [lock, view] : *seen_.answers.locks) {
       if (!view.error || !outcome_unknown(view.error->code)) continue;
@@ -220,17 +270,18 @@ Verdict Planner::while_finishing() const {
     Verdict verdict =
         unhealthy ? failed(Cause::health, state_.last_failure->text, state_.last_failure->output)
                   : open.repairs->why;
-    if (booted) verdict.text = "the node has rebooted, but " + verdict.text;
+    if (booted) verdict.text = format("{}, but {}", deed, verdict.text);
     return verdict;
   }
   if (const auto& check = open.failing_check) {
     return {.state = NodeState::recovering,
-            .text = format("the node has rebooted, and is not healthy yet: {}", check->text),
+            .text = format("{}, and {} healthy yet: {}", deed,
+                           open.action.empty() ? "is not" : "the node is not", check->text),
             .output = check->output};
   }
   if (booted)
     return {.state = NodeState::recovering,
-            .text = "the node has rebooted; the hooks and the health check come next"};
+            .text = deed + "; the hooks and the health check come next"};
   if (open.step == Step::releasing) return *open.called_off;
   return {NodeState::preparing, std::nullopt, open.called_off->code,
           format("the reboot is being called off: {}", open.called_off->text),
@@ -253,14 +304,20 @@ Planner::Decision Planner::end_in_trouble(const Verdict& why) {
 
 Planner::Decision Planner::close_attempt() {
   const auto called_off = attempt().called_off;
-  if (!called_off) {
-    add_to_history(Outcome::rebooted, "");
+  const std::string action = attempt().action;
+  if (!called_off && attempt().late) {
+    add_to_history(Outcome::late, "its hold had ended before it was healthy");
+  } else if (!called_off) {
+    add_to_history(action.empty() ? Outcome::rebooted : Outcome::done, "");
+  } else if (called_off->cause == Cause::action && attempt().returned_at) {
+    // The failure is in the history already.
   } else if (called_off->cause == Cause::no_reboot) {
     add_to_history(Outcome::no_reboot, called_off->text);
   } else if (called_off->state == NodeState::failed) {
     add_to_history(Outcome::failed, called_off->text);
   } else if (attempt().token != 0 || attempt().booted) {
-    add_to_history(owns_attempt() ? Outcome::aborted : Outcome::interrupted, called_off->text);
+    add_to_history(owns_attempt() ? Outcome::aborted : Outcome::interrupted,
+                   called_off->steady_text);
   }
   state_.last_owner = attempt().owner;
   state_.attempt.reset();
@@ -270,7 +327,10 @@ Planner::Decision Planner::close_attempt() {
 
   if (!called_off) {
     pass_.retry_at = now_.boot;
-    return end_pass({.text = "the node has rebooted and is healthy"});
+    return end_pass(
+        {.text = action.empty()
+                     ? "the node has rebooted and is healthy"
+                     : format("the action {} has run, and the node is healthy", action)});
   }
   if (!owns_attempt()) return without_attempt();
   Verdict verdict = *called_off;

@@ -22,9 +22,8 @@ Acquire request_of(const Settings& settings, const Action& action, const Attempt
           .ttl = settings.lock_ttl,
           .reason = attempt.reason,
           .wait = action.span,
-          .slots = lock.fleet ? std::optional(std::max<std::int64_t>(slots_of(settings, lock), 1))
-                              : std::nullopt,
-          .on_expiry = settings.on_expiry};
+          .slots = lock.fleet ? std::optional(action.slots) : std::nullopt,
+          .on_expiry = settings.expiry_of_holds()};
 }
 
 Acquire dry_run_of(const Settings& settings, const LockName& lock) {
@@ -57,8 +56,8 @@ Verdict Planner::refusal(const LockName& lock, const Error& error) const {
 
 /// Returns why the agent would refuse the hold or its release, or would cut the hold short.
 std::optional<Verdict> Planner::refused_terms(const LockName& lock, const LockView& view) const {
-  const std::int64_t slots = slots_of(settings_, lock);
-  if (slots == 0 && lock != LockName{false, settings_.lock}) return std::nullopt;
+  if (group_of(settings_, lock) == nullptr && lock != LockName{false, settings_.lock})
+    return std::nullopt;
   if (lock.fleet && settings_.lock_ttl < limits::fleet_min_ttl)
     return refused(Code::limit, "the lock-ttl is too short: the least in a fleet is 10s");
 
@@ -81,11 +80,6 @@ std::optional<Verdict> Planner::refused_terms(const LockName& lock, const LockVi
     // After the last renewal, the max-hold no longer matters.
     if (state_.attempt && hold.owner == attempt().owner)
       return pass_.phase == Phase::last_look ? std::nullopt : cut_short(hold);
-    if (lock.fleet && hold.slots && hold.slots != slots) {
-      return refusal(lock,
-                     {Code::conflict, format("{} is held with {} slots, but the settings say {}",
-                                             lock.name, *hold.slots, slots)});
-    }
   }
   return cut_short({.name = lock.name, .max_hold = view.max_hold});
 }

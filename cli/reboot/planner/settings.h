@@ -28,6 +28,8 @@ struct Settings : rollout::SlotSettings {
 
   Millis lock_wait = 15min;
   Millis slot_release_delay{};
+  std::vector<std::string> after;
+  bool accept_requests = false;
 
   Millis hook_timeout = 15min;
   Millis command_timeout = 1min;
@@ -35,6 +37,7 @@ struct Settings : rollout::SlotSettings {
   std::string reboot_command = "systemctl reboot";
   std::vector<std::string> health_checks;
   std::optional<Millis> health_wait;  ///< the default differs between the service and --once
+  Millis soak{};
 
   Millis release_delay_of(bool slot) const {
     return slot ? std::max(release_delay, slot_release_delay) : release_delay;

@@ -8,7 +8,7 @@
 
 #include "cli/reboot/planner/stamp.h"
 #include "cli/reboot/planner/verdict.h"
-#include "cli/rollout/past_attempt.h"
+#include "cli/rollout/rows.h"
 
 namespace nodelock::reboot {
 
@@ -17,6 +17,11 @@ struct RebootRequest {
   std::string reason;
   bool now = false;
   std::optional<WallTime> first_given;  ///< if this order repeats an earlier one
+  std::string by;
+  // Only for an action, which has a file of its own, so that no older version takes it for a
+  // reboot.
+  std::string action;
+  std::string id;
 };
 
 struct Pause {
@@ -32,16 +37,22 @@ enum class Step : std::uint8_t {
   locking,
   preparing,  ///< pre-reboot.d, the delay, and the renewal of the holds
   rebooting,  ///< the last look at every condition, and the reboot command
+  acting,     ///< the action, in place of the reboot command
   aborting,   ///< abort.d
   returned,   ///< post-reboot.d
   checking,
   healthy,  ///< healthy.d
+  soaking,
   releasing,
 };
 
 constexpr auto names_of(Step) {
-  return words("locking", "preparing", "rebooting", "aborting", "returned", "checking", "healthy",
-               "releasing");
+  return words("locking", "preparing", "rebooting", "acting", "aborting", "returned", "checking",
+               "healthy", "soaking", "releasing");
+}
+
+constexpr Step released_word(Step step) {
+  return step == Step::acting ? Step::rebooting : step == Step::soaking ? Step::checking : step;
 }
 
 /// How often something has gone wrong in a row, which decides how long the service waits.
@@ -59,6 +70,9 @@ struct Attempt {
   std::optional<Stamp> began;
   std::string reason;
   std::string kernel;
+  std::string by;
+  std::string action;                 ///< empty for a reboot
+  std::vector<std::string> requests;  ///< the ids of those that it answers
 
   std::string owner;
   std::string lock;
@@ -71,7 +85,7 @@ struct Attempt {
   bool for_sentinel = false;
   bool drained =
       false;  ///< pre-reboot.d has begun, and neither abort.d nor post-reboot.d has succeeded
-  bool booted = false;  ///< the node has booted since the attempt began, so it needs a check
+  bool booted = false;  ///< the node has booted or run its action, so it needs a check
   std::optional<Verdict> called_off;
   std::optional<FailureStreak> repairs;
   /// The reboot command had not been run when this was stored. No sync may come between the last
@@ -79,11 +93,20 @@ struct Attempt {
   bool in_last_look = false;
   std::optional<Verdict> failing_check;  ///< a health check that has failed within the health-wait
 
+  bool began_down = false;  ///< it has taken over from an attempt that left the node out of service
+  std::optional<Stamp> left_at;      ///< when the node was taken out of service
+  std::optional<Stamp> returned_at;  ///< when it was back from its reboot or its action
+  std::optional<Stamp> healthy_at;
+  std::optional<Millis> out_of_service;
+  bool late = false;                      ///< a hold has run out before its release
+  std::optional<Verdict> action_failure;  ///< until a person says how to go on
+  std::optional<WallTime> known_resume;   ///< the fleet's last order to resume before the action
+
   /// The step, as one of the five that format 1 began with. `status --json` shows this too.
   Step phase() const {
     if (step == Step::aborting) return Step::preparing;
     if (step == Step::releasing && !booted) return Step::locking;
-    return std::min(step, Step::checking);
+    return std::min(released_word(step), Step::checking);
   }
   bool operator==(const Attempt&) const = default;
 };
@@ -130,6 +153,15 @@ struct CoordinatorProcess {
   bool operator==(const CoordinatorProcess&) const = default;
 };
 
+/// A request with an id that must not be carried out again.
+struct FinishedRequest {
+  std::string id;
+  bool failed = false;
+  bool proven = false;  ///< the node has been healthy since
+
+  bool operator==(const FinishedRequest&) const = default;
+};
+
 struct State {
   std::optional<Attempt> attempt;
   std::string last_owner;
@@ -153,6 +185,12 @@ struct State {
   std::int64_t repeats = 0;    ///< reboots in a row that have not cleared the sentinel
   std::int64_t overtaken = 0;  ///< how often others got a slot while this node waited
   Token newest_slot_token = 0;
+
+  std::vector<FinishedRequest> finished;
+  std::vector<rollout::Look> looked;       ///< the orders to look that it has obeyed
+  std::vector<rollout::Look> asked_looks;  ///< that it has given to the groups which go first,
+  std::optional<WallTime> asked_for_need;  ///< for the need that arose at this time
+  std::optional<Stamp> boot;               ///< when the present boot began
 
   std::optional<WallTime> highest_time;  ///< that the wall clock has shown
   std::optional<Stamp> clock_behind_since;

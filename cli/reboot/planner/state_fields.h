@@ -20,6 +20,9 @@ void fields(Is<RebootRequest> auto& m, auto&& field) {
   field("reason", m.reason);
   field("now", m.now);
   field("first_given_unix_us", m.first_given);
+  field("by", m.by);
+  field("action", m.action);
+  field("id", m.id);
 }
 
 void fields(Is<Pause> auto& m, auto&& field) {
@@ -30,11 +33,12 @@ void fields(Is<Pause> auto& m, auto&& field) {
 
 void fields(Is<Verdict> auto& m, auto&& field) {
   field("state", m.state);
-  field("cause", m.cause);
+  rollout::word_field(field, "cause", "exact_cause", m.cause);
   field("code", m.code);
   field("text", m.text);
   field("steady_text", m.steady_text);
   field("output", m.output);
+  field("needs_person", m.needs_person);
 }
 
 void fields(Is<FailureStreak> auto& m, auto&& field) {
@@ -62,12 +66,23 @@ void plain_fields(Is<Attempt> auto& m, auto&& field) {
   field("repairs", m.repairs);
   field("in_last_look", m.in_last_look);
   field("failing_check", m.failing_check);
+  field("by", m.by);
+  field("action", m.action);
+  field("requests", m.requests);
+  field("began_down", m.began_down);
+  field("left_at", m.left_at);
+  field("returned_at", m.returned_at);
+  field("healthy_at", m.healthy_at);
+  field("out_of_service_ms", m.out_of_service);
+  field("late", m.late);
+  field("action_failure", m.action_failure);
+  field("known_resume_unix_us", m.known_resume);
 }
 
 /// Version 0.1 knows only `phase` and `fleet_lock`. They are written too, so that it can take over.
 void fields(const Attempt& m, auto&& field) {
   plain_fields(m, field);
-  field("step", m.step);
+  rollout::word_field(field, "step", "exact_step", m.step);
   field("phase", m.phase());
   field("fleet_lock", m.slots.empty() ? std::string() : m.slots.front());
 }
@@ -76,7 +91,7 @@ void fields(Attempt& m, auto&& field) {
   std::optional<Step> step;
   std::string fleet_lock;
   plain_fields(m, field);
-  field("step", step);
+  rollout::word_field(field, "step", "exact_step", step);
   field("phase", m.step);
   field("fleet_lock", fleet_lock);
   if (step) {
@@ -98,7 +113,7 @@ void fields(Is<CoordinatorProcess> auto& m, auto&& field) {
 void fields(Is<DatedText> auto& m, auto&& field) {
   field("at", m.at);
   field("text", m.text);
-  field("cause", m.cause);
+  rollout::word_field(field, "cause", "exact_cause", m.cause);
   field("output", m.output);
   field("code", m.code);
 }
@@ -115,6 +130,12 @@ void fields(Is<Findings> auto& m, auto&& field) {
   field("blocked", m.blocked);
   field("blocker_output", m.blocker_output);
   field("inhibited", m.inhibited);
+}
+
+void fields(Is<FinishedRequest> auto& m, auto&& field) {
+  field("id", m.id);
+  field("failed", m.failed);
+  field("proven", m.proven);
 }
 
 void fields(Is<State> auto& m, auto&& field) {
@@ -136,6 +157,11 @@ void fields(Is<State> auto& m, auto&& field) {
   field("repeats", m.repeats);
   field("overtaken", m.overtaken);
   field("newest_slot_token", m.newest_slot_token);
+  field("finished", m.finished);
+  field("looked", m.looked);
+  field("asked_looks", m.asked_looks);
+  field("asked_for_need_unix_us", m.asked_for_need);
+  field("boot", m.boot);
   field("highest_unix_us", m.highest_time);
   field("clock_behind_since", m.clock_behind_since);
   field("coordinator", m.coordinator);

@@ -72,9 +72,9 @@ std::optional<Verdict> Planner::pause_objection() const {
 
 std::optional<Verdict> Planner::fleet_pause_objection() const {
   // The last seen pause is kept up to date only during an attempt.
-  std::string pause = owns_attempt() ? seen_.fleet_pause : "";
-  if (seen_.answers.fleet) pause = seen_.answers.fleet->pause;
-  return pause.empty() ? std::nullopt : std::optional(deferred(Cause::pause, pause));
+  if (!owns_attempt() && (!seen_.answers.fleet || seen_.answers.fleet->error)) return std::nullopt;
+  const rollout::FleetPause* pause = fleet_orders().pause_of(addressee());
+  return pause != nullptr ? std::optional(deferred(Cause::pause, pause->text())) : std::nullopt;
 }
 
 std::optional<Verdict> Planner::freeze_objection() const {
@@ -116,7 +116,7 @@ std::optional<WallTime> Planner::jittered_start(const Need& need) const {
 }
 
 Micros Planner::delay_left() const {
-  if (pass_.phase == Phase::storing_intent || pass_.phase == Phase::last_look) return 0s;
+  if (pass_.phase >= Phase::storing_intent && pass_.phase <= Phase::acting) return 0s;
   const bool delaying = state_.attempt && attempt().hooks_ended;
   const Micros spent = delaying ? attempt().hooks_ended->age(now_) : 0s;
   return std::max<Micros>(settings_.reboot_delay - spent, 0s);

@@ -18,7 +18,8 @@ struct Verdict {
   std::string text;
   /// The text without any countdown, so that it changes only when the situation does.
   std::string steady_text = text;
-  std::string output;  ///< the last lines that a failed hook or command printed
+  std::string output;         ///< the last lines that a failed hook or command printed
+  bool needs_person = false;  ///< it is deferred, and that will not pass by itself
 
   bool operator==(const Verdict&) const = default;
 };

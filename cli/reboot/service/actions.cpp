@@ -16,7 +16,7 @@ Completion completion_of(const Exit& exit) {
 
 Completion Machine::act(const Plan& plan, const Stop& stop) {
   export_variables(plan.memory.state);
-  reporter_.report(plan);
+  if (plan.action.kind != Action::Kind::reboot) fleet_.report(plan);
   try {
     return perform(plan, stop);
   } catch (const Failure& failure) {
@@ -39,8 +39,20 @@ Completion Machine::perform(const Plan& plan, const Stop& stop) {
     case Kind::renew_locks:
       return {.holds = locks_.renew_all(action.span)};
     case Kind::release_lock:
-      locks_.release(action, *attempt);
+      return {.had_expired = locks_.release(action, *attempt)};
+    case Kind::extend_slots:
+      locks_.extend(action, *attempt);
       return {};
+    case Kind::post_row:
+      return await_posts([&] { return reporter().has_posted_row(); }, stop);
+    case Kind::ask_to_look:
+      return {.error = fleet_.ask_to_look(action.looks)};
+    case Kind::run_action: {
+      log(Priority::info, format("running: {}", action.subject));
+      Completion completion = run_hook(action, stop);
+      locks_.stop_renewing();
+      return completion;
+    }
     case Kind::resume_lock:
       return {.error = locks_.client(false).resume(action.locks.front().name).error};
     case Kind::run_hook:
@@ -58,13 +70,28 @@ Completion Machine::perform(const Plan& plan, const Stop& stop) {
     default:
       locks_.stop_renewing();
       logged_skips_.clear();
-      return {};
+      if (plan.memory.pass.is_service() && !runner_.terminating()) return {};
+      return await_posts([&] { return reporter().has_posted_all(); }, [] { return false; });
   }
+}
+
+/// It gives up only on a failure, so a node that is far from the store takes the time that it
+/// needs.
+Completion Machine::await_posts(const std::function<bool()>& have_arrived, const Stop& stop) {
+  reporter().hurry();
+  const BootTime give_up = boot_now() + settings().agent_timeout;
+  runner_.sleep(BootTime::max(), [&] {
+    return have_arrived() || (reporter().trouble() && boot_now() >= give_up) || stop();
+  });
+  if (have_arrived()) return {};
+  return {.error =
+              reporter().trouble().value_or(Error{Code::unavailable, "the wait was broken off"})};
 }
 
 Completion Machine::run_hook(const Action& action, const Stop& stop) {
   auto& variables = runner_.variables;
-  variables["NODELOCK_REBOOT_STAGE"] = name_of(action.stage);
+  variables["NODELOCK_REBOOT_STAGE"] =
+      action.kind == Action::Kind::run_action ? "action" : name_of(action.stage);
   if (const auto& failure = action.failure) {
     variables["NODELOCK_REBOOT_FAILURE"] = printable(failure->text);
     variables["NODELOCK_REBOOT_CAUSE"] = failure->cause ? name_of(*failure->cause) : "";
@@ -84,6 +111,8 @@ void Machine::remove_spent_orders(const State& state) {
   const Orders orders = folder_.orders();
   if (orders.request && orders.request->at == state.answered_request)
     folder_.remove(StateDir::request_file);
+  if (orders.action && finished_request(state, orders.action->id) != nullptr)
+    folder_.remove(StateDir::action_file);
   if (orders.pause && is_spent(*orders.pause, now())) folder_.remove(StateDir::pause_file);
 }
 

@@ -2,6 +2,7 @@
 
 #include <cerrno>
 
+#include "cli/reboot/service/hooks.h"
 #include "protocol/base/duration.h"
 #include "protocol/base/text.h"
 #include "protocol/os/system.h"
@@ -39,16 +40,21 @@ Plan Coordinator::make_pass(Trigger trigger) {
 }
 
 void Coordinator::serve() {
+  using News = rollout::Reporter::News;
   log(Priority::info, format("checking every {}", format_duration(machine_.settings().period)));
   Runner& runner = machine_.runner();
   for (bool prompted = true; !runner.terminating();) {
     const Micros offset = wall_offset();
+    // The row names the actions, so that a request knows which nodes can obey it.
+    const auto actions = find_actions(machine_.settings().hooks_dir);
     const Plan last = make_pass(prompted ? Trigger::order : Trigger::period);
     prompted = false;
     runner.sleep(last.look_again, [&] {
-      prompted = runner.take_prompt();
-      return machine_.follow_config() || prompted || machine_.reporter().take_changed_orders() ||
-             runner.terminating() || std::chrono::abs(wall_offset() - offset) > 1s;
+      const News news = machine_.reporter().take_news();
+      prompted = runner.take_prompt() || news == News::a_request;
+      return machine_.follow_config() || prompted || news != News::none ||
+             find_actions(machine_.settings().hooks_dir) != actions || runner.terminating() ||
+             std::chrono::abs(wall_offset() - offset) > 1s;
     });
   }
 }

@@ -7,7 +7,9 @@ namespace {
 bool outdates_answers(const Action& action) {
   return action.kind == Action::Kind::take_lock || action.kind == Action::Kind::renew_locks ||
          action.kind == Action::Kind::run_hook || action.kind == Action::Kind::check_health ||
-         action.kind == Action::Kind::resume_lock || action.kind == Action::Kind::release_lock ||
+         action.kind == Action::Kind::run_action || action.kind == Action::Kind::ask_to_look ||
+         action.kind == Action::Kind::extend_slots || action.kind == Action::Kind::resume_lock ||
+         action.kind == Action::Kind::release_lock ||
          (action.kind == Action::Kind::sleep && action.span > 0ms);
 }
 
@@ -66,6 +68,7 @@ void Driver::carry_out(const Plan& plan, Memory& memory, Observations& seen) {
     // The locks and the fleet's orders are asked after the commands, which take time.
     if (action.kind == Action::Kind::ask_sentinel || action.kind == Action::Kind::ask_blockers) {
       seen.answers.locks.reset();
+      seen.answers.rows.reset();
       seen.answers.fleet.reset();
     }
     return;

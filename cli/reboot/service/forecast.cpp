@@ -58,8 +58,9 @@ Verdict combined(const Plan& first, const Verdict& last) {
   const State& state = first.memory.state;
   const bool may_fail_again = state.attempt && (state.failing || state.attempt->repairs);
   if (present.state == NodeState::failed && may_fail_again) return present;
-  if (present.state == NodeState::halted && first.action.kind != Action::Kind::resume_lock)
-    return present;
+  const bool is_resumed =
+      first.action.kind == Action::Kind::resume_lock || last.state == NodeState::ready;
+  if (present.state == NodeState::halted && !is_resumed) return present;
   const bool at_work =
       present.state == NodeState::preparing || present.state == NodeState::recovering;
   if (!at_work || last.state == NodeState::failed || last.state == NodeState::halted) return last;
@@ -78,6 +79,8 @@ Phase phase_of(const State& state, const Observations& seen, const Stamp& now) {
       return Phase::preparing;
     case Step::rebooting:
       return Phase::last_look;
+    case Step::acting:
+      return Phase::acting;
     default:
       return Phase::outside;
   }
@@ -99,6 +102,8 @@ Forecast::Forecast(World& world, State state, Running coordinator, Question ques
   if (running == Running::service && question == Question::status)
     memory.pass.trigger = Trigger::period;
   if (running != Running::none) memory.pass.phase = phase_of(stored, seen, world.now());
+  // A running coordinator has told the fleet what it had to.
+  if (running != Running::none) memory.pass.posted = Notice::release;
   if (question == Question::dry_run && !stored.attempt) memory.state.failing = false;
   plan = next_change(world, settings, std::move(memory), seen);
 

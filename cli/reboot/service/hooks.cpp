@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "cli/rollout/targets.h"
 #include "protocol/base/text.h"
 
 namespace nodelock::reboot {
@@ -40,11 +41,8 @@ std::optional<std::string> dangling_link_in(std::filesystem::path path) {
   return std::nullopt;
 }
 
-}  // namespace
-
-HookFolder find_hooks(const std::string& hooks_dir, Stage stage) {
+HookFolder programs_in(const std::string& folder) {
   namespace fs = std::filesystem;
-  const std::string folder = format("{}/{}.d", hooks_dir, name_of(stage));
   std::vector<fs::path> files;
   std::error_code error;
   for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
@@ -69,6 +67,21 @@ HookFolder find_hooks(const std::string& hooks_dir, Stage stage) {
     }
   }
   return found;
+}
+
+}  // namespace
+
+HookFolder find_hooks(const std::string& hooks_dir, Stage stage) {
+  return programs_in(format("{}/{}.d", hooks_dir, name_of(stage)));
+}
+
+std::vector<std::string> find_actions(const std::string& hooks_dir) {
+  std::vector<std::string> names;
+  for (const std::string& path : programs_in(hooks_dir + "/actions").hooks.paths) {
+    if (const std::string name = path.substr(path.rfind('/') + 1); rollout::is_action_name(name))
+      names.push_back(name);
+  }
+  return names;
 }
 
 }  // namespace nodelock::reboot

@@ -22,6 +22,9 @@ struct HookFolder {
   std::vector<SkippedFile> skipped;
 };
 
+/// Returns the names of the executable files in `actions`.
+std::vector<std::string> find_actions(const std::string& hooks_dir);
+
 /// A missing folder has no hooks.
 HookFolder find_hooks(const std::string& hooks_dir, Stage stage);
 

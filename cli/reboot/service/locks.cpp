@@ -4,6 +4,17 @@
 #include "protocol/os/system.h"
 
 namespace nodelock::reboot {
+namespace {
+
+/// If the node's id has changed in its reboot, the agent takes the slot for another node's. The
+/// owner is random, so it is this attempt's all the same, and its token is used.
+Reply under_any_node_id(const Attempt& attempt, const std::function<Reply(const Selector&)>& call) {
+  Reply reply = call({.owner = attempt.owner});
+  return reply.is(Code::conflict) && reply.error->token ? call({.token = reply.error->token})
+                                                        : reply;
+}
+
+}  // namespace
 
 Client Locks::client(bool fleet) const {
   const Settings& settings = config_.line().settings;
@@ -54,15 +65,28 @@ std::vector<HoldInfo> Locks::renew_all(Millis ttl) {
   return holds;
 }
 
-void Locks::release(const Action& action, const Attempt& attempt) {
+void Locks::extend(const Action& action, const Attempt& attempt) const {
+  Client agent = client(true);
+  for (const LockName& lock : action.locks) {
+    const Reply reply = under_any_node_id(attempt, [&](const Selector& which) {
+      return agent.call(Renew{lock.name, which, action.span});
+    });
+    if (reply.error && !reply.is(Code::not_held)) throw Failure(*reply.error);
+  }
+}
+
+bool Locks::release(const Action& action, const Attempt& attempt) {
   const LockName& lock = action.locks.front();
   kept_.remove_if([&](const Kept& kept) { return kept.lock == lock; });
-  const Reply reply = client(lock.fleet)
-                          .release({.name = lock.name,
-                                    .which = {.owner = attempt.owner},
-                                    .after = action.span,
-                                    .reason = action.subject});
+  Client agent = client(lock.fleet);
+  const auto release = [&](const Selector& which) {
+    return agent.release(
+        {.name = lock.name, .which = which, .after = action.span, .reason = action.subject});
+  };
+  const Reply reply =
+      lock.fleet ? under_any_node_id(attempt, release) : release({.owner = attempt.owner});
   if (reply.error && !reply.is(Code::not_held)) throw Failure(*reply.error);
+  return reply.error && reply.error->cause == EventKind::expired;
 }
 
 std::string Locks::lost() const {

@@ -24,8 +24,9 @@ class Locks {
   std::optional<HoldInfo> take(const Action& action, const Attempt& attempt,
                                const Interruption& interruption);
   std::vector<HoldInfo> renew_all(Millis ttl);
-  /// A hold that is gone already is no error.
-  void release(const Action& action, const Attempt& attempt);
+  void extend(const Action& action, const Attempt& attempt) const;
+  /// A hold that is gone already is no error. Returns whether it had expired.
+  bool release(const Action& action, const Attempt& attempt);
   void stop_renewing() { kept_.clear(); }
   /// Returns why the holds cannot be relied on any more; empty while they can.
   std::string lost() const;

@@ -7,6 +7,7 @@
 #include "cli/reboot/service/hooks.h"
 #include "cli/reboot/service/host.h"
 #include "cli/reboot/service/machine.h"
+#include "cli/rollout/precedence.h"
 #include "protocol/base/text.h"
 #include "protocol/os/system.h"
 #include "protocol/program/log.h"
@@ -29,7 +30,13 @@ void Machine::look(const Action& action, const State& state, Observations& seen,
     auto& views = seen.answers.locks.emplace();
     for (const LockName& lock : action.locks) views[lock] = locks_.look(lock);
   } else if (action.kind == Kind::ask_fleet) {
-    seen.answers.fleet = reporter_.ask_for_orders();
+    seen.answers.fleet = fleet_.read_orders();
+  } else if (action.kind == Kind::ask_rows) {
+    seen.answers.rows = fleet_.read_rows(action.span);
+    const std::string warning =
+        warning_about_looks(seen.answers.rows->rows, {.groups = settings().after});
+    if (coordinating_ && !warning.empty() && std::exchange(logged_warning_, warning) != warning)
+      log(Priority::warning, "warning: " + warning);
   } else {
     seen.hooks[action.stage] = list_hooks(action.stage);
   }

@@ -5,6 +5,7 @@
 #include <random>
 
 #include "cli/reboot/planner/clock.h"
+#include "cli/reboot/service/hooks.h"
 #include "cli/reboot/service/host.h"
 #include "protocol/base/text.h"
 #include "protocol/os/system.h"
@@ -36,8 +37,7 @@ Running coordinator_of(const State& state) {
 Machine::Machine(const CommandLine& line)
     : folder_(line.settings.state_dir),
       config_(line, folder_.last_good_config()),
-      runner_(locks_, line.command.empty() && !line.once && !line.dry_run,
-              [this] { reporter_.refresh(); }),
+      runner_(locks_, fleet_, line.command.empty() && !line.once && !line.dry_run),
       jitter_share_(steady_share(folder_)),
       soft_reboots_(soft_reboot_count()) {}
 
@@ -120,7 +120,9 @@ const Settings& Machine::observe(Observations& seen) {
   seen.config_still_at = config_.watch().still_at();
   seen.ordinary_user = !coordinating_ && !folder_.writable();
   seen.command_run_for = folder_.command_run_for();
-  seen.fleet_pause = reporter_.pause();
+  seen.fleet = reporter().orders();
+  seen.identity = reporter().identity();
+  seen.actions = find_actions(settings().hooks_dir);
   seen.config_fault = config_.fault();
   seen.settings_unknown = !config_.ever_good();
   seen.orders = folder_.orders();
@@ -153,7 +155,8 @@ void Machine::export_variables(const State& state) {
   if (!state.attempt) return;
   runner_.variables = {{"NODELOCK_NAME", state.attempt->lock},
                        {"NODELOCK_TOKEN", std::to_string(state.attempt->token)},
-                       {"NODELOCK_REBOOT_REASON", state.attempt->reason}};
+                       {"NODELOCK_REBOOT_REASON", state.attempt->reason},
+                       {"NODELOCK_REBOOT_ACTION", state.attempt->action}};
 }
 
 }  // namespace nodelock::reboot

@@ -1,7 +1,6 @@
 // The real world of the planner: files, commands and agents. It observes and acts as it is told.
 #pragma once
 
-#include "cli/reboot/service/fleet_reporter.h"
 #include "cli/reboot/service/forecast.h"
 #include "cli/reboot/service/runner.h"
 #include "cli/reboot/service/state_dir.h"
@@ -40,7 +39,7 @@ class Machine final : public World {
   const Config& config() const { return config_; }
   const Settings& settings() const { return config_.line().settings; }
   Locks& locks() { return locks_; }
-  FleetReporter& reporter() { return reporter_; }
+  rollout::Reporter& reporter() { return fleet_.reporter(); }
   Runner& runner() { return runner_; }
 
  private:
@@ -59,12 +58,13 @@ class Machine final : public World {
   Completion perform(const Plan& plan, const Stop& stop);
   Completion run_hook(const Action& action, const Stop& stop);
   Completion run_reboot_command(const Plan& plan, const Stop& stop);
+  Completion await_posts(const std::function<bool()>& have_arrived, const Stop& stop);
   void remove_spent_orders(const State& state);
 
   StateDir folder_;
   Config config_;
   Locks locks_{config_};
-  FleetReporter reporter_{config_};
+  FleetLine fleet_{config_, folder_};
   Runner runner_;
   double jitter_share_;
   std::optional<std::int64_t> soft_reboots_;
@@ -72,6 +72,7 @@ class Machine final : public World {
   Fd folder_lock_;                      ///< empty while the folder cannot be written
   std::set<std::string> logged_skips_;  ///< in this pass
   std::string storage_fault_;
+  std::string logged_warning_;
 };
 
 /// Returns which coordinator, if any, still runs as the process that the state names.

@@ -56,10 +56,10 @@ std::string last_lines(std::string_view text) {
 
 }  // namespace
 
-Runner::Runner(Locks& locks, bool service, std::function<void()> while_waiting)
+Runner::Runner(Locks& locks, FleetLine& fleet, bool service)
     : locks_(locks),
+      fleet_(fleet),
       service_(service),
-      while_waiting_(std::move(while_waiting)),
       signals_{SIGTERM, SIGINT, SIGHUP, SIGCHLD},
       any_(epoll_create1(EPOLL_CLOEXEC)) {
   add_to(any_, signals_.fd());
@@ -114,18 +114,20 @@ void Runner::copy_output() {
 bool Runner::sleep(BootTime until, const Stop& stop) {
   for (;;) {
     take_events();
+    fleet_.step();
     if (stop()) return false;
     if (boot_now() >= until) return true;
-    while_waiting_();
     std::vector<pollfd> fds = locks_.descriptors();
+    fds.push_back(fleet_.descriptor());
     fds.push_back({any_.get(), POLLIN, 0});
-    poll_until(fds, std::min({until, boot_now() + 1s, locks_.wake_at()}));
+    poll_until(fds,
+               std::min({until, boot_now() + 1s, locks_.wake_at(), fleet_.reporter().wake_at()}));
   }
 }
 
 Interruption Runner::interruption(Stop stop) {
-  return {.fd = any_.get(), .period = 1s, .check = [this, stop = std::move(stop)] {
-            while_waiting_();
+  return {.fd = any_.get(), .period = 250ms, .check = [this, stop = std::move(stop)] {
+            fleet_.step();
             take_events();
             return stop();
           }};

@@ -1,5 +1,5 @@
 // All of the coordinator's waiting: for time, for commands, for orders and for signals. Its holds
-// are renewed throughout.
+// are renewed throughout, and its row is posted.
 #pragma once
 
 #include <map>
@@ -9,6 +9,7 @@
 
 #include "cli/common/signals.h"
 #include "cli/reboot/service/driver.h"
+#include "cli/reboot/service/fleet_line.h"
 #include "cli/reboot/service/locks.h"
 
 namespace nodelock::reboot {
@@ -27,8 +28,7 @@ struct Exit {
 class Runner {
  public:
   /// For a `service`, SIGHUP is a prompt to look again. For any other process it is like SIGTERM.
-  /// `while_waiting` is called at least every second of a wait, and may itself take a moment.
-  Runner(Locks& locks, bool service, std::function<void()> while_waiting);
+  Runner(Locks& locks, FleetLine& fleet, bool service);
 
   /// From now on, a new order in `folder` is a prompt.
   void watch_orders(const std::string& folder);
@@ -36,7 +36,7 @@ class Runner {
   bool take_prompt() { return std::exchange(prompted_, false); }
   bool take_hup() { return std::exchange(hup_, false); }
   bool terminating() const { return terminating_; }
-  /// Takes entry of signals, orders and ended commands, and renews what is due.
+  /// Takes note of signals, orders and ended commands, and renews what is due.
   void take_events();
 
   /// Returns false if `stop` said so before `until`.
@@ -67,8 +67,8 @@ class Runner {
   void copy_output();
 
   Locks& locks_;
+  FleetLine& fleet_;
   bool service_;
-  std::function<void()> while_waiting_;
   cli::Signals signals_;
   Fd orders_;
   Fd output_;

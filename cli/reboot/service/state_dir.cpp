@@ -16,11 +16,19 @@
 
 namespace nodelock::reboot {
 
+struct OrderLog {
+  std::vector<rollout::LoggedOrder> orders;
+};
+
+void fields(Is<OrderLog> auto& m, auto&& field) { field("orders", m.orders); }
+
 namespace {
 
 constexpr std::size_t most_bytes = 4 * limits::mib;
 constexpr const char* config_file = "last-good.conf";
 constexpr const char* command_file = "reboot-command.json";
+constexpr const char* identity_file = "row.json";
+constexpr const char* log_file = "order-log.json";
 constexpr const char* state_file = "state.json";
 
 Failure cannot(std::string_view verb, const std::string& path, int error) {
@@ -31,7 +39,8 @@ Failure cannot(std::string_view verb, const std::string& path, int error) {
 }  // namespace
 
 bool StateDir::is_order(std::string_view file) {
-  return file == request_file || file == pause_file || file == cancel_file || file == resume_file;
+  return file == request_file || file == action_file || file == look_file || file == pause_file ||
+         file == cancel_file || file == resume_file;
 }
 
 /// Returns the folder, or the closest one above it that exists.
@@ -148,11 +157,32 @@ Orders StateDir::orders() const {
   };
   Orders orders;
   orders.request_fault = take(request_file, orders.request);
+  if (std::string fault = take(action_file, orders.action); !fault.empty())
+    orders.request_fault = fault;
   orders.pause_fault = take(pause_file, orders.pause);
   // `cancel` and `resume` only end something, so a damaged file of theirs is safe to ignore.
   take(cancel_file, orders.cancel);
   take(resume_file, orders.resume);
   return orders;
+}
+
+rollout::Identity StateDir::identity() const {
+  try {
+    return read<rollout::Identity>(identity_file).value_or(rollout::Identity{});
+  } catch (const Failure&) {
+    return {};
+  }
+}
+
+std::vector<rollout::LoggedOrder> StateDir::logged_orders() const {
+  return read<OrderLog>(log_file).value_or(OrderLog{}).orders;
+}
+
+void StateDir::add_to_log(const rollout::LoggedOrder& order) const {
+  OrderLog log{logged_orders()};
+  if (std::ssize(log.orders) >= rollout::attempts_per_node) log.orders.erase(log.orders.begin());
+  log.orders.push_back(order);
+  write(log_file, stored_text(log, state_format));
 }
 
 std::optional<std::string> StateDir::last_good_config() const {
@@ -179,10 +209,13 @@ void StateDir::save(const State& state) const {
   write(state_file, stored_text(state, state_format));
 }
 void StateDir::save(const RebootRequest& request) const {
-  write(request_file, stored_text(request, state_format));
+  write(request.action.empty() ? request_file : action_file, stored_text(request, state_format));
 }
 void StateDir::save(const Pause& pause) const {
   write(pause_file, stored_text(pause, state_format));
+}
+void StateDir::save(const rollout::Identity& identity) const {
+  write(identity_file, stored_text(identity, state_format));
 }
 void StateDir::save(const char* file, const Stamp& at) const {
   write(file, stored_text(at, state_format));

@@ -1,5 +1,5 @@
-// The state folder: small files that are each replaced whole and durably. state.json has one
-// writer, the coordinator. The other JSON files are orders to it.
+// The state folder: small files that are each replaced whole and durably. Only the coordinator
+// writes state.json and row.json. The other JSON files are orders to it, and their log.
 #pragma once
 
 #include <optional>
@@ -14,6 +14,8 @@ namespace nodelock::reboot {
 class StateDir {
  public:
   static constexpr const char* request_file = "request.json";
+  static constexpr const char* action_file = "action.json";
+  static constexpr const char* look_file = "look.json";
   static constexpr const char* pause_file = "pause.json";
   static constexpr const char* cancel_file = "cancel.json";
   static constexpr const char* resume_file = "resume.json";
@@ -42,6 +44,9 @@ class StateDir {
   State state_if_readable() const;
   /// Never throws: an order that cannot be read is a fault in the result.
   Orders orders() const;
+  /// Never throws: an identity that cannot be read counts as a new one.
+  rollout::Identity identity() const;
+  std::vector<rollout::LoggedOrder> logged_orders() const;
   std::optional<std::string> last_good_config() const;
   /// Returns the stamp that mark_command_run() was last given. Never throws.
   std::optional<Stamp> command_run_for() const;
@@ -49,6 +54,9 @@ class StateDir {
   void save(const State& state) const;
   void save(const RebootRequest& request) const;
   void save(const Pause& pause) const;
+  void save(const rollout::Identity& identity) const;
+  /// Call this under the lock for orders.
+  void add_to_log(const rollout::LoggedOrder& order) const;
   /// For the orders that are only a moment.
   void save(const char* file, const Stamp& at) const;
   /// Records that the reboot command of the attempt with the stamp `at` is run now. This is not

@@ -45,7 +45,7 @@ Config Admin::some_config() {
   settings.release_delay = sometimes(1min);
   settings.slot_release_delay = sometimes(3min);
   settings.jitter = sometimes(10min);
-  settings.on_expiry = dice_.one_in(2) ? OnExpiry::halt : OnExpiry::free;
+  settings.on_expiry = dice_.one_in(2) ? rollout::OnLoss::halt : rollout::OnLoss::free;
   for (const auto& [group, slots] : site_.group_slots) {
     if (dice_.one_in(2)) settings.groups.push_back({group, slots});
   }

@@ -43,7 +43,7 @@ void Node::look(const reboot::Action& action, const reboot::State& state,
   if (action.kind == ask_blockers)
     checker.saw(Sight::no_blocker, answers.blockers->objection.empty());
   if (action.kind == ask_fleet)
-    checker.saw(Sight::no_fleet_pause, !answers.fleet->error && answers.fleet->pause.empty());
+    checker.saw(Sight::no_fleet_pause, !answers.fleet->error && answers.fleet->pauses.empty());
   if (action.kind == look_at_locks) {
     checker.saw(
         Sight::no_halt,
@@ -57,7 +57,8 @@ reboot::Completion Node::act(const reboot::Plan& plan, const reboot::Stop& stop)
   using enum reboot::Action::Kind;
   const reboot::Action& action = plan.action;
   may_crash();
-  const bool is_quick = action.kind == reboot || (action.kind == sleep && action.span == 0ms);
+  const bool is_quick = action.kind == reboot || action.kind == post_row ||
+                        (action.kind == sleep && action.span == 0ms);
   if (!is_quick && action.kind != run_hook) checker.did_something_slow();
 
   if (action.kind == take_lock)

@@ -36,13 +36,22 @@ const reboot::Settings& Host::observe(reboot::Observations& seen) {
   seen.orders = machine_.orders;
   seen.command_run_for = machine_.command_run_for;
   seen.lost_hold = kept_.empty() ? "" : lost_;
-  const bool sees_pause =
-      settings().fleet() && !machine_.faults.cut_off && time() < fleet_.paused_until;
-  seen.fleet_pause = sees_pause ? "the fleet is paused" : "";
+  seen.fleet = machine_.faults.cut_off ? nullptr : fleet_orders();
   seen.jitter_share = static_cast<double>(machine_.number) / 8;
   seen.random =
       std::hash<std::string>{}(format("{} {} {}", machine_.number, time().count(), ++draws_));
   return settings();
+}
+
+std::shared_ptr<const rollout::FleetOrders> Host::fleet_orders() {
+  rollout::FleetOrders orders{.asked_at = now().boot};
+  if (machine_.faults.cut_off) {
+    orders.error = Error{.code = Code::unavailable, .message = "no answer"};
+  } else {
+    if (time() < fleet_.paused_until) orders.pauses = {{.id = "pause"}};
+    if (fleet_.resumed_at) orders.resumes = {{.age = to_millis(time() - *fleet_.resumed_at)}};
+  }
+  return std::make_shared<rollout::FleetOrders>(orders);
 }
 
 bool Host::reaches(const LockName& lock) const {
@@ -79,14 +88,11 @@ void Host::look(const Action& action, const reboot::State&, reboot::Observations
     auto& views = seen.answers.locks.emplace();
     for (const LockName& lock : action.locks) views[lock] = view_of(lock);
   } else if (action.kind == ask_fleet) {
-    auto& orders = seen.answers.fleet.emplace();
-    if (faults.cut_off) {
-      orders.error = Error{.code = Code::unavailable, .message = "no answer"};
-      return;
-    }
-    if (const Micros left = fleet_.paused_until - time(); left > 0s)
-      orders = {.pause = "the fleet is paused", .pause_left = left};
-    if (fleet_.resumed_at) orders.resumed_ago = time() - *fleet_.resumed_at;
+    seen.answers.fleet = fleet_orders();
+  } else if (action.kind == ask_rows) {
+    // The locks alone keep the limit here. The simulation of the whole roll-out has the rows.
+    seen.answers.rows =
+        std::make_shared<rollout::Picture>(rollout::Picture{fleet_orders()->error, now().boot});
   } else if (action.stage == reboot::Stage::pre_reboot && faults.hooks_unreadable) {
     seen.hooks[action.stage] = {.failure = "the folder is a link to nothing"};
   } else {
@@ -123,6 +129,8 @@ Completion Host::act(const reboot::Plan& plan, const reboot::Stop& stop) {
         request.reset();
       if (auto& pause = machine_.orders.pause; pause && is_spent(*pause, now())) pause.reset();
       return done;
+    case post_row:
+      return {.error = fleet_orders()->error};
     case sleep:
       if (action.span > 0ms) pass_time(action.span, stop);
       return done;

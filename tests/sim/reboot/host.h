@@ -105,6 +105,7 @@ class Host : public reboot::World {
   std::uint64_t draws_ = 0;
 
  private:
+  std::shared_ptr<const rollout::FleetOrders> fleet_orders();
   reboot::LockView view_of(const reboot::LockName& lock);
   reboot::Completion take(const reboot::Plan& plan, const reboot::Stop& stop);
   reboot::Completion release(const reboot::Plan& plan);
