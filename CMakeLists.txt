@@ -102,7 +102,7 @@ nodelock_unit(local HOT FOLDERS agent/local/store agent/local)
 nodelock_unit(fleet FOLDERS agent/fleet/time agent/fleet/record agent/fleet/core agent/fleet/etcd
                             agent/fleet/http agent/fleet/etcd/gateway agent/fleet)
 nodelock_unit(cli FOLDERS cli/common cli/run/core)
-nodelock_unit(rollout FOLDERS cli/rollout cli/rollout/board cli/rollout/flags)
+nodelock_unit(rollout FOLDERS cli/rollout cli/rollout/board cli/rollout/flags cli/fleetlock/core)
 nodelock_unit(nodelock PROGRAM FOLDERS cli/run cli/verbs)
 nodelock_unit(nodelock-fleetlock PROGRAM FOLDERS cli/fleetlock)
 nodelock_unit(coordinator FOLDERS cli/reboot/planner cli/reboot/settings cli/reboot/service)

@@ -4,7 +4,7 @@
 #include <map>
 #include <mutex>
 
-#include "cli/fleetlock/handler.h"
+#include "cli/fleetlock/core/handler.h"
 #include "protocol/os/fd.h"
 
 struct MHD_Daemon;

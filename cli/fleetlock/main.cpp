@@ -4,11 +4,12 @@
 #include <cerrno>
 
 #include "cli/common/signals.h"
+#include "cli/fleetlock/core/slot_request.h"
 #include "cli/fleetlock/http_server.h"
 #include "cli/fleetlock/listener.h"
-#include "cli/fleetlock/slots.h"
 #include "cli/rollout/flags/slot_flags.h"
 #include "protocol/base/limits.h"
+#include "protocol/client/client.h"
 #include "protocol/os/system.h"
 #include "protocol/program/log.h"
 
@@ -66,6 +67,7 @@ Settings read_settings(std::vector<std::string> arguments) {
       [&](const std::string& text) { add_limit(settings.slots, text); },
       Options::EmptyList::refused);
   rollout::declare_slot_terms(options, settings.slots);
+  rollout::declare_calendar(options, settings.slots);
   options.value("--tls-cert", "FILE", "Serve HTTPS with this certificate",
                 contents(settings.tls.certificate));
   options.value("--tls-key", "FILE", "Its private key", contents(settings.tls.key));
@@ -81,6 +83,15 @@ Settings read_settings(std::vector<std::string> arguments) {
     throw options.refusal({"lock-ttl"}, "the shortest lock-ttl in a fleet is 10s");
   if (settings.slots.groups.empty()) settings.slots.groups = {{"default"}};
   return settings;
+}
+
+/// Blocks until the fleet agent has answered. Many threads may call it at once.
+HttpResponse serve(const rollout::SlotSettings& settings, const Call& call) {
+  Client agent(settings.fleet_socket, default_agent_timeout);
+  const SlotRequest request = agent.converse(SlotRequest(settings, call, wall_now(), boot_now()));
+  for (const std::string& line : request.log())
+    log(request.response().status < 500 ? Priority::info : Priority::warning, line);
+  return request.response();
 }
 
 int run(std::vector<std::string> arguments) {

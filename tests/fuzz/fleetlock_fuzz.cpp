@@ -1,5 +1,5 @@
 // Any body gives a call that the fleet agent would accept, or a refusal in the protocol's form.
-#include "cli/fleetlock/handler.h"
+#include "cli/fleetlock/core/handler.h"
 #include "protocol/base/check.h"
 #include "protocol/base/json.h"
 

@@ -1,4 +1,4 @@
-#include "cli/fleetlock/handler.h"
+#include "cli/fleetlock/core/handler.h"
 
 #include "protocol/base/json.h"
 #include "protocol/base/limits.h"
@@ -41,8 +41,11 @@ bool is_group_name(std::string_view name) {
 
 HttpResponse handle(const HttpRequest& request, const std::vector<rollout::Group>& groups,
                     const std::function<HttpResponse(const Call&)>& serve) {
-  const bool takes = request.path == "/v1/pre-reboot";
-  if (!takes && request.path != "/v1/steady-state")
+  // Clients join their base URL to the path in different ways, and a proxy may keep its prefix.
+  const auto segments = split(request.path, "/");
+  const bool is_v1 = segments.size() >= 2 && segments[segments.size() - 2] == "v1";
+  const bool takes = is_v1 && segments.back() == "pre-reboot";
+  if (!takes && !(is_v1 && segments.back() == "steady-state"))
     return refusal(404, "bad_request", "the paths are /v1/pre-reboot and /v1/steady-state");
   if (request.method != "POST") return refusal(405, "bad_request", "the method must be POST");
   if (request.protocol_header != "true")

@@ -1,0 +1,1 @@
+nodelock_layer(fleetlock_core PURE USES rollout)
