@@ -16,6 +16,7 @@ int dispatch(const CommandLine& line) {
                                                  {"status", show_status},
                                                  {"request", order_request},
                                                  {"cancel", order_cancel},
+                                                 {"wait", wait_for_node},
                                                  {"pause", order_pause},
                                                  {"unpause", order_unpause},
                                                  {"resume", order_resume},
@@ -27,10 +28,10 @@ int dispatch(const CommandLine& line) {
       {"status", show_fleet_status},   {"pause", pause_fleet},
       {"unpause", unpause_fleet},      {"resume", resume_fleet},
       {"history", show_fleet_history}, {"metrics", show_fleet_metrics},
-      {"forget", forget_node}};
-  if (line.all || line.in) return for_the_fleet.at(line.command)(line);
-  const auto found = commands.find(line.command);
-  if (found != commands.end()) return found->second(line);
+      {"forget", forget_node},         {"request", request_of_fleet},
+      {"cancel", cancel_in_fleet},     {"wait", wait_for_fleet}};
+  const auto& known = line.scope.is_given() ? for_the_fleet : commands;
+  if (const auto found = known.find(line.command); found != known.end()) return found->second(line);
   throw Failure(Code::invalid,
                 format("unknown command '{}'; see 'nodelock-reboot --help'", line.command));
 }

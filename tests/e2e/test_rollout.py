@@ -171,8 +171,9 @@ def test_twelve_nodes_roll_through_a_pause_a_lost_node_and_a_resume(fleet, admin
     assert len(admin.states(0)) == 12 and crowded == []
     assert all(node.trail() == ["reboot"] for node in nodes)
     lost.agent.cli("status", "reboot", "--free")
-    assert sorted(line["node"] for line in admin.lines("history", "--all")
-                  if line["outcome"] == "rebooted") == [f"n{i:02}" for i in range(12)]
+    assert sorted((line["node"], line["outcome"]) for line in admin.lines("history", "--all")
+                  if line["kernel_after"]) \
+        == [(f"n{i:02}", "rebooted" if i else "late") for i in range(12)]
 
 
 @pytest.mark.skipif(SANITIZED, reason="it uses the ordinary build")

@@ -1,7 +1,8 @@
 // `forget`.
 #include "cli/reboot/commands/commands.h"
-#include "cli/reboot/commands/fleet_view.h"
+#include "cli/reboot/commands/fleet.h"
 #include "cli/reboot/commands/order_report.h"
+#include "cli/rollout/history.h"
 
 namespace nodelock::reboot {
 
@@ -9,7 +10,7 @@ int forget_node(const CommandLine& line) {
   line.require_good_config();
   Board board = board_of(line);
   OrderReport report;
-  auto rows = board.rows();
+  auto rows = board.picture().rows;
   std::erase_if(rows, [&](const PostedRow& each) {
     return each.row.node != line.operand && each.id != line.operand;
   });
@@ -21,7 +22,16 @@ int forget_node(const CommandLine& line) {
     throw Failure(
         Code::not_held,
         format("no node named {} has a row; see 'nodelock-reboot status --all'", line.operand));
-  for (const PostedRow& posted : rows) board.forget(posted.id);
+  const rollout::Author author = rollout::present_author();
+  for (const PostedRow& posted : rows) {
+    if (const auto lost = lost_attempt_of(posted, author.at))
+      board.post(note_of(*lost, posted.id,
+                         format("lost {}", lost->attempt.began.time_since_epoch().count())));
+    // A waiting node hears of an order sooner than it reads the rows again.
+    if (is_in_trouble(posted)) board.post(excuse_note(posted, author, 1h));
+    board.remove_row(posted);
+  }
+  board.log("forget", line.operand);
   report.record_change(
       format("{} is forgotten; a slot that it still has ends at its deadline", line.operand));
   return report.print(line);

@@ -1,8 +1,9 @@
 #include "cli/common/prometheus.h"
 #include "cli/reboot/commands/commands.h"
-#include "cli/reboot/commands/fleet_view.h"
+#include "cli/reboot/commands/fleet.h"
 #include "cli/reboot/commands/json.h"
 #include "cli/reboot/service/machine.h"
+#include "protocol/os/system.h"
 
 namespace nodelock::reboot {
 
@@ -50,11 +51,13 @@ int show_metrics(const CommandLine& line) {
 int show_fleet_metrics(const CommandLine& line) {
   line.require_good_config();
   Board board = board_of(line);
-  const FleetView view(board, line);
+  const rollout::FleetOrders orders = board.orders();
+  FleetTable table(board.picture(), line.scope, wall_now());
+  table.add_requests(orders);
   std::map<std::string, std::map<NodeState, std::int64_t>> groups;
-  for (const PostedRow& posted : view.rows) {
-    for (const std::string& group : posted.row.groups) {
-      if (is_meant(line, {group})) ++groups[group][posted.row.state];
+  for (const TableLine& each : table.lines) {
+    for (const std::string& group : each.posted.row.groups) {
+      if (line.scope.includes("", {group})) ++groups[group][each.state];
     }
   }
 
@@ -69,9 +72,9 @@ int show_fleet_metrics(const CommandLine& line) {
     }
   }
   out.metric("reboot_fleet_halted_locks", "The groups' locks that need a person to resume them.")
-      .sample(std::ssize(view.halts));
+      .sample(std::ssize(table.halts));
   out.metric("reboot_fleet_pauses", "The pauses that are in force.")
-      .sample(std::ssize(pauses_meant(board, line)));
+      .sample(std::ssize(pauses_meant(orders, line.scope, table)));
   cli::print(line.json ? lines : out.text());
   return 0;
 }

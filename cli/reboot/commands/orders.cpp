@@ -3,6 +3,7 @@
 #include "cli/reboot/commands/order_report.h"
 #include "cli/reboot/service/coordinator.h"
 #include "cli/reboot/service/machine.h"
+#include "cli/rollout/board/board.h"
 #include "protocol/base/text.h"
 #include "protocol/os/system.h"
 #include "protocol/program/log.h"
@@ -13,6 +14,27 @@ void warn_of_bad_config(const CommandLine& line) {
   if (line.config_fault.empty()) return;
   log(Priority::warning,
       format("warning: {}; the order goes to {}", line.config_fault, line.settings.state_dir));
+}
+
+std::string present_user() {
+  const std::string user = rollout::present_author().user;
+  return format("{}{}uid {}", user, user.empty() ? "" : ", ", geteuid());
+}
+
+void log_order(const StateDir& folder, const Fd&, const char* verb, const std::string& detail) {
+  try {
+    folder.add_to_log({wall_now(), verb, "this node", detail, present_user()});
+  } catch (const Failure& failure) {
+    log(Priority::warning,
+        format("warning: the order is given, but it is missing from the history: {}",
+               failure.what()));
+  }
+}
+
+std::optional<std::string> running_action(const StateDir& folder) {
+  const auto attempt = folder.state_if_readable().attempt;
+  if (!attempt || attempt->step != Step::acting) return std::nullopt;
+  return format("the action {} has already begun, and this does not stop it", attempt->action);
 }
 
 bool command_has_been_run(Machine& machine) {

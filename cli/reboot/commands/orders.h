@@ -12,6 +12,16 @@ constexpr const char* too_late =
 /// The orders that stop a reboot work even while the config file is bad, with this warning.
 void warn_of_bad_config(const CommandLine& line);
 
+/// Returns who runs this process.
+std::string present_user();
+
+/// Adds an order to this node's log. A failure is only a warning, since the order has been given.
+void log_order(const StateDir& folder, const Fd& lock_for_order, const char* verb,
+               const std::string& detail = "");
+
+/// Returns a sentence if an action has begun, which no order stops.
+std::optional<std::string> running_action(const StateDir& folder);
+
 /// Returns whether the reboot command has been run in this boot, for an attempt that is still open.
 /// Under the lock for orders, "no" means that the coordinator will see the order first.
 bool command_has_been_run(Machine& machine);

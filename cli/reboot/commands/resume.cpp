@@ -1,10 +1,39 @@
 // `resume`, for this node or for the fleet.
 #include "cli/reboot/commands/commands.h"
-#include "cli/reboot/commands/fleet_view.h"
+#include "cli/reboot/commands/fleet.h"
 #include "cli/reboot/commands/order_report.h"
 #include "cli/reboot/commands/orders.h"
+#include "protocol/os/system.h"
 
 namespace nodelock::reboot {
+namespace {
+
+/// Returns the names of the nodes that are down or have failed.
+std::vector<std::string> excuse_nodes(Board& board, const FleetTable& table,
+                                      const rollout::FleetOrders& orders, OrderReport& report) {
+  std::vector<std::string> names;
+  for (const TableLine& line : table.lines) {
+    if (!is_in_trouble(line.posted)) continue;
+    names.push_back(line.node());
+    report.sentences.push_back(format("{} is {}, and is excused: the other nodes go on without it",
+                                      line.node(), name_of(line.state)));
+    if (orders.is_excused(line.posted)) continue;
+    board.post(excuse_note(line.posted, rollout::present_author(), rollout::keep_history));
+    report.changed = true;
+  }
+  return names;
+}
+
+void remove_spent_excuses(Board& board, const rollout::Picture& picture,
+                          const rollout::FleetOrders& orders) {
+  auto spent = orders.excuses;
+  for (const PostedRow& posted : picture.rows) {
+    if (is_in_trouble(posted)) spent.erase(key_of(posted));
+  }
+  for (const auto& [key, excuse] : spent) board.remove(rollout::removal_of_excuse(key));
+}
+
+}  // namespace
 
 int order_resume(const CommandLine& line) {
   line.require_good_config();
@@ -34,6 +63,7 @@ int order_resume(const CommandLine& line) {
   const bool awaited = command_has_been_run(machine);
   const Stamp now = machine.order_stamp();
   folder.save(StateDir::resume_file, now);
+  log_order(folder, folder.lock_for_order(), "resume");
   if (now.clock_behind)
     report.record_change(format("the present clock is accepted: it is {}", format_utc(now.wall)));
   if (!pending && (state.failing || state.repeats >= line.settings.max_repeats))
@@ -50,22 +80,32 @@ int order_resume(const CommandLine& line) {
 int resume_fleet(const CommandLine& line) {
   line.require_good_config();
   Board board = board_of(line);
-  const FleetView view(board, line);
-  board.order_resume(line.in);
-
+  const rollout::Picture picture = board.picture();
+  const rollout::FleetOrders orders = board.orders();
+  const FleetTable table(picture, line.scope, wall_now());
+  const rollout::Author author = rollout::present_author();
   OrderReport report;
+  report.details.set("excused", excuse_nodes(board, table, orders, report));
+  remove_spent_excuses(board, picture, orders);
+
   std::vector<std::string> resumed;
-  for (const HaltInfo& halt : view.halts) {
+  for (const HaltInfo& halt : table.halts) {
+    board.post(rollout::note_of(halt));
     const Reply reply = board.client().resume(halt.name);
     if (reply.is(Code::not_held)) continue;
     if (reply.error) throw Failure(*reply.error);
     report.record_change(format("{} is resumed", halt.name));
     resumed.push_back(halt.name);
   }
-  for (const PostedRow& posted : view.rows) {
-    if (posted.row.state != NodeState::halted || posted.row.cause != Cause::lock) continue;
-    report.record_change(format("{} is told to resume its own lock, if its reboot has halted that",
-                                *posted.row.node));
+  // This wakes the coordinators, so it comes after the locks have been resumed.
+  if (line.scope.all) board.post(resume_note(std::nullopt, author));
+  for (const std::string& group : line.scope.groups) board.post(resume_note(group, author));
+  board.log("resume", line.scope.text(), joined(report.sentences, "; "));
+
+  for (const TableLine& each : table.lines) {
+    if (each.state != NodeState::halted || each.cause != Cause::lock) continue;
+    report.record_change(
+        format("{} is told to resume its own lock, if its reboot has halted that", each.node()));
   }
   if (report.sentences.empty()) report.sentences.emplace_back("nothing was halted");
   report.details.set("resumed", resumed);

@@ -5,6 +5,7 @@
 #include "cli/reboot/service/coordinator.h"
 #include "cli/reboot/service/hooks.h"
 #include "cli/reboot/service/machine.h"
+#include "cli/rollout/precedence.h"
 #include "protocol/base/duration.h"
 #include "protocol/base/phrases.h"
 #include "protocol/base/text.h"
@@ -41,8 +42,12 @@ class Report {
     add_dated("last failure", state.last_failure);
     add_dated("last reboot", state.last_reboot);
     if (line.dry_run) add_hooks();
-    json_.set("warnings", line.warnings());
-    for (const std::string& warning : line.warnings()) table_.add({"  warning:", warning});
+    std::vector<std::string> warnings = line.warnings();
+    if (const auto& rows = forecast.seen.answers.rows)
+      warnings.push_back(warning_about_looks(rows->rows, {.groups = settings_.after}));
+    std::erase(warnings, "");
+    json_.set("warnings", warnings);
+    for (const std::string& warning : warnings) table_.add({"  warning:", warning});
   }
 
   std::string json() const { return json_.line(); }
@@ -87,7 +92,9 @@ class Report {
     add("need", need_ ? format("since {}: {}", when(need_->since), need_->reason) : "none",
         need_ ? Document{{"reason", need_->reason},
                          {"since_unix_ms", unix_ms(need_->since)},
-                         {"now", need_->urgent}}
+                         {"now", need_->urgent},
+                         {"action", text_or_null(need_->action)},
+                         {"by", text_or_null(need_->by)}}
               : Document());
 
     const auto opening = calendar.next_opening(now);

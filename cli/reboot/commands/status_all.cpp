@@ -1,9 +1,8 @@
 // `status --all`.
 #include "cli/reboot/commands/commands.h"
-#include "cli/reboot/commands/fleet_view.h"
+#include "cli/reboot/commands/fleet.h"
 #include "cli/reboot/commands/json.h"
 #include "protocol/base/duration.h"
-#include "protocol/base/phrases.h"
 #include "protocol/base/text.h"
 #include "protocol/os/system.h"
 #include "protocol/program/log.h"
@@ -12,10 +11,6 @@ namespace nodelock::reboot {
 namespace {
 
 using Counts = std::map<NodeState, std::int64_t>;
-
-WallTime since_of(const PostedRow& posted) {
-  return posted.row.since.value_or(wall_now() - posted.age);
-}
 
 /// Only the largest unit, as in "3h".
 std::string roughly(Micros span) {
@@ -36,33 +31,49 @@ std::string summary_of(std::size_t nodes, const Counts& counts) {
   return format("{} node{}{}", nodes, nodes == 1 ? "" : "s", list);
 }
 
-std::string table_of(const std::vector<PostedRow>& rows) {
+std::string table_of(const std::vector<TableLine>& lines) {
   cli::Table table({"NODE", "GROUPS", "STATE", "SINCE", "KERNEL", "DETAIL"});
   Counts counts;
-  for (const PostedRow& posted : rows) {
-    const Row& row = posted.row;
-    std::string groups;
-    for (const std::string& group : row.groups) groups += (groups.empty() ? "" : ",") + group;
-    table.add({*row.node, groups, std::string(name_of(row.state)),
-               roughly(wall_now() - since_of(posted)), row.kernel.empty() ? "-" : row.kernel,
-               row.detail});
-    ++counts[row.state];
+  for (const TableLine& line : lines) {
+    const rollout::Row& row = line.posted.row;
+    std::string detail = line.detail;
+    if (row.is_older_release())
+      detail += format("{}an older release, which obeys no request, no 'after' and no shared hold",
+                       detail.empty() ? "" : "; ");
+    table.add({line.node(), joined(row.groups, ","), std::string(name_of(line.state)),
+               roughly(wall_now() - line.since), row.kernel.empty() ? "-" : row.kernel, detail});
+    ++counts[line.state];
   }
-  return table.text() + summary_of(rows.size(), counts) + '\n';
+  return table.text() + summary_of(lines.size(), counts) + '\n';
 }
 
-Document document_of(const PostedRow& posted) {
-  const Row& row = posted.row;
+Document document_of(const TableLine& line) {
+  const rollout::Row& row = line.posted.row;
   return {
-      {"node", *row.node},
+      {"node", line.node()},
       {"groups", row.groups},
-      {"state", name_of(row.state)},
-      {"cause", word_or_null(row.cause)},
-      {"since_unix_ms", unix_ms(since_of(posted))},
+      {"state", name_of(line.state)},
+      {"cause", word_or_null(line.cause)},
+      {"since_unix_ms", unix_ms(line.since)},
       {"kernel", text_or_null(row.kernel)},
-      {"detail", text_or_null(row.detail)},
+      {"detail", text_or_null(line.detail)},
       {"hook", row.hook ? Document{{"path", *row.hook}, {"since_unix_ms", unix_ms(row.hook_since)}}
-                        : Document()}};
+                        : Document()},
+      {"booted_unix_ms", unix_ms(row.booted)},
+      {"lock", row.lock},
+      {"accepts_requests", row.abilities && row.abilities->accepts_requests},
+      {"older_release", row.is_older_release()}};
+}
+
+std::vector<std::string> remarks_on(const FleetTable& table, const rollout::FleetOrders& orders,
+                                    const rollout::Scope& scope) {
+  std::vector<std::string> remarks;
+  for (const FleetPause& pause : pauses_meant(orders, scope, table))
+    remarks.push_back(format("for another {}, {}", format_duration(pause.remaining), pause.text()));
+  for (const HaltInfo& halt : table.halts) remarks.push_back(rollout::about_halt(halt));
+  if (table.lines.empty())
+    remarks.push_back(format("no coordinator in {} has reported", scope.text()));
+  return remarks;
 }
 
 }  // namespace
@@ -70,25 +81,19 @@ Document document_of(const PostedRow& posted) {
 int show_fleet_status(const CommandLine& line) {
   line.require_good_config();
   Board board = board_of(line);
-  const FleetView view(board, line);
+  const rollout::FleetOrders orders = board.orders();
+  const rollout::Picture picture = board.picture();
+  require_known(line.scope, picture);
+  FleetTable table(picture, line.scope, wall_now());
+  table.add_requests(orders);
 
-  std::vector<std::string> remarks;
-  for (const FleetPause& pause : pauses_meant(board, line))
-    remarks.push_back(format("for another {}, {}", format_duration(pause.remaining), pause.text()));
-  for (const HaltInfo& halt : view.halts) {
-    remarks.push_back(
-        format("{} is halted: the hold of {} {}; when it is safe to go on, run: nodelock-reboot "
-               "resume --all",
-               halt.name, halt.node.value_or(halt.owner), past_tense(halt.cause)));
-  }
-  if (view.rows.empty())
-    remarks.push_back(format("no coordinator in {} has reported", line.in.value_or("the fleet")));
-
-  std::string text = line.json ? "" : table_of(view.rows);
-  for (const PostedRow& posted : view.rows) text += line.json ? document_of(posted).line() : "";
+  std::string text = line.json ? "" : table_of(table.lines);
+  for (const TableLine& each : table.lines) text += line.json ? document_of(each).line() : "";
   cli::print(text);
-  for (const std::string& remark : remarks) log(Priority::info, remark);
-  return view.exit_code();
+  for (const std::string& remark : remarks_on(table, orders, line.scope))
+    log(Priority::info, remark);
+  const auto code = table.code();
+  return code ? exit_code(*code) : 0;
 }
 
 }  // namespace nodelock::reboot

@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "cli/rollout/flags/slot_flags.h"
+#include "cli/rollout/targets.h"
 #include "protocol/base/limits.h"
 #include "protocol/client/client.h"
 #include "protocol/os/system.h"
@@ -19,21 +20,23 @@ using rollout::parse_time_of_day;
 constexpr const char* footer = R"(Commands:
   (none)    Run as a service; with --once, make one pass
   status    Say how this node stands, and why it has not rebooted
-  request   Ask for a reboot
+  request   Ask for a reboot, or for an action
+  wait      Wait until every needed reboot is done
   cancel    Take the request back, or give up on a reboot that never came
   pause     Allow no reboot for a duration
   unpause   End the pause
   resume    Clear a failure, and resume the locks that this node has halted
-  history   List the last attempts
+  history   List the last attempts, or the orders
   metrics   Print metrics for Prometheus
   window    Say whether a window is open, and when the next ones open
   forget    Remove the row of a node that has left the fleet for good
 
-With --all or --in GROUP, status, pause, unpause, resume, history and metrics are about the fleet.
+With --all, --in GROUP or --node NAME, a command is about those nodes of the fleet.
 
 Examples:
   nodelock-reboot --window 'Mon..Thu 22:00-02:00' --time-zone Europe/Berlin
-  nodelock-reboot request --now --reason 'new firmware'
+  nodelock-reboot request --in web --now --reason CVE-2026-1 --wait 2h
+  nodelock-reboot request --all --action restart-nginx --wait 30m
   nodelock-reboot pause 2h --all --reason 'bad kernel'
   nodelock-reboot status --all
 
@@ -97,6 +100,25 @@ Options::Setter socket_path(std::string& target) {
   };
 }
 
+/// A repeatable name of a group or a node. Commas separate several.
+Options::Setter add_names(std::vector<std::string>& target) {
+  return [&target](const std::string& text) {
+    if (split(text, ", \t").empty()) throw Failure(Code::invalid, "the value is empty");
+    for (const std::string_view name : split(text, ", \t")) {
+      validate(Status{.name = std::string(name)});
+      if (!has(target, name)) target.emplace_back(name);
+    }
+  };
+}
+
+/// Adds one name as it is, since --group and a node's name may have any character.
+Options::Setter add_name(std::vector<std::string>& target) {
+  return [&target](const std::string& name) {
+    validate(Status{.name = name});
+    if (!has(target, name)) target.push_back(name);
+  };
+}
+
 struct KuredWindow {
   std::optional<Days> days;
   std::optional<Seconds> start;
@@ -120,7 +142,7 @@ struct FleetFlags {
   std::vector<Group> further;
 
   void add_to(Settings& settings, const Options& options) const {
-    if (!fleet && own.slots != 1) {
+    if (!fleet && (own.slots != 1 || own.is_share)) {
       throw options.refusal({"concurrency"}, "--concurrency counts nodes, so it needs --fleet");
     }
     if (!fleet && !further.empty())
@@ -176,10 +198,14 @@ void declare_lock(Options& options, Settings& s, FleetFlags& flags) {
   options.flag("--fleet", flags.fleet, "Also take a slot of the group's lock in the fleet");
   options.value("--group", "NAME", "The nodes that take turns (default)",
                 lock_name(flags.own.name));
-  options.number("--concurrency", flags.own.slots, "How many of them may reboot at once (1)", 1,
-                 limits::slots);
+  options.value("--concurrency", "N",
+                "How many of them may be down at once, or a share such as 25% (1)",
+                [&](const std::string& text) { rollout::set_limit(flags.own, text); });
   options.repeated("--limit", "GROUP:N", "Also take one of the N slots of this further group",
                    [&](const std::string& text) { rollout::add_groups(flags.further, text); });
+  options.repeated("--after", "GROUP", "Wait until the nodes of this group are through",
+                   add_names(s.after));
+  options.flag("--accept-requests", s.accept_requests, "Obey requests that other nodes give");
   options.duration("--slot-release-delay", s.slot_release_delay,
                    "Keep only the slots this long after a good reboot (0)");
 }
@@ -203,6 +229,7 @@ void declare_steps(Options& options, Settings& s) {
                    });
   options.duration("--health-wait", s.health_wait,
                    "How long the health checks may fail after a boot (5m; with --once, 10s)");
+  options.duration("--soak", s.soak, "Keep the slots, and go on checking, for this long (0)");
 }
 
 void check_usage(const CommandLine& line) {
@@ -214,11 +241,22 @@ void check_usage(const CommandLine& line) {
   require(command != "forget" || !line.operand.empty(), "forget takes the name of a node");
   require(line.operand.empty() || is_among(command, "pause forget"),
           "only pause and forget take an argument");
-  require(!line.all || !line.in, "give --all or --in, not both");
-  require(!(line.all || line.in) ||
-              (is_among(command, "status pause unpause resume history metrics forget") &&
-               !line.dry_run),
-          "--all and --in go with status, pause, unpause, resume, history or metrics");
+  require(!line.scope.all || (line.scope.groups.empty() && line.scope.nodes.empty()),
+          "give --all, or else --in and --node, not both");
+  require(!line.scope.is_given() || (!command.empty() && command != "window" && !line.dry_run),
+          "--all, --in and --node go with a command such as status, request or pause");
+  const auto with = [&](bool is_given, const char* flag, const char* commands) {
+    if (is_given && !is_among(command, commands))
+      throw Failure(Code::invalid, format("{} goes only with: {}", flag, commands));
+  };
+  with(!line.scope.nodes.empty(), "--node", "status request cancel wait pause unpause history");
+  with(!line.action.empty(), "--action", "request cancel");
+  with(line.wait.has_value(), "--wait", "request wait");
+  with(line.older_than.has_value(), "--older-than", "request");
+  with(line.partial, "--partial", "request");
+  with(line.since.has_value(), "--since", "history");
+  with(line.orders, "--orders", "history");
+  require(!line.partial || line.scope.is_given(), "--partial goes with --all, --in or --node");
   require(!line.now || command == "request", "--now goes with request");
   require(line.reason.empty() || is_among(command, "request pause"),
           "--reason goes with request or pause");
@@ -248,17 +286,33 @@ CommandLine::CommandLine(std::vector<std::string> words, const std::optional<std
   options.end_config_keys();
   options.text("COMMAND", "", command, "See below");
   options.text("ARGUMENT", "", operand, "For pause: how long. For forget: the node");
-  options.flag("--all", all, "The command is about the whole fleet");
-  options.value("--in", "GROUP", "The command is about this group of the fleet",
-                [&](const std::string& group) {
-                  validate(Status{.name = group});
-                  in = group;
-                });
+  options.flag("--all", scope.all, "The command is about the whole fleet");
+  options.repeated("--in", "GROUP", "The command is about this group of the fleet",
+                   add_name(scope.groups));
+  options.repeated("--node", "NAME", "The command is about this node of the fleet",
+                   add_name(scope.nodes));
   options.flag("--once", once, "Make one pass, and exit");
   options.flag("--dry-run", dry_run, "Say what one pass would do, and change nothing");
   options.flag("--json", json, "Print the result or the error as JSON");
   options.text("--reason", "TEXT", reason, "For request and pause: why");
   options.flag("--now", now, "For request: skip the window, the jitter and the interval");
+  options.value("--action", "NAME", "For request and cancel: actions/NAME in place of a reboot",
+                [&](const std::string& name) {
+                  if (!rollout::is_action_name(name)) {
+                    throw Failure(Code::invalid,
+                                  format("'{}' is not the name of a file in the folder of actions; "
+                                         "it may have 64 letters, digits and _-.+@",
+                                         name));
+                  }
+                  action = name;
+                });
+  options.duration("--older-than", older_than,
+                   "For request: leave out nodes that booted less than this ago");
+  options.flag("--partial", partial, "For request: leave out the nodes that cannot obey");
+  options.duration("--wait", wait,
+                   "For request and wait: stay until the end, for at most this long");
+  options.duration("--since", since, "For history: list this period, and not the last 100");
+  options.flag("--orders", orders, "For history: list the orders and the halts");
   options.value("--at", "RFC3339", "For window: instead of now",
                 [&](const std::string& given) { at = rollout::parse_rfc3339(given); });
   options.number("--next", next, "For window: how many openings to print (1)", 0, 1000);

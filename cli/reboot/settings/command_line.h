@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "cli/reboot/planner/settings.h"
+#include "cli/rollout/scope.h"
 
 namespace nodelock::reboot {
 
@@ -18,13 +19,18 @@ struct CommandLine {
   std::vector<std::string> arguments;
   std::string command;  ///< empty for the coordinator
   std::string operand;
-  bool all = false;
-  std::optional<std::string> in;
+  rollout::Scope scope;
   bool once = false;
   bool dry_run = false;
   bool json = false;
   bool now = false;
   std::string reason;
+  std::string action;
+  std::optional<Millis> older_than;
+  bool partial = false;
+  std::optional<Millis> wait;
+  std::optional<Millis> since;
+  bool orders = false;
   Millis pause{};
   std::optional<WallTime> at;
   std::int64_t next = 1;

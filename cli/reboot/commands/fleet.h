@@ -1,0 +1,35 @@
+// What the commands for a fleet have in common.
+#pragma once
+
+#include "cli/reboot/settings/command_line.h"
+#include "cli/rollout/board/board.h"
+#include "cli/rollout/table.h"
+
+namespace nodelock::reboot {
+
+using rollout::Board;
+using rollout::FleetPause;
+using rollout::FleetRequest;
+using rollout::FleetTable;
+using rollout::PostedRow;
+using rollout::TableLine;
+
+inline Board board_of(const CommandLine& line) {
+  return {{line.settings.fleet_socket, line.settings.agent_timeout}, line.settings.lock};
+}
+
+/// The pauses that concern the groups of `scope`, or the nodes of `table`.
+inline std::vector<FleetPause> pauses_meant(const rollout::FleetOrders& orders,
+                                            const rollout::Scope& scope, const FleetTable& table) {
+  std::vector<FleetPause> pauses = orders.pauses;
+  std::erase_if(pauses, [&](const FleetPause& pause) {
+    const auto is_paused = [&](const TableLine& line) {
+      return pause.concerns({line.node(), line.posted.row.groups});
+    };
+    return !scope.all && !pause.concerns({"", scope.groups}) &&
+           std::none_of(table.lines.begin(), table.lines.end(), is_paused);
+  });
+  return pauses;
+}
+
+}  // namespace nodelock::reboot

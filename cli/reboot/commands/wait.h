@@ -1,0 +1,18 @@
+// The --wait of `request`. Each function prints the changes and the ending, and returns the exit
+// code.
+#pragma once
+
+#include "cli/reboot/commands/fleet.h"
+#include "cli/reboot/service/machine.h"
+
+namespace nodelock::reboot {
+
+/// Without a `request`, it waits until no reboot is needed.
+int follow_node(Machine& machine, const CommandLine& line,
+                const std::optional<RebootRequest>& request);
+
+/// `rows` are those that the request was made from.
+int follow_request(Board& board, const CommandLine& line, const FleetRequest& request,
+                   const std::vector<PostedRow>& rows);
+
+}  // namespace nodelock::reboot
