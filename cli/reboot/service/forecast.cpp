@@ -22,7 +22,7 @@ Plan next_change(World& world, const Settings& settings, Memory memory, Observat
 }
 
 /// Changes `seen` as the action of `plan` would, if nothing fails that has not been seen to fail.
-void pretend(const Plan& plan, Observations& seen) {
+void pretend(const Plan& plan, const Settings& settings, Observations& seen) {
   const Action& action = plan.action;
   seen.completion = {action};
   if (action.kind != Action::Kind::release_lock && action.kind != Action::Kind::resume_lock) return;
@@ -41,26 +41,30 @@ void pretend(const Plan& plan, Observations& seen) {
     });
   }
   if (!view.error && view.status.holds.empty()) view.error = Error{.code = Code::not_held};
+  // A pass does not look again at a lock that only its attempt has named.
+  if (!has(locks_of(settings, {}), action.locks.front()))
+    seen.answers.locks->erase(action.locks.front());
 }
 
 /// Follows the pass from `plan` until it ends, or until it begins a new attempt.
-Verdict last_verdict(World& world, const Settings& settings, Plan plan, Observations seen) {
+Plan last_plan(World& world, const Settings& settings, Plan plan, Observations seen) {
   while (plan.action.kind != Action::Kind::end_pass && plan.memory.pass.phase == Phase::outside) {
-    pretend(plan, seen);
+    pretend(plan, settings, seen);
     plan = next_change(world, settings, std::move(plan.memory), seen);
   }
-  return *plan.verdict;
+  return plan;
 }
 
 /// Combines how the node stands before a pass with how that pass would end.
-Verdict combined(const Plan& first, const Verdict& last) {
+Verdict combined(const Plan& first, const Plan& ending) {
+  const Verdict& last = *ending.verdict;
   Verdict present = *first.verdict;
   const State& state = first.memory.state;
   const bool may_fail_again = state.attempt && (state.failing || state.attempt->repairs);
   if (present.state == NodeState::failed && may_fail_again) return present;
-  const bool is_resumed =
-      first.action.kind == Action::Kind::resume_lock || last.state == NodeState::ready;
-  if (present.state == NodeState::halted && !is_resumed) return present;
+  const bool gets_past =
+      first.action.kind == Action::Kind::resume_lock || ending.memory.pass.phase != Phase::outside;
+  if (present.state == NodeState::halted && !gets_past) return present;
   const bool at_work =
       present.state == NodeState::preparing || present.state == NodeState::recovering;
   if (!at_work || last.state == NodeState::failed || last.state == NodeState::halted) return last;
@@ -108,7 +112,7 @@ Forecast::Forecast(World& world, State state, Running coordinator, Question ques
   plan = next_change(world, settings, std::move(memory), seen);
 
   // A running coordinator is shown as it is. Otherwise `status` has to say what --once would do.
-  verdict = running == Running::none ? combined(plan, last_verdict(world, settings, plan, seen))
+  verdict = running == Running::none ? combined(plan, last_plan(world, settings, plan, seen))
                                      : *plan.verdict;
   // This comes last, because a pass too learns of the fleet's pause only after everything else.
   if (settings.fleet() && !seen.answers.fleet && plan.need && !seen.settings_unknown)
