@@ -1,42 +1,18 @@
 #include "tests/sim/fleet/simulation.h"
 
 namespace nodelock::sim {
-namespace {
 
-/// chrony's default limit.
-constexpr double most_slew = 1.0 / 12;
-/// A waiter may lose its place for as long after a fault as its lease or its turn can lapse.
-constexpr Micros after_effects = 12s;
-
-}  // namespace
-
-void FleetSimulation::Clock::slew(Micros now, double new_rate) {
-  const Micros reading = read(now);
-  rate = new_rate;
-  offset += reading - read(now);
-}
-
+/// In some runs, the last two nodes are clones of one machine.
 FleetSimulation::FleetSimulation(const Run& run)
-    : run_(run), dice_(run.seed), checker_(1 - most_slew, 1 + most_slew), fleet_clock_{500'000h} {
-  for (Micros& skew : member_skew_) skew = dice_.between(0ms, 1s);
-  etcd_.on_change = [this](const kv::Entry& entry) {
-    for (Watcher& watcher : watchers_) {
-      if (watcher.key == entry.key)
-        send_line(watcher, {.revision = entry.revision, .events = {entry}});
-    }
-  };
-  for (std::size_t node = 0; node < agents_.size(); ++node) {
-    agents_[node].distance = node == 0 ? 60ms : 1ms;
-    start_agent(node);
-  }
+    : SimulatedFleet(run,
+                     {"node0", "node1", "node2", "node3", run.seed % 3 == 0 ? "node3" : "node4"}) {
   for (std::size_t i = 0; i < clients_.size(); ++i) {
     clients_[i].node = i % agents_.size();
     clients_[i].admin = i % 4 != 1;
     if (i == 6) clients_[i].guest = "guest";
     if (i >= 12) clients_[i] = {.node = i % agents_.size(), .note = format("note{}", i)};
-    move(clients_[i]);
+    after(0s, [this, i] { move(clients_[i]); });
   }
-  keep_house();
 }
 
 Tally FleetSimulation::run() {
@@ -54,9 +30,7 @@ Tally FleetSimulation::run() {
 
 /// Once the faults stop, every client gets the lock that it waits for.
 void FleetSimulation::require_progress() {
-  calm_ = true;
-  etcd_.over_quota = etcd_.next_write_fills = false;
-  record("calm");
+  calm_down();
   for (Client& client : clients_) client.grants = 0;
   for (const Micros give_up = now_ + 10min; now_ < give_up; step()) {
     if (std::all_of(clients_.begin(), clients_.end(),
@@ -66,76 +40,14 @@ void FleetSimulation::require_progress() {
   throw Violation("ten minutes after the last fault, a client has not had its turn");
 }
 
-void FleetSimulation::step() {
-  auto event = agenda_.extract(agenda_.begin());
-  now_ = event.key();
-  ++steps_;
-  event.mapped()();
+void FleetSimulation::on_parked(core::Ticket ticket) {
+  if (const Client* client = asker_of(ticket)) checker_.parked(*client->question, now_);
 }
 
-void FleetSimulation::record(std::string_view kind, std::string_view detail) {
-  ++tally_[std::string(kind)];
-  if (run_.trace) run_.trace(format("{:>9} {} {}", now_ / 1ms, kind, detail));
-}
-
-void FleetSimulation::start_agent(std::size_t node) {
-  Agent& agent = agents_[node];
-  // In some runs, the last two nodes are clones of one machine.
-  const std::string name =
-      format("node{}", run_.seed % 3 == 0 ? std::min<std::size_t>(node, 3) : node);
-  std::erase_if(watchers_, [&](const Watcher& watcher) { return watcher.route.node == node; });
-  const core::Node identity{name, name, dice_.engine() >> 2U};
-  agent.fleet.reset();
-  agent.store = std::make_unique<fleet::EtcdStore>(
-      fleet::EtcdSettings{.urls = {"0", "1", "2"}, .node = identity});
-  agent.fleet = std::make_unique<fleet::Fleet>(*agent.store, rules_, identity, 20s);
-  agent.frozen_until = now_;
-  at_agent(node, ++agent.life, [](Agent&, BootTime) {});
-}
-
-void FleetSimulation::at_agent(std::size_t node, std::uint64_t life,
-                               const std::function<void(Agent&, BootTime)>& event) {
-  Agent& agent = agents_[node];
-  if (agent.life != life) return;
-  if (now_ < agent.frozen_until)
-    return after(agent.frozen_until - now_, [=, this] { at_agent(node, life, event); });
-  const BootTime time{agent.clock.read(now_)};
-  event(agent, time);
-  carry_out(node, agent.fleet->advance(time), time);
-}
-
-void FleetSimulation::carry_out(std::size_t node, const fleet::Effects& effects, BootTime time) {
-  Agent& agent = agents_[node];
-  for (const fleet::CallId id : agent.store->take_broken_off()) {
-    std::erase_if(watchers_, [&](const Watcher& each) {
-      return each.route.node == node && each.route.id == id;
-    });
+void FleetSimulation::on_restart(std::size_t node) {
+  for (Client& client : clients_) {
+    if (client.node == node && client.question) give_up(client);
   }
-  for (const fleet::Outgoing& call : agent.store->take_outgoing(time)) send(node, call);
-  for (const char* rarity : effects.rarities) record(rarity);
-  agent.store->take_warnings();
-  for (const core::Ticket ticket : effects.parked) {
-    record("waits", format("#{}", ticket));
-    if (const Client* client = asker_of(ticket)) checker_.parked(*client->question, now_);
-  }
-  for (const core::Answer& answer : effects.answers) on_answer(answer.ticket, answer.result);
-
-  const Micros left = std::max(effects.wake_at - BootTime{agent.clock.read(now_)}, 0us);
-  agent.turns_in_a_row = left > 0s ? 0 : agent.turns_in_a_row + 1;
-  if (agent.turns_in_a_row > 3) throw Violation(format("the agent of node {} spins", node));
-  after(std::chrono::ceil<Micros>(std::min<Micros>(left, 1h) / agent.clock.rate) + 1us,
-        [this, node, life = agent.life, alarm = ++agent.alarm] {
-          if (agents_[node].alarm == alarm) {
-            at_agent(node, life, [](Agent&, BootTime) {});
-          } else {
-            --steps_;
-          }
-        });
-}
-
-void FleetSimulation::disturb_all(Micros span) {
-  for (std::size_t node = 0; node < agents_.size(); ++node)
-    checker_.disturbed(node, now_ + span + after_effects);
 }
 
 /// Member 0 is the one whose clock may be wrong, so only the other two count as right.
@@ -143,62 +55,6 @@ Moment FleetSimulation::moment() const {
   const auto [slowest, fastest] = std::minmax(member_skew_[1], member_skew_[2]);
   const WallTime time{fleet_clock_.read(now_)};
   return {now_, time + slowest, time + fastest};
-}
-
-void FleetSimulation::inject_fault() {
-  const std::size_t node = dice_.below(std::ssize(agents_));
-  const std::size_t member = dice_.below(std::ssize(member_skew_));
-  Agent& agent = agents_[node];
-  const Micros span = dice_.between(0s, dice_.one_in(3) ? 30s : 3s);
-  const double rate = 1 + most_slew * static_cast<double>(dice_.below(3) - 1);
-  const auto happens = [&](const char* kind) {
-    record(kind, format("node {} or member {}, {} ms", node, member, span / 1ms));
-  };
-  switch (dice_.below(10)) {
-    case 0:
-      agent.frozen_until = std::max(agent.frozen_until, now_ + span);
-      checker_.disturbed(node, now_ + span + after_effects);
-      return happens("frozen agent");
-    case 1:
-      agent.cut_off_until = now_ + span;
-      checker_.disturbed(node, now_ + span + after_effects);
-      return happens("partition");
-    case 2:
-      happens("restart");
-      checker_.disturbed(node, now_);
-      for (Client& client : clients_) {
-        if (client.node == node && client.question) give_up(client);
-      }
-      return start_agent(node);
-    case 3:
-      no_leader_until_ = now_ + span;
-      for (std::size_t each = 0; each < member_skew_.size(); ++each) break_watches(each, false);
-      disturb_all(span);
-      return happens("election");
-    case 4:
-      member_down_until_[member] = now_ + span;
-      break_watches(member, dice_.one_in(2));
-      disturb_all(span + 20s);
-      return happens("member down");
-    case 5:
-      fleet_clock_.slew(now_, rate);
-      return happens("slewed members");
-    case 6:
-      agent.clock.slew(now_, rate);
-      return happens("slewed node");
-    case 7:
-      member_skew_[0] = dice_.one_in(2) ? dice_.between(-2h, 2h) : dice_.between(-5s, 5s);
-      return happens("wrong clock");
-    case 8:
-      etcd_.next_write_fills = true;
-      after(span, [this] { etcd_.over_quota = etcd_.next_write_fills = false; });
-      disturb_all(span);
-      return happens("over quota");
-    default:
-      // Elections in quick succession keep the leases of dead agents alive.
-      for (Micros at{}; at < 4 * span; at += 2s) after(at, [this] { etcd_.elect(now_); });
-      return happens("prolonged leases");
-  }
 }
 
 }  // namespace nodelock::sim
