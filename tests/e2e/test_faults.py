@@ -222,6 +222,13 @@ def test_the_simulation_keeps_the_promises_through_every_kind_of_fault(box):
         assert f"  {kind}\n" in lines
 
 
+def test_a_whole_simulated_roll_out_keeps_its_promises(box):
+    """With 10 seeds, the simulation also fails if one of its cases was never reached."""
+    seeds, steps = (1, 30_000) if SANITIZED else (10, 150_000)
+    lines = box.run(["nodelock-sim-rollout", "--seeds", seeds, "--steps", steps]).out
+    assert "no promise broken" in lines
+
+
 def test_the_coordinators_keep_their_promises_in_a_simulated_roll_out(box):
     """With 40 seeds, the simulation also fails if a state, a cause or a fault was never reached."""
     seeds = 2 if SANITIZED else 40
