@@ -109,6 +109,9 @@ std::optional<Planner::Decision> Planner::yield_to_seniors(bool is_full) {
     if (std::ssize(seniors) >= room->limit + ranks_near) pass_.is_near_its_turn = false;
     if (is_full || queues_in_order() || time_that_fits() <= poll) continue;
 
+    // A short hold may have come and gone between two looks.
+    if (view.is(Code::not_held) && view.error->ago)
+      pass_.last_seen_full = std::max(pass_.last_seen_full, now_.boot - *view.error->ago);
     const BootTime until =
         pass_.last_seen_full +
         rollout::time_to_yield(std::ssize(seniors), room->free() - queueing(view));
