@@ -2,7 +2,7 @@
 
 import json
 
-from harness import BIN, Agent, finish, in_boot
+from harness import BIN, Agent, finish, in_boot, until
 
 
 class Node:
@@ -64,6 +64,12 @@ class Node:
         path.chmod(0o755)
         return path
 
+    def action(self, name, script=""):
+        path = self.folder / f"hooks/actions/{name}"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(f"#!/bin/sh\necho {name} >>trail\n{script}\n")
+        path.chmod(0o755)
+
     def trail(self):
         return self.trail_file.read_text().split()
 
@@ -81,16 +87,31 @@ def fleet_node(fleet, name, *flags):
     return node
 
 
+def fall_silent(fleet, admin, name, *groups):
+    """Leaves the row of a node that has been powered off."""
+    row = json.dumps({"format": 1, "node": name, "groups": groups, "state": "idle",
+                      "since_unix_us": 10**15})
+    fleet.call("post", topic="nodes", id=name, text=row, silent_after_ms=2000)
+    until(lambda: admin.row(name)["state"] == "lost")
+
+
 class Admin:
     """nodelock-reboot on a machine that has only a fleet agent."""
 
     def __init__(self, fleet):
         self.fleet = fleet
 
-    def __call__(self, *words, code=0, prefix=()):
-        return self.fleet.box.run([
+    def spawn(self, *words, prefix=()):
+        return self.fleet.box.start([
             *prefix, BIN / "nodelock-reboot", "--config", "/dev/null", "--state-dir", "/no/state",
-            "--fleet-socket", self.fleet.socket, *words], code)
+            "--fleet-socket", self.fleet.socket, *words])
+
+    def __call__(self, *words, code=0, prefix=()):
+        return finish(self.spawn(*words, prefix=prefix), code)
+
+    def row(self, node):
+        rows = self.lines("status", "--all", code=None)
+        return next((row for row in rows if row["node"] == node), {"state": None, "cause": None})
 
     def lines(self, *words, code=0):
         return [json.loads(line) for line in self(*words, "--json", code=code).out.splitlines()]

@@ -3,12 +3,14 @@
 import json
 import socket
 from contextlib import suppress
+from datetime import datetime, timedelta, timezone
 
 import pytest
 
 from cluster import free_port
 from harness import finish, needs_namespaces, until
-from node import fleet_node
+from node import fall_silent, fleet_node
+from relay import through_relays
 
 HEADER = "fleet-lock-protocol: true"
 
@@ -149,3 +151,62 @@ def test_tls_and_a_socket_from_systemd(fleet):
     ("--lock-ttl 5s", "10s"), ("--tls-key /dev/null", "PEM")])
 def test_bad_settings_are_refused(box, flags, names):
     assert names in box.run(["nodelock-fleetlock", "--config", "/dev/null", *flags.split()], 64).err
+
+
+def test_a_node_that_is_down_uses_a_slot(fleet, admin):
+    server = Server(fleet, "--limit", "web:50%", "--on-expiry", "keep")
+    assert [server.free(name, "web") for name in "abc"] == ["ok"] * 3
+    fall_silent(fleet, admin, "off", "web")
+    assert [server.take("a", "web"), server.take("b", "web")] == ["ok", "busy"]
+    assert len(fleet.holds("reboot/web")) == 1 and "off is down" in admin.row("b")["detail"]
+    fleet.cli("release", "reboot/web", "--force")
+    assert server.take("b", "web") == "busy"
+    assert [line["outcome"] for line in admin.lines("history", "--node", "a")] == ["lost"]
+    assert [server.free("a", "web"), server.take("b", "web")] == ["ok"] * 2
+    assert [line["outcome"] for line in admin.lines("history", "--node", "a")] == ["late"]
+
+
+def test_a_slot_with_less_than_half_of_its_time_is_taken_anew(fleet):
+    server = Server(fleet)
+    server.take("a")
+    [old] = fleet.holds("reboot/default")
+    fleet.cli("renew", "reboot/default", "--token", old["token"], "--ttl", "29m")
+    assert server.take("a") == "ok"
+    [new] = fleet.holds("reboot/default")
+    assert new["token"] > old["token"] and new["remaining_ms"] > 3000_000
+
+
+def test_no_node_gets_200_unless_its_row_is_posted(fleet, admin):
+    agent = fleet.neighbour("server")
+    relays = through_relays(agent)
+    server = Server(agent.start())
+    assert server.take("a") == "ok"
+    for relay in relays:
+        relay.held_writes = []
+    assert server.free("a") == "unavailable"
+    assert admin.states(75) == {"a": "rebooting"}
+
+
+def test_windows_freezes_and_base_paths(fleet, admin):
+    good = '{"client_params": {"id": "a", "group": "default"}}'
+    today = datetime.now(timezone.utc)
+    closed = Server(fleet, "--window", f"{today + timedelta(days=3):%a} 01:00 1h",
+                    "--time-zone", "Asia/Tokyo")
+    assert [closed.take("a"), admin.row("a")["cause"], closed.free("a")] \
+        == ["outside_window", "window", "ok"]
+    assert Server(fleet, "--freeze", "2020-01-01..2199-01-01").take("a") == "frozen"
+    server = Server(fleet)
+    for path in ["//v1//pre-reboot", "/lock/v1/steady-state/"]:
+        assert server.curl(path, good, "-H", HEADER, "--path-as-is")[0] == 200
+
+
+def test_the_history_keeps_200_attempts_of_a_node(fleet, admin):
+    server = Server(fleet)
+    for i in range(198):
+        attempt = {"number": i, "began_unix_us": i, "ended_unix_us": 10**15}
+        fleet.call("post", topic="attempts", id="fleetlock:a", part=str(i), ttl_ms=10**6,
+                   text=json.dumps({"format": 1, "node": "a", "attempt": attempt}))
+    for _ in range(12):
+        assert [server.take("a"), server.free("a")] == ["ok"] * 2
+    assert [len(admin.lines("history", "--all", *since))
+            for since in [("--since", "1d"), (), ("--since", "20000d")]] == [12, 100, 200]

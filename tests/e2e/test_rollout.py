@@ -180,3 +180,4 @@ def test_twelve_nodes_roll_through_a_pause_a_lost_node_and_a_resume(fleet, admin
 def test_the_tour_of_a_fleet(box):
     tour = box.run([ROOT / "packaging/try", "fleet"]).out
     assert " lost " in tour and "4 nodes: 4 idle" in tour
+    assert tour.index("web2  done") < tour.index("web1  done")
