@@ -24,3 +24,23 @@ groups:
           severity: warning
         annotations:
           summary: "No reboot coordinator is running on {{ $labels.instance }}."
+
+  # These need the output of 'nodelock-reboot metrics --all', from at least two nodes. A node that
+  # is dead cannot report on itself.
+  - name: nodelock-fleet
+    rules:
+      - alert: NodelockNodeLost
+        expr: max by (group) (nodelock_reboot_fleet_nodes{state="lost"}) > 0
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: "A node of {{ $labels.group }} is lost. Run 'nodelock-reboot status --all'."
+
+      - alert: NodelockGroupHalted
+        expr: max(nodelock_reboot_fleet_halted_locks) > 0
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: "A group is halted. Run 'nodelock-reboot status --all'."

@@ -11,7 +11,27 @@ tests:
         values: 1x10
       - series: nodelock_reboot_coordinator_running{instance="a"}
         values: 1 0x10
+      - series: nodelock_reboot_fleet_nodes{instance="a", group="db", state="lost"}
+        values: 0 0 1 1 1
+      - series: nodelock_reboot_fleet_nodes{instance="b", group="db", state="lost"}
+        values: 0 0 1 1 1
+      - series: nodelock_reboot_fleet_nodes{instance="a", group="web", state="idle"}
+        values: 3x4
+      - series: nodelock_reboot_fleet_halted_locks{instance="a"}
+        values: 0 0 1 1 1
     alert_rule_test:
+      - {alertname: NodelockNodeLost, eval_time: 10m}
+      - alertname: NodelockNodeLost
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {group: db, severity: critical}
+            exp_annotations: {summary: A node of db is lost. Run 'nodelock-reboot status --all'.}
+      - {alertname: NodelockGroupHalted, eval_time: 10m}
+      - alertname: NodelockGroupHalted
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations: {summary: A group is halted. Run 'nodelock-reboot status --all'.}
       - {alertname: NodelockRebootOverdue, eval_time: 7d}
       - alertname: NodelockRebootOverdue
         eval_time: 8d1h
