@@ -11,6 +11,7 @@ from cluster import Cluster
 from fairness import fairness
 from fleet import fleet
 from harness import BIN, Agent, Sandbox, now, proc_field, until
+from rollout import rollout
 from rows import alternate, compare, load, row, show, whole_process
 
 MANY = 100_000
@@ -120,7 +121,7 @@ def expiry(box):
 
 def main():
     print("| work | nodelock | compared with | ratio | target |\n|---|---|---|---|---|")
-    for section in [process, requests, expiry, idle, growth, fairness, fleet]:
+    for section in [process, requests, expiry, idle, growth, fairness, fleet, rollout]:
         if sys.argv[1:] and section.__name__ not in sys.argv[1:]:
             continue
         box = Sandbox(Path(tempfile.mkdtemp(prefix="nodelock.")))
