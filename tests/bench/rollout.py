@@ -26,7 +26,7 @@ def rollout(box):
 
     def waiting_row(i):
         return json.dumps({"format": 1, "node": f"stub{i}", "groups": ["web"], "state": "deferred",
-                           "cause": "slot", "detail": "web is held by a, b, c and more " + "." * 250,
+                           "cause": "slot", "detail": "web is held by a, b and c " + "." * 256,
                            "abilities": {"handle": str(i)}, "turn_unix_us": 0,
                            "needed_since_unix_us": (first_need + i) * 10**6})
 
