@@ -3,6 +3,15 @@ apiVersion: v1
 kind: ServiceAccount
 metadata: {name: nodelock, namespace: kube-system}
 ---
+# For hosts outside a pod. Kubernetes fills in a token that does not expire.
+apiVersion: v1
+kind: Secret
+type: kubernetes.io/service-account-token
+metadata:
+  name: nodelock-token
+  namespace: kube-system
+  annotations: {kubernetes.io/service-account.name: nodelock}
+---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: nodelock}
