@@ -6,9 +6,9 @@
 namespace nodelock::cli {
 namespace {
 
-/// Only tokens are ever released, so that a resend cannot hit a later hold.
-std::vector<Token> tokens_meant(Client& client, const Release& request, bool all) {
-  if (request.which.token) return {*request.which.token};
+/// Returns one selector for each hold. Client::release() looks up an owner's hold by itself.
+std::vector<Selector> holds_meant(Client& client, const Release& request, bool all) {
+  if (!request.which.any()) return {request.which};
   const auto holds = client.holds(request.name, request.which);
   if (holds.size() > 1 && !all) {
     throw Failure({.code = Code::conflict,
@@ -16,9 +16,9 @@ std::vector<Token> tokens_meant(Client& client, const Release& request, bool all
                                      describe_holders(holds, holds.size())),
                    .name = request.name});
   }
-  std::vector<Token> tokens;
+  std::vector<Selector> tokens;
   tokens.reserve(holds.size());
-  for (const HoldInfo& hold : holds) tokens.push_back(hold.token);
+  for (const HoldInfo& hold : holds) tokens.push_back({.token = hold.token});
   return tokens;
 }
 
@@ -26,8 +26,8 @@ void release_each(Invocation& call, Release request, bool all) {
   std::optional<Error> refusal;
   std::string results;
   bool any = false;
-  for (const Token token : tokens_meant(call.client(), request, all)) {
-    request.which = {.token = token};
+  for (const Selector& which : holds_meant(call.client(), request, all)) {
+    request.which = which;
     const Reply reply = call.client().release(request);
     if (reply.error && outcome_unknown(reply.error->code)) throw Failure(*reply.error);
     if (reply.error && (!refusal || refusal->code == Code::not_held)) refusal = reply.error;

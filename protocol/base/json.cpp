@@ -44,6 +44,12 @@ std::optional<JsonReader> JsonReader::member(const char* key) const {
   return JsonReader(found->second);
 }
 
+std::vector<std::string> JsonReader::keys() const {
+  std::vector<std::string> all;
+  for (const auto& [key, value] : value_->get_ref<const Json::object_t&>()) all.push_back(key);
+  return all;
+}
+
 std::string write_json(const std::function<void(JsonWriter)>& fill) {
   Json json;
   fill(JsonWriter(json));

@@ -40,6 +40,7 @@ class JsonReader {
   const std::string& text() const;
   std::vector<JsonReader> items() const;
   std::optional<JsonReader> member(const char* key) const;
+  std::vector<std::string> keys() const;
   /// Throws if the member is missing.
   JsonReader at(const char* key) const;
 

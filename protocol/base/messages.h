@@ -157,6 +157,7 @@ struct Error {
   std::optional<std::string> reason;  ///< for a halt
   std::optional<bool> forced;         ///< for a hold that is releasing
   std::optional<bool> too_new;  ///< the agent does not know the method, or one of its parameters
+  std::optional<bool> clocks_differ;  ///< in a fleet; a plain release works all the same
 };
 
 struct Pong {

@@ -39,15 +39,16 @@ Reply Client::release(Release request) {
   if (!request.which.token) {
     validate(request);
     Reply found = call(Status{request.name, request.which});
-    if (found.error) return found;
-    request.which = {.token = found.get<LockStatus>().holds.at(0).token};
+    if (found.error && found.error->clocks_differ != true) return found;
+    if (!found.error) request.which = {.token = found.get<LockStatus>().holds.at(0).token};
   }
   Reply reply = call(request);
   if (!shows_own_release(reply, request)) return reply;
-  reply.body = encode_result(HoldInfo{.name = request.name,
-                                      .token = *request.which.token,
-                                      .owner = reply.error->owner.value_or(""),
-                                      .deadline = reply.error->at.value_or(WallTime{})});
+  reply.body =
+      encode_result(HoldInfo{.name = request.name,
+                             .token = request.which.token.value_or(reply.error->token.value_or(0)),
+                             .owner = reply.error->owner.value_or(""),
+                             .deadline = reply.error->at.value_or(WallTime{})});
   reply.error.reset();
   return reply;
 }

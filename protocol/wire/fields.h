@@ -77,6 +77,7 @@ void fields(Is<Error> auto& m, auto&& field) {
   field("reason", m.reason);
   field("forced", m.forced);
   field("too_new", m.too_new);
+  field("clocks_differ", m.clocks_differ);
 }
 
 void fields(Is<Pong> auto& m, auto&& field) {

@@ -11,6 +11,14 @@ constexpr Micros longest_look = 20s;
 constexpr Micros look_of_wait = 1s;
 constexpr Micros least_expiry_wait = 50ms;
 
+/// No agent's estimate of the time is further ahead than this.
+constexpr Micros longest_lead = 6s;
+
+bool needs_no_clock(const Request& request) {
+  const auto* release = std::get_if<Release>(&request);
+  return release != nullptr && release->after == 0ms && !release->cooldown;
+}
+
 bool is_new_grant(const Result& result) {
   const auto* hold = std::get_if<HoldInfo>(&result);
   return hold != nullptr && hold->created == true;
@@ -52,7 +60,7 @@ bool Session::try_last_snapshot(const Situation& situation, std::uint64_t& last_
 }
 
 bool Session::decide(const Situation& situation, std::uint64_t& last_write) {
-  if (!situation.store.time) return false;
+  if (!situation.store.time) return release_without_clock(situation, last_write);
   const bool has_newcomer = std::any_of(pending_.begin(), pending_.end(), [](const auto& entry) {
     const Pending& pending = entry.second;
     return pending.stage != Stage::arrived && pending.asked.key.empty() &&
@@ -68,6 +76,37 @@ bool Session::decide(const Situation& situation, std::uint64_t& last_write) {
   if (lacks_something(update, situation)) return pending_.size() != open;
   plan_next_look(update, *situation.store.time, situation.now);
   carry_out(write_of(std::move(update), situation, last_write));
+  return true;
+}
+
+/// A release cannot make two holders, so it need not wait until the clocks agree. It goes by a time
+/// that has certainly come, so that it ends no other hold early.
+bool Session::release_without_clock(const Situation& situation, std::uint64_t& last_write) {
+  const bool has_release = std::any_of(pending_.begin(), pending_.end(), [](const auto& entry) {
+    return entry.second.stage != Stage::arrived && needs_no_clock(entry.second.asked.request);
+  });
+  if (!situation.store.least_time) return false;
+  if (!has_release) {
+    // A release must not wait for the answers to earlier requests.
+    for (auto& [ticket, pending] : pending_) {
+      if (!needs_no_clock(pending.asked.request)) continue;
+      pending.stage = Stage::covered;
+      round_.read(situation.now);
+      return true;
+    }
+    return false;
+  }
+
+  Situation rough = situation;
+  core::Instant now = *situation.store.least_time;
+  for (const WriteId& id : round_.snapshot().record.write_ids)
+    now = std::max(now, id.at - longest_lead);
+  rough.store.time = {now, allowed_skew};
+  const std::size_t open = pending_.size();
+  RecordUpdate update = make_update(rough, true);
+  if (lacks_something(update, rough)) return pending_.size() != open;
+  wants_read_ = open > update.answers.size();
+  carry_out(write_of(std::move(update), rough, last_write));
   return true;
 }
 
@@ -106,12 +145,13 @@ Token Session::first_token(const Situation& situation) const {
   return std::max(situation.store.next_token + lead, holds.empty() ? 0 : holds.back().token + 1);
 }
 
-RecordUpdate Session::make_update(const Situation& situation) const {
+RecordUpdate Session::make_update(const Situation& situation, bool only_releases) const {
   const Snapshot& snapshot = round_.snapshot();
   UpdateInput input{name_,          snapshot,
                     situation.self, *situation.store.time,
                     situation.now,  first_token(situation)};
   for (const auto& [ticket, pending] : pending_) {
+    if (only_releases && !needs_no_clock(pending.asked.request)) continue;
     if (pending.stage != Stage::arrived) input.requests.push_back(&pending.asked);
   }
   input.withdrawn = withdrawn_;

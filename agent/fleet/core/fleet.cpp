@@ -31,7 +31,7 @@ Error only_local(std::string_view what) {
 Fleet::Fleet(store::Store& store, const core::Rules& rules, const core::Node& node,
              Millis keep_ended)
     : store_(store),
-      self_{rules, std::make_shared<core::Node>(node), keep_ended},
+      self_{rules, std::make_shared<core::Node>(node), keep_ended, store.record_bytes()},
       tidier_(keep_ended, node.agent) {
   counters_.commits_within.resize(commit_bounds.size());
 }

@@ -69,9 +69,10 @@ class Session {
   // deciding.cpp
   bool try_last_snapshot(const Situation& situation, std::uint64_t& last_write);
   bool decide(const Situation& situation, std::uint64_t& last_write);
+  bool release_without_clock(const Situation& situation, std::uint64_t& last_write);
   bool lacks_something(const RecordUpdate& update, const Situation& situation);
   Token first_token(const Situation& situation) const;
-  RecordUpdate make_update(const Situation& situation) const;
+  RecordUpdate make_update(const Situation& situation, bool only_releases = false) const;
   void plan_next_look(const RecordUpdate& update, FleetTime time, BootTime now);
   Write write_of(RecordUpdate update, const Situation& situation, std::uint64_t& last_write);
   void add_queue_changes(Write& write, const Situation& situation);

@@ -131,6 +131,8 @@ struct Facts {
   std::int64_t queue_epoch = 0;
   std::optional<Error> queue_refusal;
   std::optional<DuplicateFinding> duplicates;
+  /// Set while two clocks disagree. The time has passed this, if either of them is right.
+  std::optional<core::Instant> least_time;
 };
 
 /// What one part of the agent needs until its next event.
@@ -157,6 +159,8 @@ class Store {
   virtual Facts facts(BootTime now) = 0;
   /// This rises with each swap that grants, so it is asked for again after each call.
   virtual Token next_token() const = 0;
+  /// How large a record may grow by new holds.
+  virtual std::size_t record_bytes() const = 0;
   /// Says why the store, or its time, cannot be had.
   virtual Error unavailable(bool lacks_time) const = 0;
 

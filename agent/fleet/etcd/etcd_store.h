@@ -23,6 +23,7 @@ class EtcdStore final : public store::Store {
   std::vector<std::pair<store::Channel, store::Reply>> take_replies(BootTime now) override;
   store::Facts facts(BootTime now) override;
   Token next_token() const override { return tokens_.next(); }
+  std::size_t record_bytes() const override { return limits::fleet_record_bytes; }
   Error unavailable(bool lacks_time) const override {
     return etcd_.cluster.unavailable(lacks_time, etcd_.now);
   }

@@ -11,31 +11,8 @@ namespace {
 constexpr std::size_t notes_per_page = 500;
 constexpr std::size_t most_cleaned = 32;
 
-/// Returns nullopt if there is no note, or its deadline has certainly passed. A note that cannot be
-/// read has no text, so that a damaged pause is not taken for none.
 std::optional<StoredNote> live_note(const kv::Entry& entry, FleetTime time) {
-  if (entry.revision == 0) return std::nullopt;
-  StoredNote note = decode_note(entry.value).value_or(StoredNote{.at = time.now});
-  if (note.deadline && *note.deadline <= time.now - time.uncertainty) return std::nullopt;
-  return note;
-}
-
-/// A note that says the same is not written again, and keeps its deadline.
-bool is_same(const StoredNote& old, const StoredNote& note) {
-  return old.text == note.text && old.node == note.node && old.silent_after == note.silent_after &&
-         old.deadline.has_value() == note.deadline.has_value();
-}
-
-Note shown(std::string_view suffix, const StoredNote& note, core::Instant now) {
-  const std::size_t end = std::min(suffix.find('\0'), suffix.size());
-  Note result{printable(suffix.substr(0, end)),
-              printable(suffix.substr(std::min(end + 1, suffix.size()))),
-              note.text,
-              note.node,
-              note.uid,
-              std::max(to_millis(now - note.at), 0ms)};
-  if (note.deadline) result.remaining = std::max(to_millis(*note.deadline - now), 1ms);
-  return result;
+  return entry.revision == 0 ? std::nullopt : note_if_live(entry.value, time);
 }
 
 }  // namespace
@@ -70,8 +47,7 @@ void Posting::compare(const kv::Reply& reply, FleetTime time) {
   if (!is_own) note_ = {request_.text, etcd_.node.name, uid_, time.now, {}, request_.silent_after};
   if (request_.ttl && !is_own) note_.deadline = time.now + *request_.ttl;
 
-  const bool stands =
-      old && (request_.unless_longer ? old->deadline > note_.deadline : is_same(*old, note_));
+  const bool stands = old && stands_against(*old, note_, request_);
   is_new_ = !stands && !is_own;
   if (!is_new_) note_ = *old;
   // Only the heartbeat of a note, which its own node alone posts, may go without a write.

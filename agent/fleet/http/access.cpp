@@ -36,7 +36,7 @@ auto new_context() {
 
 std::string checked_url(std::string_view text) {
   require(text.find('@') == std::string_view::npos,
-          "a URL cannot have a password; use --etcd-credentials");
+          "a URL cannot have a password; use --etcd-credentials or --kubernetes-token");
   const std::size_t host = std::min(text.find("://"), text.size());
   std::string url = lower(text.substr(0, host)) + std::string(text.substr(host));
   while (url.ends_with('/')) url.pop_back();
@@ -74,6 +74,22 @@ void check_key_pair(const Access& access) {
           SSL_CTX_use_PrivateKey_file(context.get(), key.c_str(), SSL_FILETYPE_PEM) == 1 &&
           SSL_CTX_check_private_key(context.get()) == 1,
       format("the key in {} does not belong to the certificate in {}", key, access.certificate));
+}
+
+void check_token(const std::string& path) {
+  require(!token_in(contents_of(path)).empty(), format("{} must hold one line, the token", path));
+}
+
+std::string token_in(std::string_view text) {
+  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
+  const auto words = split(text, " \t\r\n");
+  return words.size() == 1 && !has_control(words[0]) ? std::string(words[0]) : "";
+}
+
+std::string url_escaped(const std::string& text) {
+  const std::unique_ptr<char, decltype(&curl_free)> escaped(
+      curl_easy_escape(nullptr, text.c_str(), 0), curl_free);
+  return escaped.get();
 }
 
 Credentials read_credentials(const std::string& path) {

@@ -1,4 +1,4 @@
-// What it takes to reach etcd, and the checks that refuse at the start what can never work.
+// What it takes to reach the store, and the checks that refuse at the start what can never work.
 #pragma once
 
 #include <string>
@@ -29,5 +29,10 @@ std::string checked_url(std::string_view text);
 void check_certificates(const std::string& path);
 void check_key_pair(const Access& access);
 Credentials read_credentials(const std::string& path);
+void check_token(const std::string& path);
+
+/// Returns the bearer token in the text of a file, or "" if it is not one word.
+std::string token_in(std::string_view text);
+std::string url_escaped(const std::string& text);
 
 }  // namespace nodelock::fleet

@@ -73,14 +73,16 @@ void Http::act(curl_socket_t socket, int events) {
 }
 
 Transfer::Transfer(Http& http, const std::string& server, const std::string& path,
-                   std::string request, const std::vector<std::string>& headers, Millis timeout)
+                   std::string request, const std::vector<std::string>& headers, Millis timeout,
+                   std::string_view method)
     : http_(http),
       request_(std::move(request)),
       error_(CURL_ERROR_SIZE, '\0'),
       headers_(curl_slist_append(nullptr, "Expect:"), curl_slist_free_all),
       addresses_(nullptr, curl_slist_free_all),
       easy_(curl_easy_init(), curl_easy_cleanup) {
-  curl_slist_append(headers_.get(), "Content-Type: application/json");
+  curl_slist_append(headers_.get(), method == "PATCH" ? "Content-Type: application/merge-patch+json"
+                                                      : "Content-Type: application/json");
   for (const std::string& header : headers) curl_slist_append(headers_.get(), header.c_str());
   const auto set = [&](CURLoption option, auto value) {
     curl_easy_setopt(easy_.get(), option, value);
@@ -97,7 +99,8 @@ Transfer::Transfer(Http& http, const std::string& server, const std::string& pat
   set(CURLOPT_PROXY, "");  // a proxy would put its own clock in the Date header
   set(CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_1_1});
   set(CURLOPT_HTTPHEADER, headers_.get());
-  set(CURLOPT_POSTFIELDS, request_.c_str());
+  if (method != "GET") set(CURLOPT_POSTFIELDS, request_.c_str());
+  set(CURLOPT_CUSTOMREQUEST, std::string(method).c_str());
   set(CURLOPT_WRITEFUNCTION, append);
   set(CURLOPT_WRITEDATA, &body);
   set(CURLOPT_ERRORBUFFER, error_.data());
@@ -132,6 +135,18 @@ bool Transfer::failed_on_certificates() const {
          (text.find("alert") != std::string::npos &&
           (text.find("certificate") != std::string::npos ||
            text.find("unknown ca") != std::string::npos));
+}
+
+int Transfer::status() const {
+  long status = 0;
+  curl_easy_getinfo(easy_.get(), CURLINFO_RESPONSE_CODE, &status);
+  return static_cast<int>(status);
+}
+
+Millis Transfer::retry_after() const {
+  curl_off_t seconds = 0;
+  curl_easy_getinfo(easy_.get(), CURLINFO_RETRY_AFTER, &seconds);
+  return std::chrono::seconds{std::clamp<curl_off_t>(seconds, 0, 3600)};
 }
 
 std::optional<WallTime> Transfer::date() const {

@@ -38,23 +38,27 @@ class Http {
   void* multi_;  ///< a CURLM
 };
 
-/// One POST. Destroying it cancels it.
+/// One request. Destroying it cancels it.
 class Transfer {
  public:
   /// A `timeout` of 0 is none, for a stream.
   Transfer(Http& http, const std::string& server, const std::string& path, std::string request,
-           const std::vector<std::string>& headers, Millis timeout);
+           const std::vector<std::string>& headers, Millis timeout,
+           std::string_view method = "POST");
   ~Transfer();
   Transfer(const Transfer&) = delete;
   Transfer& operator=(const Transfer&) = delete;
 
   bool done() const { return result_.has_value(); }
+  /// Returns 0 until the status line has come.
+  int status() const;
   // Once it is done:
   /// Returns why there is no HTTP answer, if there is none.
   std::optional<std::string> failure() const;
   bool failed_on_certificates() const;
   /// The server's clock, to the second.
   std::optional<WallTime> date() const;
+  Millis retry_after() const;
 
   std::string body;  ///< what has come so far
 

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "agent/core/lock.h"
+#include "agent/fleet/time/fleet_time.h"
 
 namespace nodelock::fleet {
 
@@ -20,5 +20,13 @@ struct StoredNote {
 std::string encode(const StoredNote& note);
 /// Returns nullopt if the text is damaged, or in a later format.
 std::optional<StoredNote> decode_note(const std::string& text);
+
+/// Returns nullopt if the note's deadline has certainly passed. A note that cannot be read has no
+/// text, so that a damaged pause is not taken for none.
+std::optional<StoredNote> note_if_live(const std::string& stored, FleetTime time);
+/// Returns whether `old` stays, with its age and its deadline, when `request` posts `note`.
+bool stands_against(const StoredNote& old, const StoredNote& note, const Post& request);
+/// `suffix` is the note's id and its part, with a NUL between them.
+Note shown(std::string_view suffix, const StoredNote& note, core::Instant now);
 
 }  // namespace nodelock::fleet

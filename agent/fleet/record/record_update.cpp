@@ -217,7 +217,7 @@ std::optional<Error> RecordUpdater::check_size(const Asked& asked, const Result&
             "your holds on {} take {} KiB, which is the limit for a user who is not an admin",
             in_.name, limits::fleet_user_bytes_in_a_lock / limits::kib)};
   }
-  if (bytes_ + bytes <= limits::share(limits::fleet_record_bytes, asked.caller.admin)) {
+  if (bytes_ + bytes <= limits::share(in_.self.record_bytes, asked.caller.admin)) {
     bytes_ += bytes;
     return std::nullopt;
   }

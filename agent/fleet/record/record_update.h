@@ -10,6 +10,7 @@
 #include "agent/fleet/record/record.h"
 #include "agent/fleet/time/agreement.h"
 #include "agent/fleet/time/fleet_time.h"
+#include "protocol/base/limits.h"
 
 namespace nodelock::fleet {
 
@@ -22,6 +23,7 @@ struct Identity {
   const core::Rules& rules;
   std::shared_ptr<const core::Node> node;
   Millis keep_ended{};
+  std::size_t record_bytes = limits::fleet_record_bytes;
 };
 
 /// Names one version of a record. Only its store knows what it means; "" stands for no record.
