@@ -1,2 +1,2 @@
-nodelock_layer(fleet USES gateway
+nodelock_layer(fleet USES gateway rest
                PROGRAM nodelock-fleetd INSTALL ${CMAKE_INSTALL_SBINDIR})

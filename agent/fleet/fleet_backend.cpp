@@ -17,14 +17,14 @@ void FleetBackend::withdraw(core::Ticket ticket, const std::string& name) {
 }
 
 void FleetBackend::turn(agent::Sink& sink) {
-  for (auto& [id, reply] : etcd_.take_replies()) store_.receive(id, std::move(reply), boot_now());
+  carrier_.bring_replies();
   const BootTime now = boot_now();
   Effects effects = fleet_.advance(now);
   wake_at_ = effects.wake_at;
 
-  for (const CallId id : store_.take_broken_off()) etcd_.break_off(id);
-  for (Outgoing& call : store_.take_outgoing(now)) etcd_.send(std::move(call));
-  for (const std::string& warning : store_.take_warnings()) log(Priority::warning, warning);
+  carrier_.send_calls(now);
+  for (const std::string& warning : carrier_.store().take_warnings())
+    log(Priority::warning, warning);
   for (const core::Change& change : effects.changes)
     event_log_.add(change.event, core::Instant{now.time_since_epoch()});
   for (const core::Ticket ticket : effects.parked) sink.parked(ticket);

@@ -13,6 +13,7 @@ namespace {
 
 constexpr const char* footer = R"(Examples:
   nodelock-fleetd --etcd https://etcd1:2379,https://etcd2:2379,https://etcd3:2379 --etcd-ca ca.pem
+  nodelock-fleetd --kubernetes in-cluster --node "$NODE_NAME"
   nodelock --fleet run migration -- ./migrate
 
 Each option is also a key of the config file, /etc/nodelock/fleet.conf. See nodelock-fleetd(8).
@@ -62,7 +63,8 @@ void check_together(const Options& options, const std::vector<std::string>& urls
                     const Access& access) {
   if (urls.empty())
     throw Failure(Code::invalid,
-                  "say where etcd is, with --etcd URL or 'etcd = URL' in the config file");
+                  "say where the locks are kept, with --etcd URL or --kubernetes URL, or with such "
+                  "a key in the config file");
   try {
     check_key_pair(access);
   } catch (const Failure& failure) {
@@ -76,15 +78,52 @@ void check_together(const Options& options, const std::vector<std::string>& urls
   }
 }
 
+void declare_kubernetes(Options& options, kube::ServerSettings& server) {
+  options.value("--kubernetes", "URL", "In place of etcd: the API server, or in-cluster",
+                [&](const std::string& text) {
+                  server.url = lower(text) == "in-cluster" ? lower(text) : checked_url(text);
+                });
+  options.value("--kubernetes-ca", "FILE", "The CA that signed its certificate",
+                checked(server.ca, check_certificates));
+  options.value("--kubernetes-token", "FILE", "Holds a bearer token",
+                checked(server.token_file, check_token));
+  options.value(
+      "--namespace", "NAME", "Where the Leases go",
+      checked(server.name_space, [](const std::string& name) {
+        if (name.empty() || name.size() > 63 ||
+            name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") != std::string::npos)
+          throw Failure(Code::invalid, format("'{}' is not the name of a namespace", name));
+      }));
+}
+
+/// Refuses the settings of the store that is not in use, and completes those of Kubernetes.
+void check_store(const Options& options, kube::ServerSettings& server) {
+  const bool is_kubernetes = !server.url.empty();
+  for (const std::string_view word :
+       split(is_kubernetes ? "etcd etcd-ca etcd-cert etcd-key etcd-credentials prefix"
+                           : "kubernetes-ca kubernetes-token namespace",
+             " ")) {
+    if (const std::string key(word); options.was_given(key))
+      throw options.refusal({key.c_str()}, format("{} {} kubernetes", key,
+                                                  is_kubernetes ? "does not go with" : "needs"));
+  }
+  if (server.url == "in-cluster") kube::add_in_cluster(server);
+  if (is_kubernetes && server.name_space.empty())
+    throw options.refusal({"kubernetes"}, "say where the Leases go, with --namespace NAME");
+}
+
 void run(std::vector<std::string> arguments) {
   agent::Settings settings;
   settings.rules.min_ttl = limits::fleet_min_ttl;
   EtcdSettings fleet;
   Millis keep_ended = 5min;
   Access access;
+  kube::ServerSettings kubernetes;
 
-  Options options("nodelock-fleetd",
-                  "Serves locks that a fleet of nodes shares, and keeps them in etcd.", footer);
+  Options options(
+      "nodelock-fleetd",
+      "Serves locks that a fleet of nodes shares, and keeps them in etcd or in Kubernetes.",
+      footer);
   options.repeated("--etcd", "URL,...", "etcd's members",
                    [&](const std::string& list) { add_urls(fleet.urls, list); });
   options.value("--etcd-ca", "FILE", "The CA that signed their certificates",
@@ -94,25 +133,35 @@ void run(std::vector<std::string> arguments) {
   options.text("--etcd-key", "FILE", access.key, "Its private key");
   options.value("--etcd-credentials", "FILE", "Holds USER:PASSWORD",
                 checked(access.credentials, read_credentials));
+  declare_kubernetes(options, kubernetes);
   options.value("--node", "ID", "This node's id and name (from the machine id and host name)",
                 plain_text([&](const std::string& id) { fleet.node = {id, id}; }));
   options.value("--prefix", "KEY", "Where the keys go in etcd (/nodelock/)",
                 plain_text([&](const std::string& key) {
                   fleet.prefix = key.ends_with('/') ? key : key + '/';
                 }));
-  options.duration("--keep-ended", keep_ended, "How long etcd remembers how a hold ended (5m)", 1s);
+  options.duration("--keep-ended", keep_ended, "How long the store remembers how a hold ended (5m)",
+                   1s);
   settings.declare(options);
   options.end_config_keys();
   options.parse(std::move(arguments));
   settings.finish(options, "/etc/nodelock/fleet.conf");
-  check_together(options, fleet.urls, access);
+  check_store(options, kubernetes);
+  if (kubernetes.url.empty()) check_together(options, fleet.urls, access);
   if (fleet.node.id.empty()) fleet.node = this_machine();
   fleet.node.agent = (random_number() >> 2U) | 1U;
   fleet.first_token = settings.first_token;
 
   agent::Loop loop;
   agent::Listener listener(settings.socket.value_or(fleet_socket), settings.socket_mode);
-  FleetBackend backend(loop, settings.rules, fleet, keep_ended, access);
+  std::unique_ptr<Carrier> carrier;
+  if (kubernetes.url.empty()) {
+    carrier = std::make_unique<EtcdCarrier>(loop, fleet, access);
+  } else {
+    carrier =
+        std::make_unique<KubernetesCarrier>(loop, kubernetes, fleet.node, settings.first_token);
+  }
+  FleetBackend backend(*carrier, settings.rules, fleet.node, keep_ended);
   agent::serve(loop, listener, backend, settings);
 }
 

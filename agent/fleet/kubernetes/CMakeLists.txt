@@ -1,0 +1,1 @@
+nodelock_layer(kubernetes PURE USES fleet_core)

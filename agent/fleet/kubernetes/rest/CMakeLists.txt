@@ -1,0 +1,1 @@
+nodelock_layer(rest USES kubernetes http)

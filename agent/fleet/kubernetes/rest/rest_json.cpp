@@ -1,0 +1,174 @@
+#include "agent/fleet/kubernetes/rest/rest_json.h"
+
+#include <ctime>
+
+#include "agent/fleet/http/access.h"
+#include "protocol/base/json.h"
+#include "protocol/base/messages.h"
+#include "protocol/base/text.h"
+
+namespace nodelock::fleet::kube {
+namespace {
+
+constexpr std::string_view key_prefix = "nodelock/";
+constexpr int leases_per_page = 500;
+
+void write_texts(JsonWriter json, const Texts& texts) {
+  json.make_object();
+  for (const auto& [key, value] : texts)
+    json.add_member(format("{}{}", key_prefix, key).c_str()).set(value);
+}
+
+Texts read_texts(std::optional<JsonReader> json) {
+  Texts texts;
+  for (const std::string& key : json ? json->keys() : std::vector<std::string>()) {
+    if (key.starts_with(key_prefix))
+      texts[key.substr(key_prefix.size())] = json->at(key.c_str()).text();
+  }
+  return texts;
+}
+
+std::string text_at(std::optional<JsonReader> json, const char* key) {
+  const auto member = json ? json->member(key) : std::nullopt;
+  return member && member->is_text() ? member->text() : "";
+}
+
+std::string body_of(const Lease& lease) {
+  return write_json([&](JsonWriter json) {
+    json.add_member("apiVersion").set("coordination.k8s.io/v1");
+    json.add_member("kind").set("Lease");
+    JsonWriter metadata = json.add_member("metadata");
+    metadata.add_member("name").set(lease.name);
+    if (lease.exists()) {
+      metadata.add_member("uid").set(lease.uid);
+      metadata.add_member("resourceVersion").set(lease.version);
+    }
+    write_texts(metadata.add_member("labels"), lease.labels);
+    write_texts(metadata.add_member("annotations"), lease.annotations);
+    if (lease.owner) {
+      JsonWriter owner = metadata.add_member("ownerReferences").add_item();
+      owner.add_member("apiVersion").set("v1");
+      owner.add_member("kind").set("Node");
+      owner.add_member("name").set(lease.owner->node);
+      owner.add_member("uid").set(lease.owner->uid);
+    }
+    JsonWriter spec = json.add_member("spec");
+    spec.add_member("holderIdentity").set(lease.holder);
+    if (lease.renewed)
+      spec.add_member("renewTime").set(format_utc(*lease.renewed, "%Y-%m-%dT%H:%M:%S.000000Z"));
+  });
+}
+
+Lease lease_in(JsonReader json) {
+  const JsonReader metadata = json.at("metadata");
+  Lease lease{metadata.at("name").text(),
+              metadata.at("uid").text(),
+              metadata.at("resourceVersion").text(),
+              read_texts(metadata.member("labels")),
+              read_texts(metadata.member("annotations")),
+              text_at(json.member("spec"), "holderIdentity")};
+  if (std::tm time{}; strptime(text_at(json.member("spec"), "renewTime").c_str(),
+                               "%Y-%m-%dT%H:%M:%S", &time) != nullptr)
+    lease.renewed = WallTime{std::chrono::seconds{timegm(&time)}};
+  if (const auto owners = metadata.member("ownerReferences")) {
+    for (const JsonReader owner : owners->items())
+      lease.owner = {text_at(owner, "name"), text_at(owner, "uid")};
+  }
+  return lease;
+}
+
+Reply read_reply(int status, JsonReader json) {
+  Reply reply{status, text_at(json, "message")};
+  if (!reply.is_good()) return reply;
+  if (text_at(json, "kind") == "LeaseList") {
+    for (const JsonReader item : json.at("items").items()) reply.leases.push_back(lease_in(item));
+    reply.next = text_at(json.at("metadata"), "continue");
+  } else if (text_at(json, "kind") == "Status") {
+    reply.leases.emplace_back();  // the answer to a deletion
+  } else {
+    reply.leases.push_back(lease_in(json));
+  }
+  return reply;
+}
+
+Reply unreadable(int status, std::string_view body) {
+  // A 404 from anything but the API server must not pass for a free lock.
+  const bool is_telling = status == 429 || status / 100 == 5;
+  return {is_telling ? status : 0, format("HTTP {}: {}", status, trim(shortened(body, 200)))};
+}
+
+}  // namespace
+
+Message message_for(const Query& query, const std::string& name_space) {
+  const std::string leases =
+      format("/apis/coordination.k8s.io/v1/namespaces/{}/leases", name_space);
+  const auto one = [&](const std::string& name) {
+    return format("{}/{}", leases, url_escaped(name));
+  };
+  return std::visit(
+      Overloaded{
+          [&](const Get& get) { return Message{"GET", one(get.name)}; },
+          [&](const Create& create) { return Message{"POST", leases, body_of(create.lease)}; },
+          [&](const Replace& replace) {
+            return Message{"PUT", one(replace.lease.name), body_of(replace.lease)};
+          },
+          [&](const Annotate& change) {
+            return Message{"PATCH", one(change.name), write_json([&](JsonWriter json) {
+                             write_texts(json.add_member("metadata").add_member("annotations"),
+                                         change.annotations);
+                           })};
+          },
+          [&](const Delete& removal) {
+            return Message{"DELETE", one(removal.name), write_json([&](JsonWriter json) {
+                             JsonWriter conditions = json.add_member("preconditions");
+                             conditions.add_member("uid").set(removal.uid);
+                             conditions.add_member("resourceVersion").set(removal.version);
+                           })};
+          },
+          [&](const Select& select) {
+            std::vector<std::string> terms;
+            for (const auto& [key, value] : select.labels)
+              terms.push_back(format("{}{}={}", key_prefix, key, value));
+            return Message{
+                "GET", format("{}?limit={}&labelSelector={}&continue={}", leases, leases_per_page,
+                              url_escaped(joined(terms, ",")), url_escaped(select.from))};
+          },
+          [&](const Follow& follow) {
+            return Message{"GET", format("{}?watch=1&fieldSelector={}", leases,
+                                         url_escaped("metadata.name=" + follow.name))};
+          },
+          [&](const GetNode& node) {
+            return Message{"GET", "/api/v1/nodes/" + url_escaped(node.name)};
+          }},
+      query);
+}
+
+Reply reply_in(int status, std::string_view body) {
+  Reply reply;
+  try {
+    read_json(body, [&](JsonReader json) {
+      reply = text_at(json, "kind").empty() ? unreadable(status, body) : read_reply(status, json);
+    });
+  } catch (const std::exception&) {
+    return unreadable(status, body);
+  }
+  return reply;
+}
+
+Reply event_in(std::string_view line) {
+  Reply reply;
+  try {
+    read_json(line, [&](JsonReader json) {
+      const std::string type = json.at("type").text();
+      const JsonReader object = json.at("object");
+      reply =
+          read_reply(type == "ERROR" ? static_cast<int>(object.at("code").number()) : 200, object);
+      reply.is_deletion = type == "DELETED";
+    });
+  } catch (const std::exception&) {
+    return unreadable(200, line);
+  }
+  return reply;
+}
+
+}  // namespace nodelock::fleet::kube
