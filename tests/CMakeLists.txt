@@ -20,8 +20,10 @@ endfunction()
 
 nodelock_simulation(local nodelock-sim local)
 nodelock_simulation(reboot nodelock-sim-reboot coordinator agent)
-nodelock_simulation(fleet nodelock-sim-fleet fleet)
+nodelock_simulation(fleet nodelock-sim-fleet kubernetes)
 nodelock_simulation(rollout nodelock-sim-rollout sim_fleet sim_reboot)
+add_executable(nodelock-api-check sim/api_check.cpp)
+nodelock_target(nodelock-api-check sim_fleet)
 add_executable(nodelock-model-check sim/model_check.cpp)
 nodelock_target(nodelock-model-check sim_fleet)
 

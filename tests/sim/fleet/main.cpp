@@ -4,7 +4,11 @@
 int main(int argc, char** argv) {
   using namespace nodelock::sim;
   const Coverage coverage{.steps = 500'000,
-                          .kinds = {"lost reply",
+                          .kinds = {"on etcd",
+                                    "on Kubernetes",
+                                    "too many requests",
+                                    "a watch ends",
+                                    "lost reply",
                                     "late message",
                                     "repeated request",
                                     "compaction",

@@ -80,7 +80,12 @@ void SimulatedFleet::send_line(Watcher& watcher, kv::Reply line) {
 void SimulatedFleet::break_watches(std::size_t member, bool silently) {
   for (Watcher& watcher : watchers_) {
     if (watcher.route.member != member) continue;
-    if (!silently) send_line(watcher, failure("the watch has ended"));
+    if (is_on_kubernetes()) {
+      if (!watcher.silent)
+        send_back(watcher.route, kube::Reply{}, std::max(watcher.last_line - now_, 0us));
+    } else if (!silently) {
+      send_line(watcher, failure("the watch has ended"));
+    }
     watcher.silent = true;
   }
 }

@@ -25,6 +25,12 @@ SimulatedFleet::SimulatedFleet(const Run& run, std::vector<std::string> names)
         send_line(watcher, {.revision = entry.revision, .events = {entry}});
     }
   };
+  api_.on_change = [this](const kube::Reply& event) {
+    for (Watcher& watcher : watchers_) {
+      if (watcher.key == event.leases.front().name) send_event(watcher, event);
+    }
+  };
+  record(is_on_kubernetes() ? "on Kubernetes" : "on etcd");
   for (std::size_t node = 0; node < agents_.size(); ++node) {
     agents_[node].distance = node == 0 ? 60ms : 1ms;
     after(0s, [this, node] { start_agent(node); });
@@ -63,7 +69,10 @@ void SimulatedFleet::start_agent(std::size_t node) {
   agent.fleet.reset();
   agent.store = std::make_unique<fleet::EtcdStore>(
       fleet::EtcdSettings{.urls = {"0", "1", "2"}, .node = identity});
-  agent.fleet = std::make_unique<fleet::Fleet>(*agent.store, rules_, identity, 20s);
+  agent.leases = std::make_unique<kube::LeaseStore>(identity, 1);
+  agent.fleet = std::make_unique<fleet::Fleet>(
+      is_on_kubernetes() ? static_cast<fleet::store::Store&>(*agent.leases) : *agent.store, rules_,
+      identity, 20s);
   agent.frozen_until = now_;
   at_agent(node, ++agent.life, [](Agent&, BootTime) {});
 }
@@ -75,20 +84,26 @@ void SimulatedFleet::at_agent(std::size_t node, std::uint64_t life,
   if (now_ < agent.frozen_until)
     return after(agent.frozen_until - now_, [=, this] { at_agent(node, life, event); });
   const BootTime time{agent.clock.read(now_)};
+  agent.leases->set_wall_clock(WallTime{fleet_clock_.read(now_) + member_skew_[1]}, time);
   event(agent, time);
   carry_out(node, agent.fleet->advance(time), time);
 }
 
-void SimulatedFleet::carry_out(std::size_t node, const fleet::Effects& effects, BootTime time) {
-  Agent& agent = agents_[node];
-  for (const fleet::CallId id : agent.store->take_broken_off()) {
+template <class Store>
+void SimulatedFleet::send_calls(std::size_t node, Store& store, BootTime time) {
+  for (const fleet::CallId id : store.take_broken_off()) {
     std::erase_if(watchers_, [&](const Watcher& each) {
       return each.route.node == node && each.route.id == id;
     });
   }
-  for (const fleet::Outgoing& call : agent.store->take_outgoing(time)) send(node, call);
+  for (const auto& call : store.take_outgoing(time)) send(node, call);
+  store.take_warnings();
+}
+
+void SimulatedFleet::carry_out(std::size_t node, const fleet::Effects& effects, BootTime time) {
+  Agent& agent = agents_[node];
+  is_on_kubernetes() ? send_calls(node, *agent.leases, time) : send_calls(node, *agent.store, time);
   for (const char* rarity : effects.rarities) record(rarity);
-  agent.store->take_warnings();
   for (const core::Ticket ticket : effects.parked) {
     record("waits", format("#{}", ticket));
     on_parked(ticket);
@@ -154,6 +169,9 @@ void SimulatedFleet::inject_fault() {
       return happens("slewed node");
     case 7:
       member_skew_[0] = dice_.one_in(2) ? dice_.between(-2h, 2h) : dice_.between(-5s, 5s);
+      // A wrong API server makes its nodes refuse, so it is mended.
+      if (is_on_kubernetes()) after(span, [this] { member_skew_[0] = member_skew_[1]; });
+      if (is_on_kubernetes()) disturb_all(span + 50s);
       return happens("wrong clock");
     case 8:
       etcd_.next_write_fills = true;

@@ -1,5 +1,6 @@
-// Real fleet agents on a model of three members of etcd, with a bad network and bad clocks. A
-// simulation adds the clients. A step is one event: a message, a timer, a client's move or a fault.
+// Real fleet agents on a model of three members of etcd or of three API servers, with a bad network
+// and bad clocks. A simulation adds the clients. A step is one event: a message, a timer, a
+// client's move or a fault.
 #pragma once
 
 #include <array>
@@ -7,6 +8,8 @@
 
 #include "agent/fleet/core/fleet.h"
 #include "agent/fleet/etcd/etcd_store.h"
+#include "agent/fleet/kubernetes/lease_store.h"
+#include "tests/sim/fleet/api_model.h"
 #include "tests/sim/fleet/etcd_model.h"
 #include "tests/sim/seeds.h"
 
@@ -25,6 +28,7 @@ class SimulatedFleet {
   SimulatedFleet& operator=(const SimulatedFleet&) = delete;
   virtual ~SimulatedFleet() = default;
 
+  bool is_on_kubernetes() const { return run_.seed % 5 < 2; }
   Micros now() const { return now_; }
   Dice& dice() { return dice_; }
   void after(Micros span, Action action) { agenda_.emplace(now_ + span, std::move(action)); }
@@ -46,6 +50,7 @@ class SimulatedFleet {
 
   struct Agent {
     std::unique_ptr<fleet::EtcdStore> store;
+    std::unique_ptr<kube::LeaseStore> leases;  ///< on Kubernetes, in place of `store`
     std::unique_ptr<fleet::Fleet> fleet;
     std::uint64_t life = 0;
     std::uint64_t alarm = 0;
@@ -100,6 +105,8 @@ class SimulatedFleet {
 
   // simulated_fleet.cpp
   void carry_out(std::size_t node, const fleet::Effects& effects, BootTime time);
+  template <class Store>
+  void send_calls(std::size_t node, Store& store, BootTime time);
   void disturb_all(Micros span);
   void elect();
 
@@ -112,7 +119,14 @@ class SimulatedFleet {
   void break_watches(std::size_t member, bool silently);
   void keep_house();
 
+  // api_network.cpp
+  void send(std::size_t node, const kube::Outgoing& call);
+  void at_server(const Route& route, const kube::Query& query);
+  void send_back(const Route& route, kube::Reply reply, Micros span);
+  void send_event(Watcher& watcher, kube::Reply event);
+
   std::vector<std::string> names_;
+  ApiModel api_;
   std::multimap<Micros, Action> agenda_;
   EtcdModel etcd_;
   std::array<Micros, 3> member_down_until_{};
