@@ -8,8 +8,9 @@ import pytest
 
 pytest.register_assert_rewrite("cluster", "harness", "node", "wire")
 
-from cluster import Cluster, FleetAgent  # noqa: E402
+from cluster import ON_KUBERNETES, Cluster, FleetAgent  # noqa: E402
 from harness import Agent, Sandbox  # noqa: E402
+from kube import Kubernetes, KubernetesAgent  # noqa: E402
 from node import Admin, Node  # noqa: E402
 
 
@@ -57,9 +58,22 @@ def cluster():
         yield Cluster(sandbox)
 
 
+@pytest.fixture(scope="session")
+def kubernetes():
+    with sandboxed() as sandbox:
+        server = Kubernetes(sandbox)
+        server.start_controllers("--controllers", "garbagecollector,serviceaccount-token")
+        server("create", "serviceaccount", "default")
+        yield server
+
+
 @pytest.fixture
-def fleet(box, cluster):
-    yield from stopped_cleanly(FleetAgent.apart(box, cluster).start())
+def fleet(box, request):
+    if ON_KUBERNETES:
+        agent = KubernetesAgent(box, request.getfixturevalue("kubernetes"))
+    else:
+        agent = FleetAgent.apart(box, request.getfixturevalue("cluster"))
+    yield from stopped_cleanly(agent.start())
 
 
 @pytest.fixture

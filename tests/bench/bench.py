@@ -11,6 +11,7 @@ from cluster import Cluster
 from fairness import fairness
 from fleet import fleet
 from harness import BIN, Agent, Sandbox, now, proc_field, until
+from kubernetes import kubernetes
 from rollout import rollout
 from rows import alternate, compare, load, row, show, whole_process
 
@@ -121,7 +122,7 @@ def expiry(box):
 
 def main():
     print("| work | nodelock | compared with | ratio | target |\n|---|---|---|---|---|")
-    for section in [process, requests, expiry, idle, growth, fairness, fleet, rollout]:
+    for section in [process, requests, expiry, idle, growth, fairness, fleet, rollout, kubernetes]:
         if sys.argv[1:] and section.__name__ not in sys.argv[1:]:
             continue
         box = Sandbox(Path(tempfile.mkdtemp(prefix="nodelock.")))

@@ -1,6 +1,7 @@
 """A real etcd on loopback, and fleet agents that use it."""
 
 import json
+import os
 import random
 import re
 import socket
@@ -8,8 +9,12 @@ import urllib.request
 import uuid
 from base64 import b64decode, b64encode
 
+import pytest
+
 from harness import Agent, until
 
+# tests/kubernetes/run sets this, to run the fleet's tests on the other store.
+ON_KUBERNETES = "NODELOCK_ON_KUBERNETES" in os.environ
 DIRECT = urllib.request.ProxyHandler({})
 
 
@@ -32,6 +37,8 @@ class Member:
 
 class Cluster:
     def __init__(self, box, size=3, flags=(), tls=None):
+        if ON_KUBERNETES and size > 1:
+            pytest.skip("this test is about etcd itself")
         self.box, self.flags = box, flags
         self.opener = urllib.request.build_opener(DIRECT, urllib.request.HTTPSHandler(context=tls))
         self.members = [Member(f"etcd{i}", "https" if tls else "http") for i in range(size)]

@@ -166,7 +166,8 @@ def test_the_hooks_that_use_http(box):
             self.send_response(200)
             self.end_headers()
             alerts = [{"labels": {"alertname": name}, "state": state}
-                      for name, state in [("DiskFull", "firing"), ("Slow", "pending")]]
+                      for name, state in [("DiskFull", "firing"), ("Slow", "pending"),
+                                          ("NodelockRebootOverdue", "firing")]]
             self.wfile.write(json.dumps({"data": {"alerts": alerts}}).encode())
 
         def do_POST(self):
@@ -181,6 +182,8 @@ def test_the_hooks_that_use_http(box):
         blocker = EXAMPLES / "hooks/prometheus-quiet"
         assert box.run([blocker, url], 1, env=env).err == "firing: DiskFull\n"
         box.run([blocker, url, "^Disk"], env=env)
+        assert box.run([blocker, url, "^S", "--match-only", "--pending"], 1, env=env).err \
+            == "firing: Slow\n"
         box.run([EXAMPLES / "hooks/webhook-notice"], env=env)
         server.shutdown()
     for bad in ["", "no url"]:

@@ -3,58 +3,13 @@
 import json
 import shutil
 import uuid
+from base64 import b64decode, urlsafe_b64decode
 
 import pytest
 
-from cluster import Cluster, free_port
-from conftest import sandboxed
 from harness import ROOT, finish, until
 
 EXAMPLES = ROOT / "packaging/examples"
-
-
-class Kubernetes:
-    def __init__(self, box):
-        self.box, self.port = box, free_port()
-        box.run("openssl genrsa -out accounts.key 2048".split())
-        (box.folder / "tokens").write_text("secret,admin,1,system:masters\n")
-        with open(box.folder / "apiserver.log", "w") as log:
-            box.start([
-                "kube-apiserver", "--etcd-servers", Cluster(box, 1).urls(),
-                "--bind-address", "127.0.0.1", "--advertise-address", "127.0.0.1",
-                "--endpoint-reconciler-type", "none", "--secure-port", self.port,
-                "--cert-dir", "certs", "--token-auth-file", "tokens",
-                "--authorization-mode", "RBAC", "--service-cluster-ip-range", "10.0.0.0/24",
-                "--service-account-key-file", "accounts.key",
-                "--service-account-signing-key-file", "accounts.key",
-                "--service-account-issuer", "nodelock-test"], stdout=log, stderr=log)
-        self.admin = self.kubeconfig("admin", "secret")
-        until(lambda: self("get", "--raw", "/readyz", code=None) == "ok", 180)
-        self("create", "serviceaccount", "default")
-        self("apply", "-f", EXAMPLES / "kubernetes-rbac.yml")
-        self.hooks = self.kubeconfig(
-            "hooks", self("create", "token", "nodelock", "-n", "kube-system").strip())
-
-    def kubeconfig(self, name, token):
-        server = {"server": f"https://127.0.0.1:{self.port}",
-                  "certificate-authority": str(self.box.folder / "certs/apiserver.crt")}
-        (self.box.folder / name).write_text(json.dumps({
-            "clusters": [{"name": "c", "cluster": server}], "current-context": "c",
-            "users": [{"name": "u", "user": {"token": token}}],
-            "contexts": [{"name": "c", "context": {"cluster": "c", "user": "u"}}]}))
-        return {"KUBECONFIG": str(self.box.folder / name), "HOME": str(self.box.folder),
-                "no_proxy": "*"}
-
-    def __call__(self, *words, **options):
-        return self.box.run(["kubectl", *words], env=self.admin, **options).out
-
-    def create(self, version, kind, metadata, **rest):
-        self("create", "-f", "-", input=json.dumps(
-            {"apiVersion": version, "kind": kind, "metadata": metadata, **rest}))
-
-    def set_status(self, kind, name, **status):
-        self("patch", kind, name, "--subresource", "status", "--type", "merge",
-             "-p", json.dumps({"status": status}))
 
 
 class Worker:
@@ -66,12 +21,12 @@ class Worker:
         self.set_ready("True")
         labels = {"daemon": self.name}
         containers = [{"name": "c", "image": "none"}]
-        kubernetes.create("apps/v1", "DaemonSet", {"name": self.name}, spec={
-            "selector": {"matchLabels": labels},
-            "template": {"metadata": {"labels": labels}, "spec": {"containers": containers}}})
         for role, kind in [("daemon", "DaemonSet"), ("app", "ReplicaSet")]:
-            owner = {"apiVersion": "apps/v1", "kind": kind, "name": self.name, "uid": "1",
-                     "controller": True}
+            kubernetes.create("apps/v1", kind, {"name": self.name}, spec={
+                "selector": {"matchLabels": labels},
+                "template": {"metadata": {"labels": labels}, "spec": {"containers": containers}}})
+            owner = {"apiVersion": "apps/v1", "kind": kind, "name": self.name, "controller": True,
+                     "uid": kubernetes("get", kind, self.name, "-o", "jsonpath={.metadata.uid}")}
             kubernetes.create("v1", "Pod", {
                 "name": f"{self.name}-{role}", "labels": {role: self.name},
                 "ownerReferences": [owner]}, spec={
@@ -80,8 +35,9 @@ class Worker:
             kubernetes.set_status("pod", f"{self.name}-{role}", phase="Running",
                                   conditions=[{"type": "Ready", "status": "True"}])
 
-    def set_ready(self, status):
-        self.kubectl.set_status("node", self.name, conditions=[{"type": "Ready", "status": status}])
+    def set_ready(self, status, boot="boot0"):
+        self.kubectl.set_status("node", self.name, conditions=[{"type": "Ready", "status": status}],
+                                nodeInfo={"bootID": boot})
 
     def cordoned(self):
         return self.kubectl("get", "node", self.name, "-o", "jsonpath={.spec.unschedulable}") != ""
@@ -93,29 +49,35 @@ class Worker:
 
 
 @pytest.fixture(scope="module")
-def kubernetes():
-    with sandboxed() as box:
-        yield Kubernetes(box)
+def account(kubernetes):
+    """The environment of a host that uses the documented token."""
+    kubernetes("apply", "-f", EXAMPLES / "kubernetes-rbac.yml")
+    token = until(lambda: kubernetes("get", "secret", "nodelock-token", "-n", "kube-system",
+                                     "-o", "jsonpath={.data.token}"))
+    claims = b64decode(token).split(b".")[1]
+    assert "exp" not in json.loads(urlsafe_b64decode(claims + b"=="))
+    return kubernetes.kubeconfig("hooks", b64decode(token).decode())
 
 
 @pytest.fixture
-def worker(kubernetes, node):
+def worker(kubernetes, account, node):
     worker = Worker(kubernetes)
-    node.env |= kubernetes.hooks | {"NODE_NAME": worker.name}
+    node.env |= account | {"NODE_NAME": worker.name.upper()}
     for stage, hook in [("pre-reboot", "drain"), ("healthy", "uncordon"), ("abort", "uncordon")]:
         shutil.copy(EXAMPLES / f"hooks/kubectl-{hook}", node.hook(stage, hook))
     return worker
 
 
-def test_the_node_is_drained_and_is_uncordoned_once_it_is_ready(node, worker, agent):
+@pytest.mark.parametrize("ready, boot", [("False", "boot1"), ("True", "boot0")])
+def test_the_node_is_uncordoned_once_it_is_ready_in_its_new_boot(node, worker, agent, ready, boot):
     node.once()
     assert worker.cordoned() and worker.pods() == ["daemon"] and node.trail() == ["reboot"]
-    worker.set_ready("False")
+    worker.set_ready(ready, boot)
     node.boot()
     assert "timed out" in node.once("--hook-timeout", "5s", code=80)
     assert worker.cordoned() and agent.holds("reboot")
     recovering = node.spawn("--once")
-    worker.set_ready("True")
+    worker.set_ready("True", "boot1")
     finish(recovering)
     assert not worker.cordoned() and agent.holds("reboot") == []
 
@@ -124,6 +86,7 @@ def test_a_node_that_an_admin_had_cordoned_stays_cordoned(node, worker, kubernet
     kubernetes("cordon", worker.name)
     node.once()
     node.boot()
+    worker.set_ready("True", "boot1")
     node.once()
     assert worker.cordoned() and worker.pods() == ["daemon"]
 
@@ -145,10 +108,12 @@ def test_a_pod_with_the_selectors_labels_blocks_the_reboot(node, worker, kuberne
     status = node.status(code=75)
     assert (status["cause"], status["output"]) == ("blocker", f"pod/{worker.name}-app")
     kubernetes.set_status("pod", f"{worker.name}-app", phase="Succeeded")
+    assert "not found" in node.status("--blocker", f"NODE_NAME=typo {node.flags[1]}",
+                                      code=75)["output"]
     node.once()
     assert node.trail() == ["reboot"] and elsewhere.pods() == ["app", "daemon"]
 
 
-def test_the_role_allows_no_more_than_the_hooks_need(kubernetes):
+def test_the_role_allows_no_more_than_the_hooks_need(kubernetes, account):
     for action in ["delete pods", "list secrets", "list nodes", "create pods"]:
-        kubernetes.box.run(["kubectl", "auth", "can-i", *action.split()], 1, env=kubernetes.hooks)
+        kubernetes.box.run(["kubectl", "auth", "can-i", *action.split()], 1, env=account)

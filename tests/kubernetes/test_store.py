@@ -1,0 +1,146 @@
+"""What only the store in Kubernetes has. tests/kubernetes/run also runs the fleet's tests on it."""
+
+import json
+import re
+import ssl
+import threading
+import time
+from http.client import HTTPSConnection
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from harness import FakeClock, finish, until
+from kube import Kubernetes, KubernetesAgent
+from node import fleet_node
+
+VERBS = ["get", "list", "watch", "create", "update", "patch", "delete"]
+
+
+def test_the_model_agrees_with_the_api_server(fleet, kubernetes):
+    fleet.box.run(["nodelock-api-check", kubernetes.url, kubernetes.ca, kubernetes.token,
+                   fleet.namespace])
+
+
+def test_kubectl_shows_who_holds_what(fleet, kubernetes):
+    fleet.acquire("Reboot/DB ü", "--owner", "job")
+    fleet.acquire("reboot/db", "--owner", "other")
+    table = kubernetes("get", "leases", "-n", fleet.namespace)
+    assert sorted(re.findall(r"nodelock-lock-reboot-db-\w+ +(\S+)", table)) \
+        == ["job@fleet", "other@fleet"]
+
+
+@pytest.mark.parametrize("skew", [3600, -5])
+def test_two_clocks_that_differ_grant_nothing_but_let_a_hold_go(fleet, skew):
+    clock = FakeClock(fleet.folder)
+    fleet.env = clock.env
+    fleet.restart()
+    token = fleet.acquire("x")
+    fleet.acquire("y", "--owner", "job")
+    clock.step_to(skew)
+    assert len(re.findall(r"\d\d:\d\d:\d\d UTC", fleet.cli("acquire", "z", code=69).err)) == 2
+    fleet.cli("release", "x", "--token", token)
+    fleet.cli("release", "y", "--owner", "job")
+    assert fleet.neighbour("right").start().lines("list") == []
+
+
+def test_a_waiter_outlasts_a_restart_of_the_api_server(box):
+    server = Kubernetes(box)
+    holder = KubernetesAgent(box, server).start()
+    token = holder.acquire("x")
+    other = holder.neighbour("other").start()
+    server.process.kill()
+    server.process.wait()
+    holder.cli("status", "x", code=69)
+    server.start()
+    waiters = [agent.spawn("run", "x", "--wait", "forever", "true") for agent in (holder, other)]
+    holder.await_waiters("x", 2)
+    holder.cli("release", "x", "--token", token)
+    for waiter in waiters:
+        finish(waiter)
+
+
+def account_with(fleet, verbs):
+    kubectl, here = fleet.kubernetes, ("-n", fleet.namespace)
+    kubectl("create", "serviceaccount", "agent", *here)
+    kubectl("create", "role", "agent", "--resource=leases", f"--verb={','.join(verbs)}", *here)
+    kubectl("create", "rolebinding", "agent", "--role=agent",
+            f"--serviceaccount={fleet.namespace}:agent", *here)
+    return kubectl("create", "token", "agent", *here)
+
+
+@pytest.mark.parametrize("verb, words", [("get", "status x"), ("list", "list"),
+                                         ("create", "acquire x"), ("update", "acquire x")])
+def test_a_role_that_lacks_a_verb_gives_77(fleet, verb, words):
+    fleet.token = fleet.folder / "token"
+    fleet.token.write_text(account_with(fleet, set(VERBS) - {verb}))
+    fleet.restart()
+    assert f"cannot {verb} " in fleet.cli(*words.split(), code=77).err
+
+
+def test_a_token_may_be_replaced(fleet):
+    fleet.token = fleet.folder / "token"
+    fleet.token.write_text("expired")
+    fleet.restart()
+    assert "401" in fleet.cli("ping", code=69).err
+    fleet.token.write_text(f"\ufeff{account_with(fleet, VERBS)}\r\n")
+    fleet.cli("run", "x", "true")
+
+
+def test_too_many_requests_are_retried_after_the_pause(fleet, kubernetes):
+    tls, refusals = ssl.create_default_context(cafile=kubernetes.ca), []
+
+    class Shedding(BaseHTTPRequestHandler):
+        def relay(self):
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            if "watch=" in self.path or (self.command == "PUT" and len(refusals) < 2):
+                refusals.extend([time.time()] * (self.command == "PUT"))
+                status, text = 429, b"Too many requests, please try again later."
+            else:
+                server = HTTPSConnection("127.0.0.1", kubernetes.port, context=tls)
+                server.request(self.command, self.path, body, dict(self.headers))
+                status, text = (answer := server.getresponse()).status, answer.read()
+            self.send_response(status)
+            self.send_header("Retry-After", "1" if self.command == "PUT" else "0")
+            self.end_headers()
+            self.wfile.write(text)
+
+        do_GET = do_PUT = do_POST = do_PATCH = relay
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Shedding) as front:
+        threading.Thread(target=front.serve_forever, daemon=True).start()
+        fleet.url = f"http://127.0.0.1:{front.server_port}"
+        fleet.restart()
+        fleet.acquire("x", "--wait", "1m")
+        front.shutdown()
+    assert refusals[1] - refusals[0] >= 1
+
+
+def test_past_the_size_of_an_object_a_request_gets_73(fleet):
+    with fleet.wire() as wire:
+        for i in range(200):
+            wire.send("acquire", name="x", owner=f"o{i}", mode="shared", reason="r" * 1000)
+            if error := wire.receive()[2]:
+                break
+    assert error["code"] == "limit" and i > 50
+    fleet.cli("release", "x", "--owner", "o0")
+
+
+def test_a_row_goes_with_its_node_and_the_hold_stays(fleet, admin, kubernetes):
+    name = f"{fleet.namespace}-node"
+    kubernetes.create("v1", "Node", {"name": name})
+    node = fleet_node(fleet, name.upper(), "--on-expiry", "keep")
+    node.once()
+    node.fleet.kill()
+    kubernetes("delete", "node", name)
+    until(lambda: "it has no row" in admin.row(name.upper())["detail"])
+    assert len(fleet.holds("reboot/web")) == 1
+    assert name not in json.dumps([lease["metadata"].get("ownerReferences")
+                                   for lease in fleet.leases()])
+
+
+def test_ended_holds_leave_no_lease(fleet):
+    fleet.restart("--keep-ended", "1s")
+    fleet.cli("run", "x", "true")
+    until(lambda: sorted(lease["metadata"]["labels"]["nodelock/kind"] for lease in fleet.leases())
+          == ["bell", "counter"])
