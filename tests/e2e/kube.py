@@ -72,9 +72,12 @@ class Kubernetes:
              "-p", json.dumps({"status": status}))
 
 
+def about_etcd(*_):
+    pytest.skip("this test is about etcd itself")
+
+
 class NoEtcd:
-    def __getattr__(self, _):
-        pytest.skip("this test is about etcd itself")
+    __getattr__ = about_etcd
 
 
 class KubernetesAgent(FleetAgent):
@@ -87,10 +90,7 @@ class KubernetesAgent(FleetAgent):
             self.namespace = f"n{uuid.uuid4().hex[:8]}"
             kubernetes("create", "namespace", self.namespace)
 
-    def __setattr__(self, name, value):
-        if name == "urls":
-            pytest.skip("this test is about etcd itself")
-        super().__setattr__(name, value)
+    urls = property(about_etcd, about_etcd)
 
     def neighbour(self, name):
         return KubernetesAgent(self.box, self.kubernetes, name, self.namespace)

@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from cluster import Cluster, FleetAgent
+from cluster import ON_KUBERNETES, Cluster, FleetAgent
 from harness import (ALICE, Agent, FakeClock, alive, finish, in_boot, needs_namespaces, needs_root,
                      now, text_of, until)
 from node import fleet_node
@@ -122,6 +122,7 @@ def test_a_20_s_hold_ends_on_time_while_the_leader_is_killed_again_and_again(own
     assert len(kills) >= 2
 
 
+@pytest.mark.skipif(ON_KUBERNETES, reason="there, a node with a wrong clock gets no hold")
 @pytest.mark.parametrize("skew", [3600, -3600])
 def test_a_vanished_node_blocks_nobody_whatever_the_nodes_clocks_say(fleet, skew):
     nodes = [fleet.neighbour(name) for name in "ab"]

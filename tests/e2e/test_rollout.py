@@ -6,6 +6,7 @@ import threading
 
 import pytest
 
+from cluster import ON_KUBERNETES
 from harness import (ALICE, ROOT, SANITIZED, as_user, finish, needs_namespaces, needs_root, text_of,
                      until)
 from node import fleet_node
@@ -176,7 +177,7 @@ def test_twelve_nodes_roll_through_a_pause_a_lost_node_and_a_resume(fleet, admin
         == [(f"n{i:02}", "rebooted" if i else "late") for i in range(12)]
 
 
-@pytest.mark.skipif(SANITIZED, reason="it uses the ordinary build")
+@pytest.mark.skipif(SANITIZED or ON_KUBERNETES, reason="it uses the ordinary build, and etcd")
 def test_the_tour_of_a_fleet(box):
     tour = box.run([ROOT / "packaging/try", "fleet"]).out
     assert " lost " in tour and "4 nodes: 4 idle" in tour
