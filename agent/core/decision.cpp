@@ -6,16 +6,26 @@
 #include "protocol/base/text.h"
 
 namespace nodelock::core {
+namespace {
+
+/// Such a request need not wait until its lock is settled.
+bool is_about_one_hold(const Request& request) {
+  return std::visit(
+      Overloaded{[](const Renew&) { return true; }, [](const Release&) { return true; },
+                 [](const Status& status) { return !status.which.any(); },
+                 [](const Wait& wait) { return wait.token.has_value(); },
+                 [](const auto&) { return false; }},
+      request);
+}
+
+}  // namespace
 
 bool Decision::decide(Ticket ticket, const Caller& caller, const Request& request,
                       Process process) {
   using Maybe = std::optional<Result>;
   ++context_.work;
-  // A renewal and a release concern one hold, so they need not wait until the lock is settled.
-  const bool of_one_hold =
-      std::holds_alternative<Renew>(request) || std::holds_alternative<Release>(request);
   if (lock_.due(context_.uncertainty) <= now()) settle();
-  if (lock_.unsettled && !of_one_hold) return false;
+  if (lock_.unsettled && !is_about_one_hold(request)) return false;
 
   const std::size_t changes = outcome_.changes.size();
   Maybe result = std::visit(
@@ -58,8 +68,10 @@ std::size_t Decision::end(Token token, EventKind cause, const Release* release) 
   const std::size_t place = outcome_.changes.size();
   record(cause, hold, at);
   record_news(token);
+  const bool is_forced = cause == EventKind::revoked && (release != nullptr || hold.ending);
   const bool meant = hold.ending || cause == EventKind::released || cause == EventKind::revoked;
-  if (halts || (!meant && hold.terms.on_expiry == OnExpiry::halt)) {
+  if (halts || (is_forced && hold.terms.halts_if_forced) ||
+      (!meant && hold.terms.on_expiry == OnExpiry::halt)) {
     const auto& node = hold.terms.party.node;
     set_halt(std::make_shared<Halt>(
         Halt{token, hold.terms.owner, cause, at, node ? std::optional(node->name) : std::nullopt,
@@ -96,41 +108,31 @@ void Decision::process_exited(Process process) {
              Error{.code = Code::invalid,
                    .message = format("process {} exited during the wait", process.pid)});
     } else if (const Hold* hold = lock_.holds.find_by<ByProcess>(process)) {
-      end(hold->token, hold->deadline <= now() ? EventKind::expired : EventKind::process_exited);
+      end_with_process(*hold);
     } else {
       return;
     }
   }
 }
 
-void Decision::rebooted(Instant boot) {
-  for (auto next = lock_.holds.begin(); next != lock_.holds.end();) {
-    const Hold& hold = *next++;
-    if (hold.terms.boot != BootBinding::none && hold.deadline > boot)
-      end(hold.token, EventKind::rebooted);
-    outcome_.undo.clear();
-  }
+void Decision::end_with_process(const Hold& hold) {
+  end(hold.token, hold.deadline <= now() ? EventKind::expired : EventKind::process_exited);
 }
 
-std::size_t Decision::enforce_limits() {
+bool Decision::enforce_limits(const Hold& old) {
   const Millis max_ttl = context_.rules.max_ttl_of(name_);
-  std::size_t cut = 0;
-  for (auto next = lock_.holds.begin(); next != lock_.holds.end();) {
-    const Hold& old = *next++;
-    const Millis max_hold = context_.rules.max_hold_of(name_, old.terms.max_hold);
-    const Millis ttl = std::min({old.terms.ttl, max_ttl, max_hold > 0ms ? max_hold : max_ttl});
-    if (max_hold == old.terms.max_hold && ttl == old.terms.ttl && old.deadline <= now() + max_ttl)
-      continue;
+  const Millis max_hold = context_.rules.max_hold_of(name_, old.terms.max_hold);
+  const Millis ttl = std::min({old.terms.ttl, max_ttl, max_hold > 0ms ? max_hold : max_ttl});
+  if (max_hold == old.terms.max_hold && ttl == old.terms.ttl && old.deadline <= now() + max_ttl)
+    return false;
 
-    Hold hold = old;
-    hold.terms.max_hold = max_hold;
-    hold.terms.ttl = ttl;
-    hold.deadline = within_max_hold(hold, std::min(hold.deadline, now() + max_ttl));
-    cut += hold.deadline < old.deadline ? 1 : 0;
-    record(EventKind::renewed, replace(std::move(hold)), now());
-    outcome_.undo.clear();
-  }
-  return cut;
+  Hold hold = old;
+  hold.terms.max_hold = max_hold;
+  hold.terms.ttl = ttl;
+  hold.deadline = within_max_hold(hold, std::min(hold.deadline, now() + max_ttl));
+  const bool is_cut = hold.deadline < old.deadline;
+  record(EventKind::renewed, replace(std::move(hold)), now());
+  return is_cut;
 }
 
 Change& Decision::record(EventKind kind, const Hold& hold, Instant at) {

@@ -74,8 +74,7 @@ struct Outcome {
   std::vector<std::function<void()>> undo;
 };
 
-/// The time of a call does not grow with the lock's holds or waiters. Only rebooted() and
-/// enforce_limits() visit every hold.
+/// The time of a call does not grow with the lock's holds or waiters.
 class Decision {
  public:
   Decision(const std::string& name, Lock& lock, Context& context, Outcome& outcome)
@@ -84,7 +83,7 @@ class Decision {
   /// Decides a valid request for which lock_name() is this lock. It is answered in the outcome,
   /// unless it now waits in the record. `process` is what an acquire's pid stands for.
   /// Returns false if the request has to come again, because the lock is still unsettled. That
-  /// never happens to a renewal or a release.
+  /// never happens to a request about one hold.
   bool decide(Ticket ticket, const Caller& caller, const Request& request, Process process = {});
 
   /// Applies the time that has passed, then serves the queue, as far as the budget goes. decide()
@@ -96,11 +95,11 @@ class Decision {
   /// Ends as much of what is bound to `process` as the budget allows.
   void process_exited(Process process);
 
-  // These two are for an agent's start. They go through all the holds, and cannot be undone.
-  /// The node booted at `boot`, since this record was stored.
-  void rebooted(Instant boot);
-  /// Cuts holds to limits that were lowered. Returns how many deadlines moved.
-  std::size_t enforce_limits();
+  // These are for an agent's start.
+  void end_with_boot(const Hold& hold) { end(hold.token, EventKind::rebooted); }
+  void end_with_process(const Hold& hold);
+  /// Cuts a hold to limits that were lowered. Returns whether its deadline moved.
+  bool enforce_limits(const Hold& old);
 
   /// Returns whether a hold on these terms could stand beside the present ones.
   bool fits(const Terms& terms) const;
@@ -135,7 +134,7 @@ class Decision {
   std::optional<Result> try_grant(const Waiter& waiter, bool at_front);
   std::optional<Result> grant_within(Token outer, Waiter waiter);
   Result answer_holder(const Hold& hold, const Waiter& waiter);
-  Result grant(const Waiter& waiter);
+  Result grant(const Waiter& waiter, Instant acquired);
   bool serve_a_waiter();
   std::optional<Result> observe(const Observer& observer) const;
   bool serve_an_observer();

@@ -66,6 +66,7 @@ struct Terms {
   Mode mode = Mode::exclusive;
   OnExpiry on_expiry = OnExpiry::free;
   BootBinding boot = BootBinding::none;
+  bool halts_if_forced = false;
   bool by_agents_user = false;  ///< in a fleet, where other nodes cannot tell that from the uid
 };
 

@@ -67,7 +67,7 @@ std::optional<Result> Decision::try_grant(const Waiter& waiter, bool at_front) {
     }
   }
   if (own != nullptr || !at_front || !fits(terms)) return std::nullopt;
-  return grant(waiter);
+  return grant(waiter, now());
 }
 
 /// A job inside a shared job must not queue behind someone who waits for the outer job. The inner
@@ -82,18 +82,24 @@ std::optional<Result> Decision::grant_within(Token outer, Waiter waiter) {
   Terms& terms = waiter.terms;
   if (!waiter.admin && hold->terms.party != terms.party)
     return denied("joining another user's hold");
+  if (lock_.halt) return view().halted();
   if (hold->terms.max_hold > 0ms) {
     const Millis left = std::max(to_millis(within_max_hold(*hold, never) - now()), 1ms);
     terms.max_hold = terms.max_hold > 0ms ? std::min(terms.max_hold, left) : left;
     terms.ttl = std::min(terms.ttl, terms.max_hold);
   }
-  return grant(waiter);
+  // A cooldown may last until the policy's max-hold after the grant. So a hold that passes a waiter
+  // counts as granted with the outer one.
+  const bool passes = !lock_.waiters().empty() || context_.waiting_elsewhere > 0;
+  if (!passes || !context_.rules.policy(name_).max_hold) return grant(waiter, now());
+  terms.max_hold += to_millis(std::max<Micros>(now() - hold->acquired, 0s));
+  return grant(waiter, std::min(hold->acquired, now()));
 }
 
-Result Decision::grant(const Waiter& waiter) {
+Result Decision::grant(const Waiter& waiter, Instant acquired) {
   Hold wanted{.terms = waiter.terms,
               .token = context_.usage.next_token,
-              .acquired = now(),
+              .acquired = acquired,
               .deadline = now() + waiter.terms.ttl,
               .unconfirmed = waiter.ticket};
   if (auto refusal = check_hold_room(waiter, wanted)) return *refusal;

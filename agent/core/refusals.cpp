@@ -27,7 +27,7 @@ std::optional<Error> Decision::check_terms(const Caller& caller, const Acquire& 
                           format_duration(*request.cooldown), name_, format_duration(longest))};
   }
   if (caller.admin) return std::nullopt;
-  if (terms.on_expiry == OnExpiry::halt) return denied("halting a lock");
+  if (terms.on_expiry == OnExpiry::halt || terms.halts_if_forced) return denied("halting a lock");
   if (terms.mode != Mode::shared && context_.rules.policy(name_).admin_excludes) {
     return denied(format("by policy, any hold on {} but a shared one", name_));
   }

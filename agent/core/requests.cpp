@@ -64,6 +64,7 @@ Terms Decision::terms_of(const Caller& caller, const Acquire& request, Process p
           .mode = request.wanted_mode(),
           .on_expiry = request.on_expiry,
           .boot = boot,
+          .halts_if_forced = request.halt_if_forced == true,
           .by_agents_user = context_.fleet && caller.admin && caller.party.uid != 0};
 }
 

@@ -43,7 +43,7 @@ Inbox::Taken Inbox::next(bool admin) {
   while (const auto ticket = ready_.pop(admin)) {
     const auto found = requests_.find(*ticket);
     if (found == requests_.end()) continue;
-    const auto line = held_back_.find(found->second.submission.connection);
+    const auto line = held_back_.find({found->second.submission.connection, 0});
     if (line == held_back_.end()) return requests_.extract(found);
     line->second.push_back(*ticket);
   }
@@ -51,7 +51,10 @@ Inbox::Taken Inbox::next(bool admin) {
 }
 
 void Inbox::hold_back(Taken taken) {
-  held_back_[taken.mapped().submission.connection].push_back(taken.key());
+  // A `wait` changes nothing, so it has a line of its own.
+  const bool is_wait = std::holds_alternative<Wait>(*taken.mapped().request());
+  held_back_[{taken.mapped().submission.connection, is_wait ? taken.key() : 0}].push_back(
+      taken.key());
   requests_.insert(std::move(taken));
 }
 

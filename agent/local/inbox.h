@@ -38,7 +38,8 @@ class Inbox {
   void begin_turn(const std::function<bool(const std::string& name)>& is_settled);
   /// Empty if no request is ready.
   Taken next(bool admin);
-  /// For a request whose lock is unsettled. The later requests of its connection wait behind it.
+  /// For a request whose lock is unsettled. The later requests of its connection wait behind it,
+  /// unless it is a `wait`.
   void hold_back(Taken taken);
 
  private:
@@ -49,7 +50,8 @@ class Inbox {
   core::FairQueue<core::Ticket> ready_;
   /// Scans are let in one by one, so that they keep no renewal waiting.
   core::FairQueue<core::Ticket> scans_;
-  std::map<std::uint64_t, std::vector<core::Ticket>> held_back_;  ///< by connection
+  /// By connection, and by the ticket of a `wait` or else 0.
+  std::map<std::pair<std::uint64_t, core::Ticket>, std::vector<core::Ticket>> held_back_;
 };
 
 }  // namespace nodelock::local

@@ -1,5 +1,6 @@
 #include "agent/local/linux_host.h"
 
+#include <poll.h>
 #include <sys/syscall.h>
 #include <sys/timerfd.h>
 
@@ -13,10 +14,20 @@
 namespace nodelock::local {
 namespace {
 
-/// In how many pid namespaces the process has a number. Unlike /proc/PID/ns, anyone may read this.
-std::size_t namespace_depth(const std::string& process) {
-  const std::string status = read_file(format("/proc/{}/status", process)).value_or("");
-  for (const auto line : split(status, "\n")) {
+/// Stands for the start of a process that /proc hides.
+constexpr std::int64_t hidden_start = -1;
+
+/// By system call, because glibc 2.36's <sys/pidfd.h> lacks C linkage.
+Fd open_pidfd(std::int32_t pid) { return Fd(static_cast<int>(syscall(SYS_pidfd_open, pid, 0))); }
+
+/// Returns in how many pid namespaces the process has a number. Unlike /proc/PID/ns, anyone may
+/// read this. Where /proc hides other users' processes, a pidfd still tells it.
+std::size_t namespace_depth(std::int32_t pid) {
+  auto status = read_file(format("/proc/{}/status", pid));
+  if (const Fd pidfd = status ? Fd() : open_pidfd(pid))
+    status = read_file(format("/proc/self/fdinfo/{}", pidfd.get()));
+  const std::string text = status.value_or("");
+  for (const auto line : split(text, "\n")) {
     if (line.starts_with("NSpid:")) return split(line, "\t").size() - 1;
   }
   return 0;
@@ -49,28 +60,32 @@ ClockReading LinuxHost::read_clocks() {
 std::string LinuxHost::boot_id() { return nodelock::boot_id(); }
 
 core::Process LinuxHost::find_process(const core::Caller& caller, std::int32_t pid) {
-  if (caller.pid == 0 ||
-      (pid != 0 && namespace_depth(std::to_string(caller.pid)) != namespace_depth("self"))) {
+  if (caller.pid == 0 || (pid != 0 && namespace_depth(caller.pid) != namespace_depth(getpid()))) {
     throw Failure(Code::invalid, format("pid {} means another process to the agent: the caller is "
                                         "in a different pid namespace",
                                         pid));
   }
   if (pid == 0) pid = caller.pid;
   const auto info = process_info(pid);
-  if (!info || info->ended) throw Failure(Code::invalid, format("no process {} is running", pid));
-  return {pid, info->start_ticks};
+  const core::Process process{pid, info ? info->start_ticks : hidden_start};
+  if (!is_running(process)) throw Failure(Code::invalid, format("no process {} is running", pid));
+  return process;
 }
 
 bool LinuxHost::is_running(core::Process process) {
   if (const auto info = process_info(process.pid))
-    return !info->ended && info->start_ticks == process.start_ticks;
-  // There may have been no descriptor to read /proc with.
+    return !info->ended &&
+           (info->start_ticks == process.start_ticks || process.start_ticks == hidden_start);
+  if (const Fd pidfd = open_pidfd(process.pid)) {
+    pollfd ended{pidfd.get(), POLLIN, 0};
+    return poll(&ended, 1, 0) != 1;
+  }
+  // There may have been no descriptor to ask with.
   return kill(process.pid, 0) == 0 || errno != ESRCH;
 }
 
 bool LinuxHost::watch(core::Process process) {
-  // By system call, because glibc 2.36's <sys/pidfd.h> lacks C linkage.
-  Fd pidfd(static_cast<int>(syscall(SYS_pidfd_open, process.pid, 0)));
+  Fd pidfd = open_pidfd(process.pid);
   if (!pidfd && errno != ESRCH && errno != EINVAL && errno != ENOENT) {
     throw Failure(Code::limit,
                   format("cannot watch process {}: {}", process.pid, errno_text(errno)));

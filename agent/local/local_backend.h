@@ -37,6 +37,7 @@ class LocalBackend final : public agent::Backend {
  private:
   // recovery.cpp
   void recover();
+  std::size_t recover_lock(Table::Map::iterator entry, std::optional<core::Instant> boot);
 
   // dispatch.cpp
   bool decide(Queued& queued);

@@ -34,33 +34,46 @@ LocalBackend::LocalBackend(const core::Rules& rules, const LocalSettings& settin
   recover();
 }
 
+/// `boot` is set if the node has rebooted. Returns how many deadlines were cut.
+std::size_t LocalBackend::recover_lock(Table::Map::iterator entry,
+                                       std::optional<core::Instant> boot) {
+  const std::string& name = entry->first;
+  core::Lock& lock = entry->second.lock;
+  context_.usage.halts += lock.halt ? 1 : 0;
+  core::Decision decision(name, lock, context_, outcome_);
+  std::size_t cut = 0;
+  for (auto next = lock.holds.begin(); next != lock.holds.end();) {
+    const core::Hold& hold = *next++;
+    ++context_.usage.holds;
+    context_.usage.bytes += core::bytes_of(name, hold);
+    const core::Process process = hold.terms.process;
+    if (boot && hold.terms.boot != core::BootBinding::none && hold.deadline > *boot) {
+      decision.end_with_boot(hold);
+    } else if (process.pid != 0 && !bindings_.restore(process, name)) {
+      decision.end_with_process(hold);
+    } else {
+      cut += decision.enforce_limits(hold) ? 1 : 0;
+    }
+    if (outcome_.changes.empty()) continue;
+    number_changes();
+    writer_.defer(outcome_.changes);
+    writer_.write_ahead();
+    for (const core::Change& change : outcome_.changes) event_log_.add(change.event, now());
+    outcome_ = {};
+  }
+  table_.reindex(entry);
+  return cut;
+}
+
 void LocalBackend::recover() {
   const auto& stored = writer_.store().stored_head();
   const bool rebooted = stored && stored->anchor.boot_id != time_.anchor().boot_id;
   read_clocks();
+  // A container's boot clock began with its host.
+  const auto boot =
+      rebooted ? std::optional(std::max(time_.booted(), stored->anchor.lock_time())) : std::nullopt;
   std::size_t cut = 0;
-  for (const auto entry : writer_.take_loaded()) {
-    core::Lock& lock = entry->second.lock;
-    context_.usage.holds += lock.holds.size();
-    context_.usage.halts += lock.halt ? 1 : 0;
-    for (const core::Hold& hold : lock.holds)
-      context_.usage.bytes += core::bytes_of(entry->first, hold);
-    core::Decision decision(entry->first, lock, context_, outcome_);
-    if (rebooted) decision.rebooted(time_.booted());
-    std::set<core::Process> ended;
-    for (const core::Hold& hold : lock.holds) {
-      const core::Process process = hold.terms.process;
-      if (process.pid != 0 && !bindings_.restore(process, entry->first)) ended.insert(process);
-    }
-    for (const core::Process process : ended) decision.process_exited(process);
-    cut += decision.enforce_limits();
-    table_.reindex(entry);
-
-    number_changes();
-    writer_.defer(outcome_.changes);
-    for (const core::Change& change : outcome_.changes) event_log_.add(change.event, now());
-    outcome_ = {};
-  }
+  for (const auto entry : writer_.take_loaded()) cut += recover_lock(entry, boot);
   bindings_.look_for_exits(time_.boot_time(now()));
   if (rebooted) log_(Priority::info, "the node has rebooted since the agent last ran");
   if (cut > 0)

@@ -60,10 +60,7 @@ bool StoreWriter::commit(std::span<const core::Change> changes, const Head& head
     }
   }
   try {
-    if (store_.is_lost()) {
-      rebuild(head);
-      batch = {.changes = changes, .head = head};
-    }
+    if (rebuild_if_needed(head)) batch = {.changes = changes, .head = head};
     store_.commit(batch);
     return true;
   } catch (const Failure& failure) {
@@ -73,12 +70,14 @@ bool StoreWriter::commit(std::span<const core::Change> changes, const Head& head
   }
 }
 
-void StoreWriter::rebuild(const Head& head) {
-  log_(Priority::warning,
-       "the database or its WAL was removed; writing every hold again from memory");
+bool StoreWriter::rebuild_if_needed(const Head& head) {
+  const auto why = store_.needs_rebuild();
+  if (!why) return false;
+  log_(Priority::warning, format("{}; writing every hold again from memory", *why));
   store_.rebuild(head, [&](const LockVisitor& visit) {
     for (const auto& [name, entry] : table_.all()) visit(name, entry.lock);
   });
+  return true;
 }
 
 void StoreWriter::mark_stale(std::span<const core::Change> changes) {
@@ -96,7 +95,18 @@ void StoreWriter::defer(std::span<const core::Change> changes) {
   backlog_.insert(backlog_.end(), changes.begin(), changes.end());
 }
 
+void StoreWriter::write_ahead() {
+  if (backlog_.size() < rows_per_repair || failures_ > 0 || store_.needs_rebuild()) return;
+  try {
+    if (!std::exchange(prepared_, true)) store_.prepare();
+    write_backlog(std::nullopt);
+  } catch (const Failure& failure) {
+    fail(failure);
+  }
+}
+
 void StoreWriter::fail(const Failure& failure) {
+  prepared_ = false;
   ++failures_;
   fault_ = Error{.code = Code::storage,
                  .message = format("the agent cannot store changes: {}", failure.what())};
@@ -107,8 +117,8 @@ void StoreWriter::fail(const Failure& failure) {
 
 void StoreWriter::repair(const Head& head) {
   try {
-    if (store_.is_lost()) rebuild(head);
-    store_.prepare();
+    rebuild_if_needed(head);
+    if (!std::exchange(prepared_, false)) store_.prepare();
     write_backlog(head);
   } catch (const Failure& failure) {
     fail(failure);
@@ -120,7 +130,7 @@ void StoreWriter::repair(const Head& head) {
 
 // A crash may come between any two pieces. So a halt goes before the end of its hold, an ended hold
 // before one that is put back, and the anchor, with its boot id, after all that a reboot ended.
-void StoreWriter::write_backlog(const Head& head) {
+void StoreWriter::write_backlog(const std::optional<Head>& head) {
   std::vector<Batch::HaltRow> all_halts;
   all_halts.reserve(stale_halts_.size());
   for (const std::string& name : stale_halts_) all_halts.push_back(halt_row(name));

@@ -35,6 +35,8 @@ class StoreWriter {
   bool commit(std::span<const core::Change> changes, const Head& head);
   /// For changes that were made while out of service.
   void defer(std::span<const core::Change> changes);
+  /// Before the first repair: writes the backlog once it is large, to free its memory.
+  void write_ahead();
   /// Tries to get back into service. The table must have no unaccepted edits.
   void repair(const Head& head);
 
@@ -48,9 +50,9 @@ class StoreWriter {
   const core::Lock* find(const std::string& name) const;
   Batch::HoldRow hold_row(const std::string& name, Token token) const;
   Batch::HaltRow halt_row(const std::string& name) const;
-  void rebuild(const Head& head);
+  bool rebuild_if_needed(const Head& head);
   void mark_stale(std::span<const core::Change> changes);
-  void write_backlog(const Head& head);
+  void write_backlog(const std::optional<Head>& head);
   void fail(const Failure& failure);
 
   Table& table_;
@@ -60,6 +62,7 @@ class StoreWriter {
   std::optional<Error> fault_ = Error{};
   std::int64_t failures_ = 0;
   bool reported_ = false;
+  bool prepared_ = false;  ///< by write_ahead()
   std::set<std::pair<Token, std::string>> stale_holds_;
   std::set<std::string> stale_halts_;
   std::vector<core::Change> backlog_;

@@ -18,13 +18,13 @@ Timekeeper::Timekeeper(const std::optional<Anchor>& stored, std::string boot_id,
     booted_ = core::Instant{clocks.wall.time_since_epoch()} - uptime;
     return;
   }
-  Micros passed = uptime;
-  if (stored->boot_id == boot_id_ && clocks.boot >= stored->boot) {
-    passed = clocks.boot - stored->boot;
-  } else if (stored->wall >= plausible) {
-    passed = std::max(clocks.wall - stored->wall, uptime);
-  }
-  booted_ = core::Instant{stored->wall.time_since_epoch() - stored->offset} + passed - uptime;
+  // A container gets a new boot id at each start, and keeps its host's boot clock. So only a boot
+  // clock that has gone back is sure to have begun again.
+  const bool may_have_run_on = clocks.boot >= stored->boot;
+  Micros passed = may_have_run_on ? clocks.boot - stored->boot : uptime;
+  if ((stored->boot_id != boot_id_ || !may_have_run_on) && stored->wall >= plausible)
+    passed = std::max(clocks.wall - stored->wall, passed);
+  booted_ = stored->lock_time() + passed - uptime;
   offset_ = stored->offset;
 }
 

@@ -232,6 +232,7 @@ struct Stats {
   std::int64_t commits = 0;
   std::int64_t commit_us = 0;
   std::vector<std::int64_t> commits_within;  ///< cumulative, by commit_bounds
+  std::optional<bool> fleet;                 ///< set by a fleet's agent
   std::optional<std::int64_t> store_bytes;   ///< in a fleet: the size of the shared store
 };
 
@@ -312,6 +313,8 @@ struct Acquire {
   std::optional<std::string> on_behalf_of;
   /// Take nothing. Answer with the refusal or the terms that the request would get on a free lock.
   std::optional<bool> dry_run;
+  /// A forced release halts the lock, in the same step.
+  std::optional<bool> halt_if_forced;
 
   Mode wanted_mode() const { return mode.value_or(slots ? Mode::slots : Mode::exclusive); }
 };

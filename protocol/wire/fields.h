@@ -142,6 +142,7 @@ void fields(Is<Stats> auto& m, auto&& field) {
   field("commits", m.commits);
   field("commit_us", m.commit_us);
   field("commits_within", m.commits_within);
+  field("fleet", m.fleet);
   field("store_bytes", m.store_bytes);
 }
 
@@ -171,6 +172,7 @@ void fields(Is<Acquire> auto& m, auto&& field) {
   field("on_behalf_of", m.on_behalf_of);
   field("cooldown_ms", m.cooldown);
   field("dry_run", m.dry_run);
+  field("halt_if_forced", m.halt_if_forced);
 }
 
 void fields(Is<Renew> auto& m, auto&& field) {

@@ -144,3 +144,15 @@ def test_an_idle_agent_does_not_wake(agent):
     wakes = proc_field(agent.process.pid, "voluntary_ctxt_switches")
     until(lambda: now() > released + 1.5)  # past the deadline that the hold had
     assert proc_field(agent.process.pid, "voluntary_ctxt_switches") <= wakes + 2
+
+
+@needs_namespaces
+def test_the_restart_of_a_container_is_no_longer_than_it_took(unstarted):
+    agent, month = unstarted, 30 * 86400
+    agent.prefix = in_boot(agent.folder, "first", month)
+    agent.start().acquire("x", "--ttl", "7d")
+    agent.acquire("this", "--this-boot")
+    agent.prefix = in_boot(agent.folder, "second", month + 2)
+    agent.restart()
+    assert 7 * 86400 - 600 < int(agent.cli("ttl", "x").out) < 7 * 86400
+    agent.cli("status", "this", code=66)

@@ -1,6 +1,8 @@
 """Who may do what, with real uids."""
 
-from harness import ALICE, BOB, needs_root
+import os
+
+from harness import ALICE, BOB, as_user, needs_namespaces, needs_root
 
 pytestmark = needs_root
 
@@ -66,3 +68,21 @@ def test_one_user_cannot_use_up_the_connections(unstarted):
     assert all(wire.receive()[2]["code"] == "limit" for wire in wires[18:])
     assert "max-connections" in agent.cli("ping", uid=BOB, code=73).err
     agent.acquire("reboot")
+
+
+@needs_root
+@needs_namespaces
+def test_a_hold_can_be_bound_to_a_process_that_proc_hides(unstarted):
+    agent, home = unstarted, unstarted.folder / "home"
+    home.mkdir()
+    os.chown(home, ALICE, ALICE)
+    agent.socket, agent.db = home / "agent.sock", home / "agent.db"
+    agent.prefix = ["unshare", "--mount", "sh", "-c",
+                    'mount -t proc -o hidepid=2 proc /proc && exec "$@"', "sh", *as_user(ALICE)]
+    job = agent.box.start(["sleep", "600"])
+    agent.start().acquire("x", "--pid", job.pid)
+    agent.restart()
+    agent.cli("status", "x")
+    job.kill()
+    agent.cli("wait", "x", "--wait", "1m")
+    assert "no process" in agent.cli("acquire", "y", "--pid", job.pid, code=64).err

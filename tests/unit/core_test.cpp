@@ -164,7 +164,7 @@ TEST_CASE_FIXTURE(Story, "a policy reaches a stored hold") {
   ask(acquire("a"));
   after(1s);
   rules.add_policy("x max-hold=3s");
-  tell([](Decision& d) { CHECK(d.enforce_limits() == 1); });
+  tell([](Decision& d) { CHECK(d.enforce_limits(d.view().lock.holds.front())); });
   CHECK(ask(Renew{name, {.token = 1}}) == "renewed 1; #2 2000ms");
 }
 

@@ -33,6 +33,7 @@ Fleet::Fleet(store::Store& store, const core::Rules& rules, const core::Node& no
     : store_(store),
       self_{rules, std::make_shared<core::Node>(node), keep_ended, store.record_bytes()},
       tidier_(keep_ended, node.agent) {
+  counters_.fleet = true;
   counters_.commits_within.resize(commit_bounds.size());
 }
 

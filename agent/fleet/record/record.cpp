@@ -30,6 +30,7 @@ void fields(Is<Terms> auto& m, auto&& field) {
   unless_default(field, "slots", m.slots);
   unless_default(field, "mode", m.mode);
   unless_default(field, "on_expiry", m.on_expiry);
+  unless_default(field, "halts_if_forced", m.halts_if_forced);
   unless_default(field, "by_agents_user", m.by_agents_user);
 }
 

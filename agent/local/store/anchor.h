@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "protocol/base/time.h"
+#include "agent/core/lock.h"
 
 namespace nodelock::local {
 
@@ -12,6 +12,8 @@ struct Anchor {
   BootTime boot;
   WallTime wall;
   Micros offset{};
+
+  core::Instant lock_time() const { return core::Instant{wall.time_since_epoch() - offset}; }
 };
 
 }  // namespace nodelock::local

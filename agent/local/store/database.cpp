@@ -65,6 +65,7 @@ void Database::open(const std::string& path, const char* vfs) {
 void Database::close() {
   statements_.clear();
   connection_.reset();
+  wal_writer_.reset();
 }
 
 sqlite3* Database::connection() const {
@@ -119,6 +120,10 @@ sqlite3_file* Database::wal_file() const {
   sqlite3_file_control(connection(), "main", SQLITE_FCNTL_JOURNAL_POINTER,
                        static_cast<void*>(&wal));
   return wal != nullptr && wal->pMethods != nullptr ? wal : nullptr;
+}
+
+void Database::gather_wal_writes() {
+  if (sqlite3_file* wal = wal_file(); wal != nullptr && !wal_writer_) wal_writer_.emplace(wal);
 }
 
 void Database::rewrite_wal() {

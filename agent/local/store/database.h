@@ -3,15 +3,13 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "agent/local/store/wal_writer.h"
 #include "protocol/base/failure.h"
-
-struct sqlite3;
-struct sqlite3_file;
-struct sqlite3_stmt;
 
 namespace nodelock::local {
 
@@ -89,6 +87,8 @@ class Database {
   /// Writes the WAL over itself. After a failed sync Linux keeps showing the data, but no longer
   /// tries to write it; a checkpoint would then rest on frames that a power cut can take away.
   void rewrite_wal();
+  /// From now on, a commit is one write to the WAL. Call this once the WAL is open.
+  void gather_wal_writes();
   /// Ends a transaction that is still open. Never throws.
   void roll_back();
 
@@ -102,6 +102,7 @@ class Database {
   /// Returns null until a WAL has been opened.
   sqlite3_file* wal_file() const;
 
+  std::optional<WalWriter> wal_writer_;
   std::unique_ptr<sqlite3, Closer> connection_;
   std::vector<std::pair<const char*, std::unique_ptr<sqlite3_stmt, Closer>>> statements_;
 };

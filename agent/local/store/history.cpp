@@ -38,6 +38,7 @@ void HistoryLog::clear() {
   entries_.clear();
   last_endings_ = {};
   forgotten_ = bytes_ = 0;
+  last_seq_ = 0;
 }
 
 void HistoryLog::load() {

@@ -73,15 +73,18 @@ void write_changes(Database& database, std::span<const core::Change> changes) {
 
 void read_changes(Database& database, std::int64_t first, std::int64_t last,
                   const std::function<void(const core::Change&)>& visit) {
-  Query rows = database.query("SELECT events FROM history WHERE seq >= ? ORDER BY seq");
+  Query rows = database.query("SELECT seq, events FROM history WHERE seq >= ? ORDER BY seq");
   rows.bind(first);
   msgpack::zone zone(512);
   core::Change change;
-  while (rows.next()) {
+  for (std::int64_t before = 0; rows.next();) {
+    const std::int64_t key = rows.number();
     const std::string_view row = rows.text();
     for (std::size_t offset = 0; offset < row.size();) {
       const Packed fields = next_in(row, offset, zone);
       const std::int64_t seq = std::get<0>(fields);
+      if (seq <= std::exchange(before, seq) || (seq == key) != (offset == row.size()))
+        throw SqlFailure(SQLITE_CORRUPT, "the events of the history are out of order");
       if (seq >= first && seq <= last) {
         unpack(fields, change);
         visit(change);

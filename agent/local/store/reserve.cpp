@@ -13,13 +13,11 @@ namespace {
 
 constexpr std::int64_t growth_bytes = 1 << 20;
 
-bool is_at(const Fd& file, const std::string& path) {
+/// Returns the inode of the file at `path`, or else of `file`, or 0 if there is none.
+std::uint64_t inode_of(int file, const std::string& path = {}) {
   // Only the inode: asking for a file's times makes its next write update them on the disk.
-  struct statx opened{};
-  struct statx named{};
-  return statx(file.get(), "", AT_EMPTY_PATH, STATX_INO, &opened) == 0 &&
-         statx(AT_FDCWD, path.c_str(), 0, STATX_INO, &named) == 0 &&
-         opened.stx_ino == named.stx_ino;
+  struct statx found{};
+  return statx(file, path.c_str(), AT_EMPTY_PATH, STATX_INO, &found) == 0 ? found.stx_ino : 0;
 }
 
 }  // namespace
@@ -32,6 +30,7 @@ Reserve::Reserve(const std::string& path, std::int64_t bytes)
     throw Failure(errno == EACCES ? Code::denied : Code::storage,
                   format("cannot open the database {}: {}", path, errno_text(errno)));
   }
+  inode_ = inode_of(file_.get());
 }
 
 std::int64_t Reserve::size() const {
@@ -44,11 +43,15 @@ bool Reserve::emptied() const { return size() == 0 && access(wal_path_.c_str(), 
 
 bool Reserve::cut_short() const { return size() < 512; }
 
-bool Reserve::is_lost() const { return !is_at(file_, path_) || (wal_ && !is_at(wal_, wal_path_)); }
+bool Reserve::is_lost() const {
+  return inode_of(AT_FDCWD, path_) != inode_ ||
+         (wal_ && inode_of(AT_FDCWD, wal_path_) != wal_inode_);
+}
 
 void Reserve::claim(Database& database) {
   const std::int64_t for_wal = std::min(wal_reserve_bytes, bytes_ / 2);
   wal_ = Fd(open(wal_path_.c_str(), O_RDWR | O_CLOEXEC));
+  wal_inode_ = inode_of(wal_.get());
   complete_ =
       bytes_ == 0 || (posix_fallocate(wal_.get(), 0, for_wal) == 0 &&
                       posix_fallocate(file_.get(), 0, std::max(bytes_ - for_wal, size())) == 0);

@@ -46,6 +46,8 @@ class Reserve {
   std::int64_t bytes_;
   Fd file_;
   Fd wal_;
+  std::uint64_t inode_ = 0;
+  std::uint64_t wal_inode_ = 0;
   std::int64_t allocated_ = 0;
   bool complete_ = false;
 };

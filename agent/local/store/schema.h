@@ -1,7 +1,6 @@
-// The tables, their version, and how rows become records.
+// The tables and their version.
 #pragma once
 
-#include <functional>
 #include <optional>
 #include <string>
 
@@ -26,15 +25,7 @@ struct Head {
 bool check_schema(Database& database);
 void create_schema(Database& database);
 
-std::optional<Head> read_head(Database& database);
-void write_head(Database& database, const Head& head);
-
-/// Where the stored locks go as they are read: the record for a name.
-using LockSource = std::function<core::Lock&(std::string_view name)>;
-void read_locks(Database& database, const LockSource& lock_named);
-std::optional<core::Instant> read_oldest_grant(Database& database);
-/// A null `hold` or `halt` deletes the row.
-void write_hold(Database& database, const std::string& name, Token token, const core::Hold* hold);
-void write_halt(Database& database, const std::string& name, const core::Halt* halt);
+/// Returns what is wrong with the pages of `table`, or of the whole file.
+std::optional<std::string> damage_in(Database& database, std::string_view table = {});
 
 }  // namespace nodelock::local

@@ -38,8 +38,8 @@ Store::Store(StoreSettings settings, const LockSource& lock_named)
       token_file_(settings_.path),
       history_(database_, settings_.max_history) {
   const std::string& path = settings_.path;
-  const Head from_token_file = token_file_.read();
-  const Token highest = from_token_file.next_token;
+  const TokenFile::Numbers noted = token_file_.read();
+  const Token highest = noted.next_token;
   // A --first-token above every granted token shows that the admin accepts the loss.
   const bool overruled = settings_.first_token > 1 && settings_.first_token >= highest;
   const std::string start_afresh = format(
@@ -55,7 +55,7 @@ Store::Store(StoreSettings settings, const LockSource& lock_named)
   }
   reserve_.emplace(path, settings_.reserve_mb << 20);
   try {
-    load(lock_named, missing || overruled ? Head{} : from_token_file);
+    load(lock_named, missing || overruled ? TokenFile::Numbers{} : noted);
   } catch (const SqlFailure& failure) {
     if (failure.status() == SQLITE_BUSY) {
       throw Failure(Code::conflict, format("another program is using the database {}", path));
@@ -76,23 +76,44 @@ Store::Store(StoreSettings settings, const LockSource& lock_named)
   }
 }
 
-void Store::load(const LockSource& lock_named, const Head& highest) {
+void Store::load(const LockSource& lock_named, const TokenFile::Numbers& noted) {
   if (reserve_->emptied()) throw SqlFailure(SQLITE_CORRUPT, "the file is empty");
-  if (reserve_->cut_short() && highest.next_token > 1)
+  if (reserve_->cut_short() && noted.next_token > 1)
     throw SqlFailure(SQLITE_CORRUPT, "the file is cut short");
   database_.open(settings_.path, settings_.vfs);
   const bool blank = check_schema(database_);
-  if (!blank) head_ = read_head(database_);
-  if (const Head head = head_.value_or(Head{});
-      head.next_token < highest.next_token || head.next_seq < highest.next_seq) {
+  if (!blank) {
+    damage_ = damage_in(database_);
+    for (const char* table : {"head", "holds", "halts"}) {
+      if (const auto damage = damage_ ? damage_in(database_, table) : std::nullopt)
+        throw SqlFailure(SQLITE_CORRUPT, *damage);
+    }
+    head_ = tables_.read(lock_named);
+  }
+  // An agent that seals the database also writes a checksum into the token file.
+  const Head head = head_.value_or(Head{});
+  if ((noted.checked || !tables_.is_sealed()) &&
+      (head.next_token < noted.next_token || head.next_seq < noted.next_seq)) {
     throw SqlFailure(SQLITE_CORRUPT, "it has lost its last changes, probably with its WAL");
   }
   if (blank) create_tables();
-  read_locks(database_, [&](std::string_view name) -> core::Lock& {
-    if (!head_) throw SqlFailure(SQLITE_CORRUPT, "it has holds but no anchor");
-    return lock_named(name);
-  });
-  history_.load();
+  if (!damage_) load_history();
+}
+
+void Store::load_history() {
+  try {
+    history_.load();
+  } catch (const SqlFailure& failure) {
+    if (failure.status() != SQLITE_CORRUPT) throw;
+    damage_ = failure.what();
+    history_.clear();
+  }
+}
+
+std::optional<std::string> Store::needs_rebuild() const {
+  if (damage_) return format("the database is damaged ({}), and its history is dropped", *damage_);
+  if (reserve_->is_lost()) return "the database or its WAL was removed";
+  return std::nullopt;
 }
 
 void Store::create_tables() {
@@ -114,15 +135,19 @@ void Store::rebuild(const Head& head, const std::function<void(const LockVisitor
   fresh.script(format("PRAGMA page_size = {}; PRAGMA journal_mode = off", page_bytes));
   fresh.set_pragma("synchronous", settings_.synchronous);
   create_schema(fresh);
-  fresh.run("BEGIN");
+  LockTables tables(fresh);
+  tables.prepare();
+  tables.begin();
   each_lock([&](const std::string& name, const core::Lock& lock) {
-    if (lock.halt) write_halt(fresh, name, lock.halt.get());
-    for (const core::Hold& hold : lock.holds) write_hold(fresh, name, hold.token, &hold);
+    if (lock.halt) tables.write_halt(name, lock.halt.get());
+    for (const core::Hold& hold : lock.holds) tables.write_hold(name, hold.token, &hold);
   });
-  write_head(fresh, head);
-  fresh.run("COMMIT");
+  tables.seal(head);
+  tables.commit();
   fresh.close();
 
+  // A WAL that is still in place may have commits that a crash before the rename must not lose.
+  if (!reserve_->is_lost()) database_.checkpoint();
   database_.close();
   history_.clear();
   unlink((path + "-wal").c_str());
@@ -131,6 +156,9 @@ void Store::rebuild(const Head& head, const std::function<void(const LockVisitor
     throw Failure(Code::storage, format("cannot replace {}: {}", path, errno_text(errno)));
   }
   reserve_.emplace(path, settings_.reserve_mb << 20);
+  damage_.reset();
+  used_ = true;
+  tables_.forget();
   prepare();
 }
 
@@ -152,7 +180,9 @@ void Store::prepare() {
   reserve_->claim(database_);
   database_.sync_size();
   delete_changes(database_, history_.last_seq() + 1, INT64_MAX);
-  token_file_.open();
+  tables_.prepare();
+  database_.gather_wal_writes();
+  token_file_.close();
   room_ = 0;
 }
 
@@ -169,17 +199,18 @@ bool Store::try_commit(const Batch& batch, bool with_history, bool purge_now) {
   std::size_t purged = 0;
   bool committing = false;
   try {
-    database_.run("BEGIN");
+    tables_.begin();
     purged = history_.purge(purge_now);
-    for (const auto& row : batch.halts) write_halt(database_, *row.name, row.halt);
-    for (const auto& row : batch.holds) write_hold(database_, *row.name, row.token, row.hold);
+    for (const auto& row : batch.halts) tables_.write_halt(*row.name, row.halt);
+    for (const auto& row : batch.holds) tables_.write_hold(*row.name, row.token, row.hold);
     if (with_history) write_changes(database_, batch.changes);
-    if (batch.head) write_head(database_, *batch.head);
+    tables_.seal(batch.head);
     committing = true;
-    database_.run("COMMIT");
+    tables_.commit();
   } catch (const SqlFailure& failure) {
     database_.roll_back();
     if (failure.status() == SQLITE_FULL && !committing) return false;
+    if (failure.status() == SQLITE_CORRUPT) damage_ = failure.what();
     throw;
   }
   if (batch.head) token_file_.write(*batch.head);

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "agent/local/store/history.h"
+#include "agent/local/store/lock_tables.h"
 #include "agent/local/store/reserve.h"
-#include "agent/local/store/schema.h"
 #include "agent/local/store/token_file.h"
 #include "protocol/base/limits.h"
 
@@ -57,23 +57,23 @@ class Store {
   /// Failure.
   void prepare();
   /// Returns once the batch is on disk. If it throws Failure, the batch may be there or not.
-  /// Returns when the disk is full, old history is deleted to make room.
+  /// When the disk is full, old history is deleted to make room.
   void commit(const Batch& batch);
   /// Returns whether so little room is left that it should be kept for admins.
   bool low_space();
-  /// Returns whether the database or its WAL has been removed or replaced, so that commits would be
-  /// lost.
-  bool is_lost() const { return reserve_->is_lost(); }
+  /// Returns why the files have to be rebuilt before the next commit, if they do.
+  std::optional<std::string> needs_rebuild() const;
   /// Replaces the files with a database that has the locks which `each_lock` shows, and no history.
   /// Throws Failure.
   void rebuild(const Head& head, const std::function<void(const LockVisitor&)>& each_lock);
-  std::optional<core::Instant> oldest_grant() { return read_oldest_grant(database_); }
+  std::optional<core::Instant> oldest_grant() { return tables_.read_oldest_grant(); }
   bool has_reserve() const { return reserve_->complete(); }
   /// Leaves everything in the database file. Throws Failure.
   void close();
 
  private:
-  void load(const LockSource& lock_named, const Head& highest);
+  void load(const LockSource& lock_named, const TokenFile::Numbers& noted);
+  void load_history();
   void create_tables();
   void configure();
   /// Returns false if there is no room; nothing was written then.
@@ -84,7 +84,9 @@ class Store {
   TokenFile token_file_;
   std::optional<Reserve> reserve_;
   Database database_;
+  LockTables tables_{database_};
   HistoryLog history_;
+  std::optional<std::string> damage_;  ///< to the file, but not to the locks in memory
   std::optional<Head> head_;
   bool used_ = false;
   std::int64_t room_ = 0;  ///< a lower bound for the unused bytes in the file

@@ -146,6 +146,13 @@ void Simulation::inject_fault() {
     disk_.cut_at_sync = disk_.syncs() + dice_.below(4);
   } else if (kind == 12) {
     cut_power();
+  } else if (dice_.one_in(4)) {
+    note("restart of a container");
+    stop_agent();
+    ++machine_.boots;
+    machine_.truth += Millis{dice_.below(2000)};
+    if (machine_.wall_error < -24h) checker_.clock_stepped();
+    start_agent(true);
   } else {
     note("crash");
     stop_agent();
