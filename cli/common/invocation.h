@@ -33,6 +33,7 @@ class Invocation {
 
   /// Throws Printout if the line asks for help or the version. By now it is known to be good.
   Client& client();
+  bool is_for_fleet() const { return fleet_; }
   bool json() const { return json_; }
   bool quiet() const { return quiet_; }
 

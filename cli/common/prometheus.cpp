@@ -8,6 +8,21 @@
 #include "protocol/base/text.h"
 
 namespace nodelock::cli {
+namespace {
+
+/// Returns printable text, which differs for different texts. For that, it escapes a backslash
+/// which would read as the start of an escape.
+std::string label_of(std::string_view text) {
+  std::string label;
+  for (std::size_t slash = 0; (slash = text.find('\\')) != std::string_view::npos;) {
+    label += printable(text.substr(0, slash));
+    text.remove_prefix(slash + 1);
+    label += text.find_first_of("nux") == 0 ? "\\x5c" : "\\";
+  }
+  return label + printable(text);
+}
+
+}  // namespace
 
 std::string in_seconds(Micros span) {
   std::array<char, 32> text{};
@@ -32,12 +47,13 @@ void Prometheus::seconds(Micros value, const Labels& labels, std::string_view su
   add(in_seconds(value), labels, suffix);
 }
 
-void Prometheus::add(const std::string& value, const Labels& labels, std::string_view suffix) {
+void Prometheus::add(const std::string& value, Labels labels, std::string_view suffix) {
+  labels.insert(labels.begin(), common_.begin(), common_.end());
   text_.append(name_).append(suffix);
   char separator = '{';
   for (const auto& [key, text] : labels) {
     text_ += format("{}{}=\"", std::exchange(separator, ','), key);
-    for (const char c : printable(text)) {
+    for (const char c : label_of(text)) {
       if (c == '"' || c == '\\') text_ += '\\';
       text_ += c;
     }

@@ -13,6 +13,9 @@ class Prometheus {
  public:
   using Labels = std::vector<std::pair<std::string_view, std::string_view>>;
 
+  /// Every sample has the `common` labels.
+  explicit Prometheus(Labels common = {}) : common_(std::move(common)) {}
+
   /// Begins the metric nodelock_`name`. It is a counter if the name ends in _total, and otherwise a
   /// gauge, unless `type` is given.
   Prometheus& metric(std::string_view name, std::string_view help, std::string_view type = {});
@@ -23,8 +26,9 @@ class Prometheus {
   const std::string& text() const { return text_; }
 
  private:
-  void add(const std::string& value, const Labels& labels, std::string_view suffix);
+  void add(const std::string& value, Labels labels, std::string_view suffix);
 
+  Labels common_;
   std::string name_;
   std::string text_;
 };

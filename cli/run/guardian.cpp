@@ -1,12 +1,13 @@
 #include "cli/run/guardian.h"
 
+#include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#include <array>
 #include <cerrno>
 #include <cstring>
+#include <filesystem>
 
 #include "cli/common/descendants.h"
 #include "protocol/base/text.h"
@@ -32,11 +33,11 @@ std::string ending_of(int status) {
 
 }  // namespace
 
-Guardian::Guardian(Invocation& call, HoldRenewer& renewer, int parent, const RunTerms& terms)
+Guardian::Guardian(Invocation& call, HeldLocks& locks, int parent, const RunTerms& terms)
     : call_(call),
-      renewer_(renewer),
+      locks_(locks),
       terms_(terms),
-      schedule_(renewer.hold().ttl, terms.grace, renewer.deadline()),
+      schedule_(locks.shortest_ttl(), terms.grace, locks.seen().deadline, terms.background),
       parent_socket_(parent),
       parent_pid_(getppid()),
       callers_group_(getpgrp()),
@@ -51,11 +52,11 @@ Guardian::Guardian(Invocation& call, HoldRenewer& renewer, int parent, const Run
   timer_create(CLOCK_BOOTTIME, &go_on, &waker_);
 }
 
-int Guardian::supervise(const Command& command) {
-  look_at_hold();
+int Guardian::run(const Command& command) {
+  schedule_.handle(locks_.seen(), boot_now());
   if (!schedule_.has_time(boot_now())) {
-    release(std::nullopt);
-    return lose("too little of its time was left", "the command was not started");
+    locks_.give_back();
+    return lose(locks_.weakest(), "too little of its time was left", "the command was not started");
   }
   continue_by(started_ + (schedule_.stop_time() - started_) / 2);  // in time to renew
   command_ = spawn(command, [] { prctl(PR_SET_PDEATHSIG, SIGKILL); });
@@ -69,37 +70,51 @@ int Guardian::supervise(const Command& command) {
 
   const StopSchedule::Ending ending = watch_command();
   if (ending == StopSchedule::Ending::stuck) {
-    return lose(schedule_.has_lost() ? trouble_ : "the command or nodelock was killed",
+    return lose(troubled_ != nullptr ? *troubled_ : locks_.weakest(),
+                schedule_.has_lost() ? trouble_ : "the command or nodelock was killed",
                 "some of the command's processes could not be ended");
   }
   if (status_ == W_EXITCODE(127, 0) && has_crlf(program))
     log(Priority::error, format("'{}': {}", program, why_not_run(program, ENOENT)));
   if (ending == StopSchedule::Ending::finished) return finish(*status_);
   // A hold with --on-expiry halt is left to expire, so that it halts the lock.
-  if (renewer_.lost() || terms_.halts_on_failure || renewer_.hold().on_expiry != OnExpiry::halt)
-    release(status_);
-  return lose(trouble_, "the command was stopped");
+  for (HeldLock& lock : locks_) {
+    if (lock.renewer.lost() || terms_.halts_on_failure || lock.hold().on_expiry != OnExpiry::halt)
+      lock.release(release_after(*status_));
+  }
+  return lose(*troubled_, trouble_, "the command was stopped");
 }
 
 StopSchedule::Ending Guardian::watch_command() {
   for (;;) {
     const StopSchedule::Instruction instruction = schedule_.advance(boot_now());
-    if (schedule_.has_lost() && trouble_.empty()) {
-      trouble_ = renewer_.lost() ? renewer_.lost()->message
-                                 : format("it could not be renewed: {}", renewer_.trouble());
+    if (schedule_.has_lost() && troubled_ == nullptr) {
+      troubled_ = &locks_.weakest();
+      const HoldRenewer& renewer = troubled_->renewer;
+      trouble_ = renewer.lost() ? renewer.lost()->message
+                                : format("it could not be renewed: {}", renewer.trouble());
     }
+    if (instruction.only_leftovers && has_parent_) leave_the_caller();
     if (instruction.ending) return *instruction.ending;
     if (instruction.signal != StopSchedule::Signal::none) signal_all(instruction.signal);
     pause(instruction.wake_at);
   }
 }
 
-void Guardian::look_at_hold() {
-  const auto& word = renewer_.lost();
-  HoldState hold_state = HoldState::held;
-  if (word && word->forced != false)
-    hold_state = word->cause == EventKind::expired ? HoldState::expired : HoldState::forced;
-  schedule_.handle(StopSchedule::HoldSeen{hold_state, renewer_.deadline()}, boot_now());
+void Guardian::report(Report report) {
+  if (std::exchange(has_parent_, false)) send(parent_socket_, &report, sizeof report, MSG_NOSIGNAL);
+}
+
+/// Lets `nodelock` return. It also gives up the inherited descriptors, since the caller may be
+/// reading a pipe to its end.
+void Guardian::leave_the_caller() {
+  const Fd nothing(open("/dev/null", O_RDWR | O_CLOEXEC));
+  std::error_code unreadable;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd", unreadable)) {
+    const auto fd = static_cast<int>(parse_number(entry.path().filename().string()).value_or(-1));
+    if (fcntl(fd, F_GETFD) == 0) dup2(nothing.get(), fd);
+  }
+  report({*status_, true});
 }
 
 /// Even if this process and its parent are both stopped, the kernel continues it just after `time`.
@@ -113,17 +128,17 @@ void Guardian::continue_by(BootTime time) const {
 
 /// Waits for the next event, and passes it to the schedule.
 void Guardian::pause(BootTime until) {
-  until = std::min(until, renewer_.wake_at());
+  until = std::min(until, locks_.wake_at());
   continue_by(until);
-  std::array<pollfd, 3> fds{{{child_signals_.fd(), POLLIN, 0},
-                             {has_parent_ ? parent_socket_ : -1, POLLIN, 0},
-                             renewer_.descriptor()}};
+  std::vector<pollfd> fds{{child_signals_.fd(), POLLIN, 0},
+                          {has_parent_ ? parent_socket_ : -1, POLLIN, 0}};
+  locks_.add_descriptors(fds);
   poll_until(fds, until);
   const bool was_running = !status_;
   if (fds[0].revents != 0) reap();
   if (fds[1].revents != 0) relay_signals();
-  if (!was_running || !status_) renewer_.step();
-  look_at_hold();
+  if (!was_running || !status_) locks_.step();
+  schedule_.handle(locks_.seen(), boot_now());
 }
 
 void Guardian::reap() {
@@ -169,49 +184,42 @@ void Guardian::signal_all(StopSchedule::Signal which) const {
   for (const pid_t pid : pids) kill(pid, SIGCONT);
 }
 
-/// `status` is the command's, if it was started.
-std::optional<Error> Guardian::release(std::optional<int> status) {
-  if (!terms_.owns_hold) return std::nullopt;
-  Release request{.name = renewer_.hold().name, .which = {.token = renewer_.hold().token}};
-  const bool succeeded = status == 0 && !schedule_.has_lost();
-  if (status)
-    request.reason =
-        format("{} after {}", ending_of(*status), format_duration(boot_now() - started_));
-  if (status && !succeeded && terms_.halts_on_failure) request.halt = true;
+Release Guardian::release_after(int status) const {
+  Release request{
+      .reason = format("{} after {}", ending_of(status), format_duration(boot_now() - started_))};
+  const bool succeeded = status == 0 && !schedule_.was_cut_short();
+  if (!succeeded && terms_.halts_on_failure) request.halt = true;
   if (!terms_.old_agent && !request.halt) request.keep_delay = true;
   if (succeeded && terms_.cooldown) {
     request.cooldown = terms_.cooldown;
     request.reason += ", then a cooldown";
   }
-
-  Client& client = call_.client();
-  client.set_timeout(
-      std::min(client.timeout(), std::max(to_millis(renewer_.deadline() - boot_now()), 50ms)));
-  try {
-    return client.release(request).error;
-  } catch (const Failure& failure) {
-    return failure.error();
-  }
+  return request;
 }
 
-/// For a command that ended while the hold was, as far as is known, live.
+/// For a command that ended while the holds were, as far as is known, live.
 int Guardian::finish(int status) {
-  const auto refusal = release(status);
-  if (!refusal) return status;
-  // The lock counts as lost, unless the hold expired only while the release waited for the agent.
-  if (refusal->code == Code::not_held &&
-      (refusal->cause == EventKind::revoked || boot_now() < renewer_.deadline()))
-    return lose(refusal->message, "the command ended at about that time");
-  log(Priority::warning,
-      format("warning: could not release hold {} on {}, which ends at its deadline: {}",
-             renewer_.hold().token, renewer_.hold().name, refusal->message));
-  return status;
+  std::optional<int> loss;
+  for (HeldLock& lock : locks_) {
+    const auto refusal = lock.release(release_after(status));
+    if (!refusal) continue;
+    // The lock counts as lost, unless the hold expired only while the release waited for the agent.
+    if (refusal->code == Code::not_held &&
+        (refusal->cause == EventKind::revoked || boot_now() < lock.renewer.deadline())) {
+      loss = lose(lock, refusal->message, "the command ended at about that time");
+    } else {
+      log(Priority::warning,
+          format("warning: could not release hold {} on {}, which ends at its deadline: {}",
+                 lock.hold().token, lock.hold().name, refusal->message));
+    }
+  }
+  return loss.value_or(status);
 }
 
-int Guardian::lose(const std::string& why, std::string_view outcome) {
-  const int code = call_.fail(
-      {.code = Code::lost,
-       .message = format("lost the lock {}: {}; {}", renewer_.hold().name, why, outcome)});
+int Guardian::lose(const HeldLock& lock, const std::string& why, std::string_view outcome) {
+  const int code =
+      call_.fail({.code = Code::lost,
+                  .message = format("lost the lock {}: {}; {}", lock.hold().name, why, outcome)});
   return W_EXITCODE(code, 0);
 }
 

@@ -10,15 +10,20 @@
 #include "cli/common/invocation.h"
 #include "cli/common/signals.h"
 #include "cli/common/spawn.h"
-#include "cli/run/core/stop_schedule.h"
-#include "protocol/client/hold_renewer.h"
+#include "cli/run/held_locks.h"
 
 namespace nodelock::cli {
 
-/// What the parent sends down their socket. The guardian sends back one wait status.
+/// What the parent sends down their socket.
 struct Relay {
   int signal = 0;
   bool reached_group = false;  ///< the kernel sent it to the whole process group
+};
+
+/// What the guardian sends back, once.
+struct Report {
+  int status = 0;         ///< the wait status that `nodelock` is to end with
+  bool stays_on = false;  ///< the guardian keeps the hold for what the command has left behind
 };
 
 /// What is to become of the hold.
@@ -26,36 +31,38 @@ struct RunTerms {
   Millis grace = 5s;
   std::optional<Millis> cooldown;
   bool halts_on_failure = false;
-  bool owns_hold = true;  ///< false for a run that has joined an ancestor's hold
+  bool background = false;
   bool old_agent = false;
 };
 
 class Guardian {
  public:
   /// Call in a fresh child.
-  Guardian(Invocation& call, HoldRenewer& renewer, int parent, const RunTerms& terms);
+  Guardian(Invocation& call, HeldLocks& locks, int parent, const RunTerms& terms);
 
-  /// Runs `command` to its end. Returns the wait status that `nodelock` is to end with.
-  int supervise(const Command& command);
+  /// Runs `command` to its end, and reports to the parent.
+  void supervise(const Command& command) { report({run(command)}); }
 
  private:
+  int run(const Command& command);
+  void report(Report report);
+  void leave_the_caller();
   StopSchedule::Ending watch_command();
-  void look_at_hold();
   void continue_by(BootTime time) const;
   void pause(BootTime until);
   void reap();
   void relay_signals();
   void signal_all(StopSchedule::Signal which) const;
-  std::optional<Error> release(std::optional<int> status);
+  Release release_after(int status) const;
   int finish(int status);
-  int lose(const std::string& why, std::string_view outcome);
+  int lose(const HeldLock& lock, const std::string& why, std::string_view outcome);
 
   Invocation& call_;
-  HoldRenewer& renewer_;
+  HeldLocks& locks_;
   RunTerms terms_;
   StopSchedule schedule_;
   int parent_socket_;
-  bool has_parent_ = true;  ///< whether it still lives
+  bool has_parent_ = true;  ///< whether it still lives, and waits for the report
   pid_t parent_pid_;
   pid_t callers_group_;
   Signals child_signals_;
@@ -64,7 +71,9 @@ class Guardian {
   pid_t command_ = 0;
   std::optional<int> status_;
   bool stopped_parent_ = false;
-  std::string trouble_;  ///< with the hold, when the command was told to stop
+  // The hold for which the command was told to stop, and what was wrong with it.
+  const HeldLock* troubled_ = nullptr;
+  std::string trouble_;
 };
 
 }  // namespace nodelock::cli

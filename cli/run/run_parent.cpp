@@ -30,11 +30,11 @@ std::optional<int> RunParent::attend(Signals& signals, pid_t guardian, const Fd&
       if (stopped.si_pid == guardian) kill(guardian, SIGCONT);
     }
     if (fds[1].revents == 0) continue;
-    int status = 0;
-    const ssize_t size = recv(socket.get(), &status, sizeof status, 0);
+    Report report;
+    const ssize_t size = recv(socket.get(), &report, sizeof report, 0);
     if (size < 0 && errno == ECONNRESET) continue;  // a relay was left unread
-    waitpid(guardian, nullptr, 0);
-    return size == sizeof status ? std::optional(status) : std::nullopt;
+    if (!report.stays_on) waitpid(guardian, nullptr, 0);
+    return size == sizeof report ? std::optional(report.status) : std::nullopt;
   }
 }
 

@@ -13,9 +13,8 @@ std::string resolved(const std::string& socket) { return printable(real_path(soc
 
 }  // namespace
 
-std::string held_with(const std::string& socket, Token token) {
-  const auto held = environment("NODELOCK_HELD");
-  return format("{}{} {}", held ? *held + '\n' : "", token, resolved(socket));
+std::string held_with(const std::string& held, const std::string& socket, Token token) {
+  return format("{}{}{} {}", held, held.empty() ? "" : "\n", token, resolved(socket));
 }
 
 std::optional<Inherited> ancestors_hold(Client& client, const std::string& name) {

@@ -8,8 +8,8 @@
 
 namespace nodelock::cli {
 
-/// $NODELOCK_HELD with one more hold: a line "TOKEN SOCKET" for each.
-std::string held_with(const std::string& socket, Token token);
+/// Adds a hold to a value of $NODELOCK_HELD, which has a line "TOKEN SOCKET" for each.
+std::string held_with(const std::string& held, const std::string& socket, Token token);
 
 struct Inherited {
   HoldInfo hold;

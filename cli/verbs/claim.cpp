@@ -46,14 +46,20 @@ void Claim::complete(std::string_view label) {
 Reply Claim::obtain(Signals& signals) {
   const bool shows_place = request.wait != 0ms && !call_.quiet() && isatty(STDERR_FILENO) != 0;
   std::optional<int> signal;
-  auto reply = call_.client().call(
-      request, {.fd = signals.fd(), .period = shows_place ? 500ms : 0ms, .check = [&] {
-                  signal = signals.take_unless_ignored();
-                  if (!signal && shows_place) show_place();
-                  return signal.has_value();
-                }});
+  Millis period = shows_place ? 500ms : 0ms;
+  if (!held.empty()) period = std::clamp(held.shortest_ttl() / 20, 1ms, 100ms);
+  next_showing_ = boot_now() + 400ms;
+  auto reply = call_.client().call(request, {.fd = signals.fd(), .period = period, .check = [&] {
+                                               signal = signals.take_unless_ignored();
+                                               if (signal) return true;
+                                               if (!held.empty()) renew_held();
+                                               if (shows_place && boot_now() >= next_showing_)
+                                                 show_place();
+                                               return false;
+                                             }});
   if (signal || !reply) {
     if (reply && !reply->error) give_back(reply->get<HoldInfo>());
+    held.give_back();
     die_of(signal.value_or(SIGTERM));
   }
   if (reply->error)
@@ -68,7 +74,14 @@ bool Claim::give_back(const HoldInfo& hold) {
   return !reply.error || reply.is(Code::not_held);
 }
 
+void Claim::renew_held() {
+  held.step();
+  if (const std::string why = held.weakest().renewer.why_unsafe(boot_now()); !why.empty())
+    throw Failure(Code::lost, format("lost a lock before the command started: {}", why));
+}
+
 void Claim::show_place() {
+  next_showing_ = boot_now() + 400ms;
   Client observer(call_.client().socket(), 200ms);
   const Reply reply = observer.call(Status{.name = request.name});
   if (reply.error) return;

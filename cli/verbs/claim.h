@@ -5,6 +5,7 @@
 
 #include "cli/common/invocation.h"
 #include "cli/common/signals.h"
+#include "cli/run/held_locks.h"
 
 namespace nodelock::cli {
 
@@ -27,9 +28,13 @@ class Claim {
   bool give_back(const HoldInfo& hold);
 
   Acquire request;
+  /// What a run has got so far. obtain() renews these while it waits, and gives them back on a
+  /// signal.
+  HeldLocks held;
 
  private:
   void show_place();
+  void renew_held();
 
   Invocation& call_;
   bool shared_ = false;
@@ -38,6 +43,7 @@ class Claim {
   bool at_once_too_ = false;  ///< by one of flock's other spellings
   bool own_owner_ = false;
   std::string shown_;
+  BootTime next_showing_;
 };
 
 }  // namespace nodelock::cli

@@ -6,8 +6,7 @@
 namespace nodelock::cli {
 namespace {
 
-std::string prometheus_text(const Stats& stats) {
-  Prometheus out;
+std::string prometheus_text(Prometheus out, const Stats& stats) {
   out.metric("holds", "Live holds.").sample(stats.holds);
   out.metric("waiters", "Requests in the queue of a lock.").sample(stats.waiters);
   out.metric("oldest_hold_age_seconds", "Time since the oldest live hold was granted.")
@@ -65,8 +64,7 @@ std::map<std::string, LockFigures> figures_of(Client& client, const std::string&
   return locks;
 }
 
-std::string prometheus_text(std::map<std::string, LockFigures> locks) {
-  Prometheus out;
+std::string prometheus_text(Prometheus out, std::map<std::string, LockFigures> locks) {
   out.metric("lock_series_truncated", "1 if more locks have the prefix than are shown.")
       .sample(locks.size() > most_locks ? 1 : 0);
   while (locks.size() > most_locks) locks.erase(std::prev(locks.end()));
@@ -91,8 +89,11 @@ int metrics(Invocation& call) {
   if (prefix && call.json())
     throw Failure(Code::invalid, "--locks is for Prometheus; for JSON, use 'nodelock list --json'");
   const Reply reply = call.client().call(GetStats{});
-  std::string text = prometheus_text(reply.get<Stats>());
-  if (prefix) text += prometheus_text(figures_of(call.client(), *prefix));
+  const auto stats = reply.get<Stats>();
+  const bool is_fleet = stats.fleet.value_or(call.is_for_fleet());
+  const Prometheus out(is_fleet ? Prometheus::Labels{{"agent", "fleet"}} : Prometheus::Labels{});
+  std::string text = prometheus_text(out, stats);
+  if (prefix) text += prometheus_text(out, figures_of(call.client(), *prefix));
   call.show(reply, text);
   return 0;
 }

@@ -45,15 +45,18 @@ int release(Invocation& call) {
   Release request;
   bool all = false;
   bool if_held = false;
+  bool halt = false;
   Options& options = call.options();
   call.expect_name(request.name);
   call.expect_selector(request.which);
   options.flag("--force", request.force, "End the hold of whoever has the lock");
   options.flag("--all", all, "With --force: even if there are several holders");
   options.duration("--after", request.after, "End it after this delay, which cannot be renewed");
+  options.flag("--halt", halt, "Halt the lock, until an admin resumes it");
   options.flag("--if-held", if_held, "Exit 0, not 66, if the hold is gone already");
   options.text("--reason", "TEXT", request.reason, "Why; kept in the history");
   call.parse();
+  if (halt) request.halt = true;
   if (all && (!request.force || !request.which.any())) {
     throw Failure(Code::invalid, "--all goes with --force, and not with --token or --owner");
   }

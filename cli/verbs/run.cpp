@@ -24,6 +24,9 @@ Reply ask(RunLine& line, Signals& signals) {
   const bool ttl_given = request.ttl.has_value();
   request.ttl = request.ttl.value_or(default_ttl);
   Reply reply = line.claim.obtain(signals);
+  if (reply.error && is_too_new(*reply.error) &&
+      std::exchange(request.halt_if_forced, std::nullopt))
+    reply = line.claim.obtain(signals);
   if (reply.error && is_too_new(*reply.error)) {
     if (line.terms.cooldown || line.terms.halts_on_failure) {
       throw Failure(
@@ -49,8 +52,9 @@ Reply ask(RunLine& line, Signals& signals) {
 
 /// A run inside a shared run gets a hold of its own. If that would mean queueing behind someone who
 /// waits for the outer run, it shares the outer run's hold instead.
-Inherited obtain(RunLine& line, Client& client, Signals& signals) {
+void obtain(RunLine& line, Client& client, Signals& signals) {
   Acquire& request = line.claim.request;
+  HeldLocks& held = line.claim.held;
   const auto outer = ancestors_hold(client, request.name);
   if (outer && (outer->hold.mode != Mode::shared || request.mode != Mode::shared))
     throw nesting_conflict(outer->hold);
@@ -58,28 +62,53 @@ Inherited obtain(RunLine& line, Client& client, Signals& signals) {
 
   Reply reply = ask(line, signals);
   const bool needs_own = line.terms.cooldown || line.terms.halts_on_failure;
-  if (outer && !request.within && !needs_own && (reply.is(Code::busy) || reply.is(Code::halted))) {
-    line.terms.owns_hold = false;
-    return *outer;
+  if (outer && !request.within && !needs_own && reply.is(Code::busy)) {
+    HeldLock& joined = held.add(client, outer->hold, outer->sent, false);
+    if (request.max_hold) joined.renewer.limit_to(outer->sent + *request.max_hold);
+    return;
   }
   const auto hold = reply.get<HoldInfo>();
   reply = client.with_known_deadline(reply);
-  if (!reply.error) return {reply.get<HoldInfo>(), reply.sent};
+  if (!reply.error) {
+    held.add(client, reply.get<HoldInfo>(), reply.sent, true);
+    return;
+  }
   if (!reply.is(Code::not_held))
     throw Failure(with_unknown_outcome(*reply.error, hold.name, {.owner = hold.owner}));
   throw Failure(Code::lost,
                 format("lost the lock before the command started: {}", reply.error->message));
 }
 
-[[noreturn]] void become_guardian(Invocation& call, const RunLine& line, const Inherited& held,
-                                  const Fd& parent) {
-  HoldRenewer renewer(call.client(), held.hold, held.sent,
-                      line.terms.owns_hold ? HoldRenewer::Role::renew : HoldRenewer::Role::follow);
-  if (const auto most = line.claim.request.max_hold; most && !line.terms.owns_hold)
-    renewer.limit_to(held.sent + *most);
-  const int status = Guardian(call, renewer, parent.get(), line.terms).supervise(line.command);
-  send(parent.get(), &status, sizeof status, MSG_NOSIGNAL);
-  _exit(0);
+/// Takes all the locks or none. They share one wait.
+void obtain_all(RunLine& line, Client& client, Signals& signals) {
+  const Acquire asked = line.claim.request;
+  const BootTime began = boot_now();
+  try {
+    for (const std::string& name : line.names) {
+      Acquire& request = line.claim.request = asked;
+      request.name = name;
+      if (asked.wait != wait_forever)
+        request.wait = std::max(asked.wait - to_millis(boot_now() - began), 0ms);
+      obtain(line, client, signals);
+    }
+  } catch (const Failure&) {
+    line.claim.held.give_back();
+    throw;
+  }
+}
+
+/// Sets the command's variables. Returns the hold on the lock that was named first.
+HoldInfo describe_holds(RunLine& line, HeldLocks& locks) {
+  HoldInfo first;
+  std::string held = environment("NODELOCK_HELD").value_or("");
+  for (const HeldLock& lock : locks) {
+    if (lock.hold().name == line.name) first = lock.hold();
+    if (lock.is_own) held = held_with(held, lock.client.socket(), lock.hold().token);
+  }
+  line.command.variables = {{"NODELOCK_NAME", first.name},
+                            {"NODELOCK_TOKEN", std::to_string(first.token)},
+                            {"NODELOCK_HELD", held}};
+  return first;
 }
 
 }  // namespace
@@ -89,16 +118,14 @@ int run(Invocation& call) {
   Client& client = call.client();
   Signals signals{SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2};
   const BootTime asked = boot_now();
-  const Inherited held = obtain(line, client, signals);
-  const HoldInfo& hold = held.hold;
+  obtain_all(line, client, signals);
+  HeldLocks& locks = line.claim.held;
+  const HoldInfo hold = describe_holds(line, locks);
   if (line.verbose) {
     log(Priority::info,
         format("getting the lock took {}; running {}", format_duration(boot_now() - asked),
                line.command.arguments.front()));
   }
-  auto& variables = line.command.variables;
-  variables = {{"NODELOCK_NAME", hold.name}, {"NODELOCK_TOKEN", std::to_string(hold.token)}};
-  if (line.terms.owns_hold) variables["NODELOCK_HELD"] = held_with(client.socket(), hold.token);
 
   RunParent parent;
   std::array<int, 2> ends{-1, -1};
@@ -108,17 +135,18 @@ int run(Invocation& call) {
   const pid_t pid = paired ? fork() : -1;
   if (pid < 0) {
     const std::string why = errno_text(errno);
-    if (line.terms.owns_hold) line.claim.give_back(hold);
+    locks.give_back();
     call.fail({.message = format("cannot start a process: {}", why)});
     return 126;
   }
   call.leave_stdout();
   if (pid == 0) {
     to_guardian.reset();
-    become_guardian(call, line, held, to_parent);
+    Guardian(call, locks, to_parent.get(), line.terms).supervise(line.command);
+    _exit(0);
   }
   to_parent.reset();
-  client.connection().reset();
+  for (HeldLock& lock : locks) lock.client.connection().reset();
 
   const auto status = parent.attend(signals, pid, to_guardian);
   if (!status) {

@@ -54,6 +54,10 @@ RunLine::RunLine(Invocation& call)
                    "After a success, keep the lock until this long after the grant", 1ms);
   options.choice("--on-failure", on_failure,
                  "If the command fails or is killed: free the lock, or halt it");
+  options.repeated("--also", "NAME", "Hold this lock too, on the same terms",
+                   [this](const std::string& also) { names.insert(also); });
+  options.flag("--background", terms.background,
+               "Keep the hold until all that the command leaves behind has ended");
   options.flag("--verbose", verbose, "Say how long it took to get the lock");
   flock.declare(options);
   command.arguments = call.take_command();
@@ -75,10 +79,14 @@ RunLine::RunLine(Invocation& call)
   terms.halts_on_failure = on_failure == OnExpiry::halt;
   // If the guardian or the node dies, nobody is there to say that the command has failed.
   if (terms.halts_on_failure) request.on_expiry = OnExpiry::halt;
+  if (terms.halts_on_failure) request.halt_if_forced = true;
   request.cooldown = terms.cooldown;
   request.this_boot_until_release = true;
   const std::string& program = command.arguments.front();
   claim.complete(std::string_view(program).substr(program.rfind('/') + 1));
+  name = request.name;
+  names.insert(name);
+  for (const std::string& each : names) validate(Status{each});
 }
 
 }  // namespace nodelock::cli

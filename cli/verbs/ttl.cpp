@@ -11,9 +11,11 @@ int ttl(Invocation& call) {
 
   const Reply reply = call.client().call(request);
   Millis longest{0};
-  for (const HoldInfo& hold : reply.get<LockStatus>().holds)
-    longest = std::max(longest, hold.remaining);
-  call.show(reply, format("{}\n", longest / 1s));
+  auto status = reply.get<LockStatus>();
+  if (status.more_holds) status.holds = call.client().holds(request.name, request.which);
+  for (const HoldInfo& hold : status.holds) longest = std::max(longest, hold.remaining);
+  status.more_holds.reset();
+  call.show({.body = encode_result(status)}, format("{}\n", longest / 1s));
   return 0;
 }
 

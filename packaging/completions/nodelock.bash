@@ -18,7 +18,7 @@ _nodelock() {
         ((i++))
         [[ $word != --socket ]] || agent=(--socket "${COMP_WORDS[i]}") ;;
       --ttl | --wait | -w | --timeout | --reason | --slots | --max-hold | --grace | --cooldown | \
-        --on-expiry | --on-failure)
+        --on-expiry | --on-failure | --also)
         [[ ${COMP_WORDS[i + 1]} != = ]] || ((i++))
         ((i++)) ;;
       -*) ;;

@@ -1,23 +1,102 @@
 #!/usr/bin/python3
+"""A context manager for nodelock's locks. It works on a node's socket and on the fleet's."""
 import os
 import socket
+import threading
+import time
 from typing import Any
 
 import msgpack
 
-agent = socket.socket(socket.AF_UNIX)
-agent.connect(os.environ.get("NODELOCK_SOCKET", "/run/nodelock/agent.sock"))
-replies = msgpack.Unpacker(agent.makefile("rb", buffering=0))
+PATIENCE = 5  # how many seconds the agent may be away
 
 
-def call(method: str, **params: object) -> Any:
-    agent.sendall(msgpack.packb([0, 1, method, [params]]))
-    _, _, error, result = next(replies)
-    if error:
-        raise SystemExit(f"{error['code']}: {error['message']}")
-    return result
+class Refused(Exception):
+    """An error of the agent. `code` is as in nodelock-protocol(7), such as "busy"."""
+
+    def __init__(self, error: dict[str, Any]):
+        super().__init__(f"{error['code']}: {error['message']}")
+        self.code, self.cause = error["code"], error.get("cause")
 
 
-hold = call("acquire", name="report", owner=os.urandom(8).hex(), ttl_ms=60_000, pid=0)
-print("working with token", hold["token"])
-call("release", name="report", token=hold["token"])
+class Lost(Exception):
+    """The lock was not held for the whole block."""
+
+
+def now() -> float:
+    return time.clock_gettime(time.CLOCK_BOOTTIME)  # this clock also counts a suspend
+
+
+class Lock:
+    """Holds `name` for a block. The work has to stop once `lost` is set, and the block then ends
+    with Lost. `ttl` and `wait` are in seconds."""
+
+    def __init__(self, name: str, ttl: float = 30, wait: float = 0, path: str = ""):
+        self.name, self.ttl, self.wait = name, ttl, wait
+        self.path = path or os.environ.get("NODELOCK_SOCKET", "/run/nodelock/agent.sock")
+
+    def __enter__(self) -> "Lock":
+        self.lost, self._done = threading.Event(), threading.Event()
+        # An owner that asks again gets the hold that it has, so the request can be repeated.
+        hold = self._call("acquire", now() + self.wait + PATIENCE, owner=os.urandom(8).hex(),
+                          ttl_ms=int(self.ttl * 1000), wait_ms=int(self.wait * 1000))
+        self.token = hold["token"]
+        self._renew(now() + PATIENCE)  # the grant came at an unknown moment of the wait
+        self._renewer = threading.Thread(target=self._keep, daemon=True)
+        self._renewer.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        was_held = not self.lost.is_set() and now() < self._safe_until
+        self._done.set()
+        self._renewer.join()
+        try:
+            self._call("release", now() + PATIENCE, token=self.token)
+        except Refused as refusal:
+            was_held = was_held and refusal.cause != "revoked"
+        except TimeoutError:
+            pass  # the hold ends at its deadline
+        if not was_held:
+            raise Lost(f"lost the lock {self.name}")
+
+    def _keep(self) -> None:
+        try:
+            while not self._done.wait(max(self._safe_until - now(), 0) / 4):
+                self._renew(self._safe_until)
+        except (Refused, TimeoutError):
+            self.lost.set()
+
+    def _renew(self, give_up: float) -> None:
+        sent = now()
+        hold = self._call("renew", give_up, token=self.token)
+        # A fleet's clocks may run a sixth faster than this one. The rest is time to stop.
+        self._safe_until: float = sent + hold["remaining_ms"] / 1000 * 0.75
+
+    def _call(self, method: str, give_up: float, **params: Any) -> Any:
+        """Asks on a new connection, and again for as long as the agent is away."""
+        trouble: object = "no time was left"
+        while (left := give_up - now()) > 0:
+            if "wait_ms" in params:
+                params["wait_ms"] = max(int((left - PATIENCE) * 1000), 0)
+            try:
+                with socket.socket(socket.AF_UNIX) as agent:
+                    agent.settimeout(left)
+                    agent.connect(self.path)
+                    agent.sendall(msgpack.packb([0, 1, method, [{"name": self.name, **params}]]))
+                    with agent.makefile("rb", buffering=0) as stream:
+                        _, _, error, result = next(msgpack.Unpacker(stream))
+            except (OSError, StopIteration) as failure:
+                trouble = failure
+            else:
+                if not error:
+                    return result
+                trouble = refusal = Refused(error)
+                if refusal.code not in ("unavailable", "storage"):
+                    raise refusal
+            time.sleep(min(0.1, left))
+        raise TimeoutError(f"no answer from {self.path}: {trouble}")
+
+
+if __name__ == "__main__":
+    with Lock("report") as lock:
+        print("working with token", lock.token)

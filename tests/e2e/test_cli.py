@@ -182,3 +182,14 @@ def test_each_program_contains_only_the_libraries_that_it_needs(box):
     assert libraries("nodelockd") == {"uv", "sqlite3", "sd"}
     assert libraries("nodelock-fleetd") == {"uv", "curl", "sd"}
     assert libraries("nodelock-reboot") == libraries("nodelock-fleetlock") == {"sd"}
+
+
+def test_no_series_of_the_two_agents_comes_twice(agent, fleet):
+    series = []
+    for each in (agent, fleet):
+        for name in ["a\u202e", "a\\u202e", "a\\x5cu202e"]:
+            each.acquire(name)
+        series += [line.rpartition(" ")[0] for line in each.cli(
+            "metrics", "--locks", "a").out.splitlines() if not line.startswith("#")]
+    assert len(series) == len(set(series))
+    assert {"nodelock_holds", 'nodelock_holds{agent="fleet"}'} < set(series)

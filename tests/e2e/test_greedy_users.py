@@ -157,3 +157,37 @@ def test_a_policy_protects_the_lock_that_was_meant_or_is_refused(unstarted, text
     assert "replaces" in unstarted.log()
     with pytest.raises(Refused):
         unstarted.call("acquire", name="other", owner="o", ttl_ms=7200_000)
+
+
+def test_ttl_reads_every_page(agent):
+    with agent.wire() as wire:
+        shared_holds(wire, "x", 1500)
+    agent.acquire("x", "--shared", "--ttl", "1d")
+    assert int(agent.cli("ttl", "x").out) > 3600
+
+
+@needs_plain_build
+def test_holds_that_lapse_together_keep_no_renewal_waiting(agent):
+    with agent.wire() as wire:
+        shared_holds(wire, "x", 30_000)
+    agent.stop()
+    agent.start("--policy", "x max-hold=1ms")
+    with agent.wire() as wire:
+        answers = wire.many([("wait", {"name": "x", "wait_ms": 60_000}),
+                             ("renew", {"name": "x", "token": 30_000})])
+    assert [error and error["code"] for error, _ in answers] == ["not_held", None]
+
+
+@needs_plain_build
+@pytest.mark.parametrize("one_lock", [False, True])
+def test_a_start_with_a_new_policy_stays_within_max_memory(unstarted, one_lock):
+    agent = unstarted.start("--max-memory", "64M")
+    with agent.wire() as wire:
+        for start in itertools.count(0, 1000):
+            if wire.many([("acquire", {"name": "x" if one_lock else f"{start + i:0255}",
+                                       "owner": f"{start + i:0250}", "reason": "r" * 1024,
+                                       "mode": "shared"}) for i in range(1000)])[-1][0]:
+                break
+    full = proc_field(agent.process.pid, "VmHWM")
+    agent.restart("--max-ttl", "10m")
+    assert proc_field(agent.process.pid, "VmHWM") < full + (4 << 10)

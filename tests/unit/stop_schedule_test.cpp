@@ -1,131 +1,238 @@
-// The guardian's decisions, through seeded instruction of events.
+// The guardian's decisions, together with the renewal, against an agent that knows the truth.
 #include "cli/run/core/stop_schedule.h"
 
 #include <doctest/doctest.h>
 
 #include <csignal>
+#include <functional>
+#include <map>
 #include <utility>
 
+#include "protocol/client/core/renewal.h"
 #include "tests/sim/seeds.h"
 
 namespace nodelock::cli {
 namespace {
 
-/// A command and its hold. What is asserted here is known from these facts alone.
+using Ending = StopSchedule::Ending;
+using Signal = StopSchedule::Signal;
+
+/// One thing goes wrong for each job.
+enum class Trouble : std::uint8_t {
+  none,
+  short_outage,
+  outage,
+  force,
+  delayed_force,
+  delayed_release,
+  shortening,
+  late_guardian,
+  parent_dies,
+  count
+};
+
+/// A command and its hold. What is asserted is known from the job's own facts, not the schedule's.
 class Job {
  public:
-  explicit Job(std::uint64_t seed)
-      : dice_(seed),
-        ttl_(dice_.between(100ms, 60s)),
-        deadline_(ttl_),
-        schedule_(ttl_, dice_.between(0ms, 20s), deadline_),
-        obeys_term_(dice_.one_in(2)),
-        has_steps_(dice_.one_in(2)) {}
+  explicit Job(std::uint64_t seed) : dice_(seed) {}
 
-  StopSchedule::Ending run() {
+  Ending run() {
+    at(dice_.between(0ms, 2 * ttl_), [this] { begin_trouble(); });
+    const int signal = dice_.one_in(4) ? SIGTERM : dice_.one_in(4) ? SIGKILL : 0;
+    at(dice_.between(0ms, 5 * ttl_), [this, signal] { end_command(signal); });
+    if (background_) at(dice_.between(0ms, 6 * ttl_), [this] { has_steps_ = false; });
     for (;;) {
       const StopSchedule::Instruction instruction = schedule_.advance(now_);
       if (instruction.ending) return judge(*instruction.ending);
-      if (instruction.signal != StopSchedule::Signal::none) {
-        receive(instruction.signal);
-      } else {
-        REQUIRE(instruction.wake_at > now_);
-      }
-      const BootTime next = now_ + dice_.between(0ms, ttl_ / 3);
-      now_ = std::min(next, instruction.wake_at);
-      // After a force without delay, the hold is gone already, and a short grace is due.
-      if (runs_ || has_steps_) REQUIRE(now_ <= deadline_ + (forced_at_once_ ? 400ms : 0ms) + 20ms);
-      if (next == now_) happen();
+      if (instruction.only_leftovers) REQUIRE((background_ && !runs_));
+      if (instruction.signal != Signal::none) receive(instruction.signal);
+      sleep_until(std::min(instruction.wake_at, renewal_.wake_at()));
+      look_around();
     }
   }
 
  private:
-  void happen() {
-    const std::int64_t what = dice_.below(24);
-    if (what < 12 && hold_state_ == HoldState::held && !delayed_)
-      return see(HoldState::held, now_ + ttl_);
-    if (what == 12 && hold_state_ == HoldState::held)
-      return see(HoldState::held, std::min(deadline_, now_ + dice_.between(1ms, ttl_)));
-    if (what == 13 && hold_state_ == HoldState::held && !std::exchange(delayed_, true))
-      return see(HoldState::held, now_ + dice_.between(1ms, 10min));
-    if (what == 14 && hold_state_ == HoldState::held)
-      return see(HoldState::forced, std::min(deadline_, now_ + dice_.between(0ms, ttl_)));
-    if (what == 15 && hold_state_ == HoldState::held)
-      return see(dice_.one_in(2) ? HoldState::forced : HoldState::expired, now_);
-    if (what == 16) return end_command(0);
-    if (what == 17) return end_command(dice_.one_in(2) ? SIGTERM : SIGKILL);
-    if (what != 18) return;
-    has_parent_ = false;
-    schedule_.handle(StopSchedule::ParentDied{}, now_);
+  void at(Micros delay, std::function<void()> event) {
+    events_.emplace(now_ + delay, std::move(event));
+  }
+  bool any_alive() const { return runs_ || has_steps_ || has_nested_guardian_; }
+
+  /// Any event wakes the guardian, unless it is stalled.
+  void sleep_until(BootTime wake_at) {
+    for (bool woken = false; !woken || now_ < stalled_until_;) {
+      const BootTime until = std::max(woken ? now_ : wake_at, stalled_until_);
+      const bool has_event = !events_.empty() && events_.begin()->first <= until;
+      now_ = std::max(now_, has_event ? events_.begin()->first : until);
+      const bool counts = runs_ || (has_steps_ && (background_ || told_at_));
+      if (counts && trouble_ != Trouble::late_guardian) REQUIRE(now_ <= must_be_gone_by());
+      if (has_event) events_.extract(events_.begin()).mapped()();
+      woken = true;
+    }
   }
 
-  void see(HoldState hold_state, BootTime deadline) {
-    hold_state_ = hold_state;
-    deadline_ = deadline;
-    forced_at_once_ = hold_state == HoldState::forced && deadline == now_;
-    schedule_.handle(StopSchedule::HoldSeen{hold_state, deadline}, now_);
+  /// After a force without delay the hold is gone already, and a short grace is due. The renewal
+  /// asks to be told of a force only after 20 ms.
+  BootTime must_be_gone_by() const {
+    return forced_ && trouble_ == Trouble::force
+               ? std::max(ends_, BootTime{20ms}) + 400ms + 4 * latency_
+               : ends_;
+  }
+
+  /// As Guardian::pause() does.
+  void look_around() {
+    if (const auto signal = std::exchange(unreaped_, std::nullopt))
+      schedule_.handle(StopSchedule::CommandEnded{*signal}, now_);
+    if (!any_alive()) schedule_.handle(StopSchedule::NoneLeft{}, now_);
+    if (!has_parent_) schedule_.handle(StopSchedule::ParentDied{}, now_);
+    for (const auto& [number, result] : std::exchange(answers_, {}))
+      renewal_.on_answer(number, result, now_);
+    for (const auto& [number, request] : renewal_.advance(now_).requests) {
+      const bool renews = std::holds_alternative<Renew>(request);
+      at(std::max<Micros>(away_until_ - now_, 0s) + latency_,
+         [this, number = number, renews] { renews ? renew(number) : observe(number); });
+    }
+    schedule_.handle(StopSchedule::HoldSeen{state_of(renewal_.lost()), renewal_.deadline()}, now_);
+  }
+
+  void answer(std::int64_t number, const Result& result) {
+    at(latency_, [this, number, result] { answers_.emplace_back(number, result); });
+  }
+
+  void renew(std::int64_t number) {
+    if (now_ >= ends_) {
+      return answer(number, Error{.code = Code::not_held,
+                                  .cause = forced_ ? EventKind::revoked : EventKind::expired});
+    }
+    if (releasing_) {
+      return answer(number, Error{.code = Code::not_held,
+                                  .cause = EventKind::releasing,
+                                  .remaining = to_millis(ends_ - now_),
+                                  .forced = forced_});
+    }
+    ends_ = now_ + ttl_;
+    shortened_ = false;
+    answer(number, hold());
+  }
+
+  void observe(std::optional<std::int64_t> number) {
+    if (number) observer_ = number;
+    if (!observer_ || (now_ < ends_ && !releasing_ && !shortened_)) return;
+    answer(*std::exchange(observer_, std::nullopt),
+           Named{"x", shortened_ ? std::optional(to_millis(ends_ - now_)) : std::nullopt});
+  }
+
+  void begin_trouble() {
+    forced_ = trouble_ == Trouble::force || trouble_ == Trouble::delayed_force;
+    releasing_ = trouble_ == Trouble::delayed_force || trouble_ == Trouble::delayed_release;
+    shortened_ = trouble_ == Trouble::shortening;
+    has_parent_ = trouble_ != Trouble::parent_dies || (background_ && !runs_);
+    if (trouble_ == Trouble::force) ends_ = now_;
+    if (releasing_ || shortened_) ends_ = std::min(ends_, now_ + dice_.between(100ms, ttl_));
+    if (trouble_ == Trouble::short_outage) away_until_ = now_ + ttl_ / 3;
+    if (trouble_ == Trouble::outage) away_until_ = now_ + 10 * ttl_;
+    if (trouble_ == Trouble::late_guardian) stalled_until_ = now_ + dice_.between(0ms, 2 * ttl_);
+    observe(std::nullopt);
   }
 
   void end_command(int signal) {
-    if (std::exchange(runs_, false)) {
-      died_ = signal != 0;
-      schedule_.handle(StopSchedule::CommandEnded{signal}, now_);
+    if (!std::exchange(runs_, false)) return;
+    unreaped_ = ended_by_ = signal;
+    ended_late_ = now_ > ends_ && !forced_;
+  }
+
+  void receive(Signal signal) {
+    REQUIRE((signal == Signal::term) == !told_at_);
+    if (signal == Signal::term) {
+      told_at_ = now_;
+      stopped_ = has_parent_ && (runs_ || (background_ && ended_by_ == 0));
+      ran_when_told_ = runs_;
+      if (!obeys_term_) return;
+    } else if (!std::exchange(was_killed_, true)) {
+      REQUIRE(signal == Signal::kill_but_guardians);
+      REQUIRE(now_ - *told_at_ >= least_grace());
     }
-    if (!has_steps_) schedule_.handle(StopSchedule::NoneLeft{}, now_);
-  }
-
-  void receive(StopSchedule::Signal signal) {
-    const bool is_term = signal == StopSchedule::Signal::term;
-    REQUIRE(is_term != std::exchange(told_to_stop_, true));
-    const bool hold_is_safe = hold_state_ == HoldState::held && deadline_ - now_ > ttl_ / 2;
-    if (is_term && runs_ && has_parent_) REQUIRE(!hold_is_safe);
-    if (is_term && runs_ && has_parent_) stopped_ = true;
-    if (is_term && !obeys_term_) return;
     has_steps_ = false;
-    end_command(is_term ? SIGTERM : SIGKILL);
+    if (signal == Signal::kill) has_nested_guardian_ = false;
+    end_command(signal == Signal::term ? SIGTERM : SIGKILL);
   }
 
-  StopSchedule::Ending judge(StopSchedule::Ending ending) const {
+  Micros least_grace() const {
+    if (trouble_ == Trouble::outage && ran_when_told_) return std::min<Micros>(grace_, ttl_ / 4);
+    if (trouble_ == Trouble::force && ran_when_told_) return std::min(grace_, 400ms);
+    const bool is_calm = trouble_ == Trouble::none || trouble_ == Trouble::parent_dies;
+    return is_calm ? std::min<Micros>({grace_, 400ms, ttl_ / 2}) : 0s;
+  }
+
+  Ending judge(Ending ending) const {
     REQUIRE(!runs_);
-    if (died_ || !has_parent_ || ending == StopSchedule::Ending::lost) REQUIRE(!has_steps_);
-    if (stopped_) REQUIRE(ending == StopSchedule::Ending::lost);
+    REQUIRE(ending != Ending::stuck);
+    REQUIRE(schedule_.was_cut_short() == (told_at_ || ending == Ending::lost));
+    if (background_ || ended_by_ != 0 || ending == Ending::lost) REQUIRE(!any_alive());
+    if (stopped_ || ended_late_) REQUIRE(ending == Ending::lost);
+    if (trouble_ == Trouble::none || trouble_ == Trouble::short_outage) {
+      REQUIRE(ending == Ending::finished);
+      if (ended_by_ == 0) REQUIRE(!told_at_);
+    }
     return ending;
   }
 
+  HoldInfo hold() const { return {.name = "x", .token = 1, .ttl = ttl_, .remaining = ttl_}; }
+
   sim::Dice dice_;
-  Millis ttl_;
+  Millis ttl_ = dice_.between(500ms, 60s);
+  Millis grace_ = dice_.between(0ms, 20s);
+  Micros latency_ = dice_.between(0ms, 2ms);
+  Trouble trouble_ = static_cast<Trouble>(dice_.below(static_cast<int>(Trouble::count)));
+  bool background_ = dice_.one_in(4);
+  bool obeys_term_ = dice_.one_in(2);
   BootTime now_;
-  BootTime deadline_;
-  StopSchedule schedule_;
-  HoldState hold_state_ = HoldState::held;
-  bool delayed_ = false;
-  bool forced_at_once_ = false;
-  bool obeys_term_;
-  bool has_steps_;  ///< processes beside the command itself
-  bool runs_ = true;
-  bool died_ = false;
+  std::multimap<BootTime, std::function<void()>> events_;
+
+  // The agent.
+  BootTime ends_{ttl_};
+  BootTime away_until_;
+  bool forced_ = false;
+  bool releasing_ = false;
+  bool shortened_ = false;
+  std::optional<std::int64_t> observer_;
+
+  // The guardian.
+  Renewal renewal_{hold(), now_, now_};
+  StopSchedule schedule_{ttl_, grace_, ends_, background_};
+  std::vector<std::pair<std::int64_t, Result>> answers_;
+  BootTime stalled_until_;
   bool has_parent_ = true;
-  bool told_to_stop_ = false;
+
+  // The processes.
+  bool runs_ = true;
+  bool has_steps_ = dice_.one_in(2);  ///< processes beside the command itself
+  bool has_nested_guardian_ = !background_ && dice_.one_in(3);
+  std::optional<int> unreaped_;
+  std::optional<int> ended_by_;
+  bool ended_late_ = false;
+  std::optional<BootTime> told_at_;
+  bool ran_when_told_ = false;
   bool stopped_ = false;
+  bool was_killed_ = false;
 };
 
 TEST_CASE("no process of the command outlives the hold, and none is stopped without a reason") {
-  std::map<StopSchedule::Ending, int> endings;
+  std::map<Ending, int> endings;
   for (std::uint64_t seed = 1; seed <= 10'000; ++seed) {
     CAPTURE(seed);
     ++endings[Job(seed).run()];
   }
-  CHECK(endings[StopSchedule::Ending::finished] > 1000);
-  CHECK(endings[StopSchedule::Ending::lost] > 1000);
+  CHECK(endings[Ending::finished] > 1000);
+  CHECK(endings[Ending::lost] > 1000);
 }
 
 TEST_CASE("processes that do not die leave the schedule stuck") {
   StopSchedule schedule(30s, 5s, BootTime{30s});
   BootTime now{24s};
   StopSchedule::Instruction instruction = schedule.advance(now);
-  CHECK(instruction.signal == StopSchedule::Signal::term);
+  CHECK(instruction.signal == Signal::term);
   while (!instruction.ending) instruction = schedule.advance(now = instruction.wake_at);
-  CHECK(instruction.ending == StopSchedule::Ending::stuck);
+  CHECK(instruction.ending == Ending::stuck);
 }
 
 }  // namespace

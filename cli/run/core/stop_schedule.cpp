@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "protocol/base/messages.h"
-
 namespace nodelock::cli {
 namespace {
 
@@ -16,6 +14,11 @@ constexpr Micros kill_period = 10ms;
 constexpr Micros longest_killing = 5s;
 
 }  // namespace
+
+HoldState state_of(const std::optional<Error>& loss) {
+  if (!loss || loss->forced == false) return HoldState::held;
+  return loss->cause == EventKind::expired ? HoldState::expired : HoldState::forced;
+}
 
 Micros StopSchedule::last_margin() const {
   return std::min<Micros>(span_ / (hold_state_ == HoldState::held ? 10 : 4), 1s);
@@ -44,8 +47,11 @@ StopSchedule::Instruction StopSchedule::advance(BootTime now) {
 }
 
 StopSchedule::Instruction StopSchedule::while_running(BootTime now) {
-  lost_ = hold_state_ != HoldState::held || now >= (command_signal_ ? deadline_ : stop_time());
-  if (!lost_ && has_parent_ && !command_signal_) return {.wake_at = stop_time()};
+  const bool only_leftovers = background_ && command_signal_ == 0 && !none_left_;
+  const bool works = !command_signal_ || only_leftovers;
+  lost_ = hold_state_ != HoldState::held || now >= (works ? stop_time() : deadline_);
+  if (!lost_ && has_parent_ && works)
+    return {.wake_at = stop_time(), .only_leftovers = only_leftovers};
   // If the command has exited, its background processes may stay. If a signal has killed it, they
   // are stopped.
   if (!lost_ && has_parent_ && command_signal_ == 0) return {.ending = Ending::finished};
@@ -53,8 +59,7 @@ StopSchedule::Instruction StopSchedule::while_running(BootTime now) {
 
   state_ = State::stopping;
   forced_before_stop_ = hold_state_ == HoldState::forced && deadline_ <= now;
-  const bool hurried =
-      forced_before_stop_ || command_signal_ == sigkill || (command_signal_ && lost_);
+  const bool hurried = forced_before_stop_ || command_signal_ == sigkill || (!works && lost_);
   kill_at_ = now + std::min<Micros>(grace_, hurried ? short_grace : grace_);
   return {Signal::term, now};
 }

@@ -9,7 +9,7 @@
 #include <optional>
 #include <variant>
 
-#include "protocol/base/time.h"
+#include "protocol/base/messages.h"
 
 namespace nodelock::cli {
 
@@ -18,6 +18,9 @@ enum class HoldState : std::uint8_t {
   forced,  ///< someone has ended it, or will at its deadline
   expired,
 };
+
+/// `loss` is the agent's word that the hold has ended or is releasing, if it has said so.
+HoldState state_of(const std::optional<Error>& loss);
 
 class StopSchedule {
  public:
@@ -47,16 +50,20 @@ class StopSchedule {
     Signal signal = Signal::none;
     BootTime wake_at;
     std::optional<Ending> ending;
+    bool only_leftovers = false;  ///< the command has exited, and the hold goes on for what it left
   };
 
-  StopSchedule(Millis ttl, Millis grace, BootTime deadline)
-      : ttl_(ttl), grace_(grace), span_(ttl), deadline_(deadline) {}
+  /// With `background`, what the command leaves behind counts as a part of it.
+  StopSchedule(Millis ttl, Millis grace, BootTime deadline, bool background = false)
+      : ttl_(ttl), grace_(grace), background_(background), span_(ttl), deadline_(deadline) {}
 
   /// Returns when the command is told to stop, unless the hold is renewed first.
   BootTime stop_time() const;
   /// Returns whether the command may still be started.
   bool has_time(BootTime now) const { return hold_state_ == HoldState::held && now < stop_time(); }
   bool has_lost() const { return lost_; }
+  /// Returns whether the command was told to stop, or has outlasted the hold.
+  bool was_cut_short() const { return lost_ || state_ != State::running; }
 
   void handle(const Event& event, BootTime now);
   /// After any events, and when the time in the last instruction has come.
@@ -72,6 +79,7 @@ class StopSchedule {
 
   Millis ttl_;
   Millis grace_;
+  bool background_;
   State state_ = State::running;
 
   HoldState hold_state_ = HoldState::held;
