@@ -27,7 +27,7 @@ class Site:
         shutil.copy(self.kubectl.ca, GUEST / "root/etc/kubernetes-ca.pem")
         box.run(["mke2fs", "-q", "-t", "ext4", "-d", GUEST / "root", "disk.img", "5G"])
         self.kubectl.spawn(
-            "qemu-system-x86_64", "-accel", "kvm", "-accel", "tcg", "-smp", "2", "-m", "3072",
+            "qemu-system-x86_64", "-accel", "tcg", "-smp", "2", "-m", "3072",
             "-display", "none", "-kernel", GUEST / "root/vmlinuz", "-initrd",
             GUEST / "root/initrd.img", "-drive", "file=disk.img,format=raw,if=virtio",
             "-serial", f"file:{GUEST}/console", "-append", "root=/dev/vda rw console=ttyS0 quiet",
@@ -79,8 +79,8 @@ def test_the_chart_reboots_a_real_node(site):
         {"spec": {"hostNetwork": True, "terminationGracePeriodSeconds": 1}}), "sleep", "infinity")
     kubectl("wait", "pod/app", "--for", "condition=Ready", "--timeout", "3m")
     until(lambda: "1 idle" in site.in_pod("nodelock-reboot", "status", "--all", code=None), SLOW)
-    assert 'nodelock_reboot_state{state="idle"} 1' in site.box.run(
-        ["curl", "-sf", "--noproxy", "*", "http://127.0.0.1:8080/metrics"]).out
+    until(lambda: 'nodelock_reboot_state{state="idle"} 1' in site.box.run(
+        ["curl", "-sf", "--noproxy", "*", "http://127.0.0.1:8080/metrics"], None).out, 240)
 
     # The roll-out goes on at the deadline of a node that has vanished.
     boot = site.node(".status.nodeInfo.bootID")
