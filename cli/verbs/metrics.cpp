@@ -26,6 +26,9 @@ std::string prometheus_text(Prometheus out, const Stats& stats) {
   if (stats.store_bytes)
     out.metric("etcd_size_bytes", "The size of etcd's database, which counts against its quota.")
         .sample(*stats.store_bytes);
+  if (stats.store_quota_bytes)
+    out.metric("etcd_quota_bytes", "The size at which etcd refuses changes.")
+        .sample(*stats.store_quota_bytes);
   out.metric("commit_duration_seconds", "Time taken to make a batch of changes durable.",
              "histogram");
   for (std::size_t i = 0; i < std::min(commit_bounds.size(), stats.commits_within.size()); ++i) {

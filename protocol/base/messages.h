@@ -234,6 +234,7 @@ struct Stats {
   std::vector<std::int64_t> commits_within;  ///< cumulative, by commit_bounds
   std::optional<bool> fleet;                 ///< set by a fleet's agent
   std::optional<std::int64_t> store_bytes;   ///< in a fleet: the size of the shared store
+  std::optional<std::int64_t> store_quota_bytes;
 };
 
 constexpr std::array<Micros, 7> commit_bounds{250us, 1ms, 4ms, 16ms, 64ms, 250ms, 1s};

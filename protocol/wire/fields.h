@@ -144,6 +144,7 @@ void fields(Is<Stats> auto& m, auto&& field) {
   field("commits_within", m.commits_within);
   field("fleet", m.fleet);
   field("store_bytes", m.store_bytes);
+  field("store_quota_bytes", m.store_quota_bytes);
 }
 
 void fields(Is<Ping> auto&, auto&&) {}

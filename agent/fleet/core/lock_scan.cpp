@@ -77,6 +77,7 @@ void LockScan::take_reply(const Situation& situation, bool may_write) {
   if (const auto* figures = std::get_if<Stats>(&*reply_.answer)) {
     stats_.storage_errors = figures->storage_errors;
     stats_.store_bytes = figures->store_bytes;
+    stats_.store_quota_bytes = figures->store_quota_bytes;
   }
   call_again(situation.now);
 }

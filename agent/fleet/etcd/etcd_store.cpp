@@ -19,7 +19,9 @@ class Measuring final : public MultiCallRequest {
  public:
   explicit Measuring(EtcdParts& etcd) : MultiCallRequest(etcd) {
     ask(kv::GetStatus{}, Timing::without_time, [this](const kv::Reply& reply, FleetTime) {
-      finish(Stats{.storage_errors = etcd_.link.failures(), .store_bytes = reply.database_bytes});
+      finish(Stats{.storage_errors = etcd_.link.failures(),
+                   .store_bytes = reply.database_bytes,
+                   .store_quota_bytes = reply.quota_bytes});
     });
   }
 };

@@ -147,6 +147,7 @@ struct Reply {
   LeaseId lease = 0;  ///< 0 if it is dead
   std::vector<Member> voters;
   std::int64_t database_bytes = 0;
+  std::optional<std::int64_t> quota_bytes;
 
   bool is_refusal() const { return fault && fault->kind == Fault::Kind::refused; }
 };

@@ -1,2 +1,2 @@
-pkg_check_modules(web REQUIRED IMPORTED_TARGET GLOBAL libcurl>=7.87 libssl libcrypto)
+pkg_check_modules(web REQUIRED IMPORTED_TARGET GLOBAL libcurl>=7.76 libssl libcrypto)
 nodelock_layer(http USES server LIBRARIES PkgConfig::web)

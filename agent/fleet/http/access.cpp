@@ -48,7 +48,7 @@ std::string checked_url(std::string_view text) {
 
   const std::unique_ptr<CURLU, decltype(&curl_url_cleanup)> parsed(curl_url(), curl_url_cleanup);
   const CURLUcode status = curl_url_set(parsed.get(), CURLUPART_URL, url.c_str(), 0);
-  require(status == CURLUE_OK, format("{}: {}", shape, curl_url_strerror(status)));
+  require(status == CURLUE_OK, format("{}: its host or its port is not valid", shape));
   return url;
 }
 

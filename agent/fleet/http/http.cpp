@@ -95,7 +95,6 @@ Transfer::Transfer(Http& http, const std::string& server, const std::string& pat
     addresses_.reset(curl_slist_append(nullptr, entry.c_str()));
     set(CURLOPT_RESOLVE, addresses_.get());
   }
-  set(CURLOPT_PROTOCOLS_STR, "http,https");
   set(CURLOPT_PROXY, "");  // a proxy would put its own clock in the Date header
   set(CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_1_1});
   set(CURLOPT_HTTPHEADER, headers_.get());
@@ -103,11 +102,15 @@ Transfer::Transfer(Http& http, const std::string& server, const std::string& pat
   set(CURLOPT_CUSTOMREQUEST, std::string(method).c_str());
   set(CURLOPT_WRITEFUNCTION, append);
   set(CURLOPT_WRITEDATA, &body);
+  set(CURLOPT_HEADERFUNCTION, append);
+  set(CURLOPT_HEADERDATA, &reply_headers_);
   set(CURLOPT_ERRORBUFFER, error_.data());
   set(CURLOPT_PRIVATE, this);
   set(CURLOPT_NOSIGNAL, 1L);
+#if CURL_AT_LEAST_VERSION(7, 87, 0)
   set(CURLOPT_QUICK_EXIT, 1L);  // or ending a transfer would wait for a slow lookup of its host
   set(CURLOPT_CA_CACHE_TIMEOUT, 0L);  // a new CA in its file counts from the next connection on
+#endif
   set(CURLOPT_TCP_KEEPALIVE, 1L);
   set(CURLOPT_CONNECTTIMEOUT_MS, connect_timeout_ms);
   set(CURLOPT_TIMEOUT_MS, static_cast<long>(timeout.count()));
@@ -150,10 +153,12 @@ Millis Transfer::retry_after() const {
 }
 
 std::optional<WallTime> Transfer::date() const {
-  curl_header* header = nullptr;
-  if (curl_easy_header(easy_.get(), "Date", 0, CURLH_HEADER, -1, &header) != CURLHE_OK)
-    return std::nullopt;
-  const time_t seconds = curl_getdate(header->value, nullptr);
+  constexpr std::string_view name = "\ndate:";
+  const std::size_t at = lower(reply_headers_).rfind(name);
+  if (at == std::string::npos) return std::nullopt;
+  const std::size_t start = at + name.size();
+  const std::string value = reply_headers_.substr(start, reply_headers_.find('\r', start) - start);
+  const time_t seconds = curl_getdate(value.c_str(), nullptr);
   return seconds < 0 ? std::nullopt : std::optional(WallTime{std::chrono::seconds{seconds}});
 }
 

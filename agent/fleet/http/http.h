@@ -67,6 +67,7 @@ class Transfer {
 
   Http& http_;
   std::string request_;
+  std::string reply_headers_;
   std::string error_;
   std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers_;
   std::unique_ptr<curl_slist, void (*)(curl_slist*)> addresses_;

@@ -40,6 +40,10 @@ void Etcd::start(Open& open) {
   open.token = token_;
   open.transfer = post(*http_, open.call.url, gateway::encode(query), headers,
                        std::holds_alternative<kv::Watch>(query) ? 0ms : call_timeout);
+  if (std::holds_alternative<kv::GetStatus>(query)) {
+    open.metrics = std::make_unique<Transfer>(*http_, open.call.url, "/metrics", "",
+                                              std::vector<std::string>(), 1s, "GET");
+  }
 }
 
 std::vector<std::pair<CallId, kv::Reply>> Etcd::take_replies() {
@@ -58,7 +62,8 @@ bool Etcd::collect(Open& open) {
       if (take_answer(open, line)) return true;
     }
   }
-  if (!open.transfer || !open.transfer->done()) return false;
+  if (!open.transfer || !open.transfer->done() || (open.metrics && !open.metrics->done()))
+    return false;
   const auto failure = open.transfer->failure();
   if (!failure && !open.transfer->body.empty())
     return take_answer(open, std::string(open.transfer->body));
@@ -91,6 +96,7 @@ bool Etcd::take_answer(Open& open, std::string_view body) {
     if (!reply.fault) return false;
   }
   if (!is_watch && !reply.fault) reply.date = open.transfer->date();
+  if (open.metrics) reply.quota_bytes = gateway::quota_in(open.metrics->body);
   const bool over = !is_watch || reply.fault;
   replies_.emplace_back(open.call.id, std::move(reply));
   return over;

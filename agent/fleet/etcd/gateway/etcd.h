@@ -31,6 +31,7 @@ class Etcd {
     std::string token;
     bool retried = false;
     std::unique_ptr<Transfer> transfer;  ///< null while the call waits for a login
+    std::unique_ptr<Transfer> metrics;   ///< beside a call for the status, which lacks the quota
   };
 
   void start(Open& open);

@@ -274,4 +274,14 @@ Answer parse(std::string_view body) {
   }
 }
 
+std::optional<std::int64_t> quota_in(std::string_view metrics) {
+  constexpr std::string_view name = "\netcd_server_quota_backend_bytes ";
+  const std::size_t at = metrics.find(name);
+  if (at == std::string_view::npos) return std::nullopt;
+  const double bytes =
+      std::strtod(std::string(metrics.substr(at + name.size(), 32)).c_str(), nullptr);
+  return bytes >= 1 && bytes < 1e18 ? std::optional(static_cast<std::int64_t>(bytes))
+                                    : std::nullopt;
+}
+
 }  // namespace nodelock::fleet::gateway

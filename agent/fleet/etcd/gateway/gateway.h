@@ -29,4 +29,7 @@ struct Answer {
 /// For an answer, or one line of a watch. Never throws: what cannot be read is a fault.
 Answer parse(std::string_view body);
 
+/// Returns the quota that a member's page of metrics names.
+std::optional<std::int64_t> quota_in(std::string_view metrics);
+
 }  // namespace nodelock::fleet::gateway
