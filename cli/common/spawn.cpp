@@ -76,6 +76,12 @@ bool has_crlf(const std::string& program) {
   return interpreter_line(program).value_or("").ends_with('\r');
 }
 
+bool lacks_interpreter(const std::string& program) {
+  const std::string line = interpreter_line(program).value_or("#!").substr(2);
+  const auto words = split(line, " \t");
+  return has_crlf(program) || (!words.empty() && access(std::string(words[0]).c_str(), X_OK) != 0);
+}
+
 std::string why_not_run(const std::string& program, int error) {
   if (error != ENOENT) return errno_text(error);
   if (program.ends_with('\r'))

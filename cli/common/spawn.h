@@ -22,6 +22,8 @@ pid_t spawn(const Command& command, const std::function<void()>& prepare);
 
 /// Returns whether `program` is a script whose first line ends in a carriage return.
 bool has_crlf(const std::string& program);
+/// Returns whether `program` is a script whose interpreter cannot be run.
+bool lacks_interpreter(const std::string& program);
 /// Explains the errno of a spawn() that failed. ENOENT may be about a script's interpreter.
 std::string why_not_run(const std::string& program, int error);
 

@@ -6,6 +6,7 @@
 #include "cli/common/signals.h"
 #include "cli/reboot/commands/commands.h"
 #include "protocol/os/system.h"
+#include "protocol/program/log.h"
 #include "protocol/program/options.h"
 
 namespace nodelock::reboot {
@@ -14,6 +15,7 @@ namespace {
 int dispatch(const CommandLine& line) {
   const std::map<std::string, Command*> commands{{"", line.dry_run ? show_status : coordinate},
                                                  {"status", show_status},
+                                                 {"check", check_node},
                                                  {"request", order_request},
                                                  {"cancel", order_cancel},
                                                  {"wait", wait_for_node},
@@ -29,7 +31,11 @@ int dispatch(const CommandLine& line) {
       {"unpause", unpause_fleet},      {"resume", resume_fleet},
       {"history", show_fleet_history}, {"metrics", show_fleet_metrics},
       {"forget", forget_node},         {"request", request_of_fleet},
-      {"cancel", cancel_in_fleet},     {"wait", wait_for_fleet}};
+      {"cancel", cancel_in_fleet},     {"wait", wait_for_fleet},
+      {"check", check_fleet}};
+  // `status` and `check` list this among their findings, and the coordinator fails for it.
+  if (!line.fleet_fault.empty() && !line.command.empty() && !is_among(line.command, "status check"))
+    log(Priority::warning, "warning: " + line.fleet_fault);
   const auto& known = line.scope.is_given() ? for_the_fleet : commands;
   if (const auto found = known.find(line.command); found != known.end()) return found->second(line);
   throw Failure(Code::invalid,

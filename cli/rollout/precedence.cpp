@@ -33,16 +33,12 @@ Predecessors stuck(const std::string& group, std::string_view why) {
 Predecessors predecessors_in(const Look& look, const Addressee& own, const Picture& picture,
                              const FleetOrders& orders) {
   const std::string& group = look.group;
-  if (const auto cycle = cycle_through(group, own, picture))
-    return stuck(group,
-                 format("{}, which makes a cycle; remove one of the two 'after' settings", *cycle));
+  if (const auto why = why_never_through(group, own, picture)) return stuck(group, *why);
 
   Predecessors found;
-  bool has_nodes = has(own.groups, group);
   for (const PostedRow& posted : picture.rows) {
     const Row& row = posted.row;
     if (is_own_row(row, own) || !has(row.groups, group)) continue;
-    has_nodes = true;
     if (is_in_trouble(posted) && orders.is_excused(posted)) continue;
     if (is_lost(posted) || row.state == NodeState::failed) {
       return stuck(group, format("{} {}; mend it, or go on without it by 'nodelock-reboot resume "
@@ -56,10 +52,21 @@ Predecessors predecessors_in(const Look& look, const Addressee& own, const Pictu
       found.obstacle = format("this node goes after {}, and {} {}", group, *row.node, remains);
     found.needs_person = found.needs_person || row.needs_person;
   }
-  return has_nodes ? found : stuck(group, "no node has reported that it is in that group");
+  return found;
 }
 
 }  // namespace
+
+std::optional<std::string> why_never_through(const std::string& group, const Addressee& own,
+                                             const Picture& picture) {
+  if (const auto cycle = cycle_through(group, own, picture))
+    return format("{}, which makes a cycle; remove one of the two 'after' settings", *cycle);
+  const auto is_member = [&](const PostedRow& posted) {
+    return !is_own_row(posted.row, own) && has(posted.row.groups, group);
+  };
+  if (has(own.groups, group) || std::ranges::any_of(picture.rows, is_member)) return std::nullopt;
+  return "no node has reported that it is in that group; start one, or mend 'after'";
+}
 
 Predecessors predecessors_of(const Addressee& own, const std::vector<Look>& looks,
                              const Picture& picture, const FleetOrders& orders) {

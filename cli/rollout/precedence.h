@@ -16,6 +16,10 @@ struct Predecessors {
 Predecessors predecessors_of(const Addressee& own, const std::vector<Look>& looks,
                              const Picture& picture, const FleetOrders& orders);
 
+/// Returns why the settings never let the node `own` go after `group`, if they never do.
+std::optional<std::string> why_never_through(const std::string& group, const Addressee& own,
+                                             const Picture& picture);
+
 /// Returns what the node still has to do before it is through, as in "is recovering", or "". A node
 /// that cannot be asked to look counts by its state alone.
 std::string what_remains(const PostedRow& posted, const std::vector<Look>& looks,

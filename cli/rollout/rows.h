@@ -79,6 +79,7 @@ struct Row {
   std::optional<WallTime> needed_since;
   std::optional<WallTime> turn_at;  ///< from then on, it expects to lack nothing but a slot
   bool needs_person = false;        ///< it is deferred, and that will not pass by itself
+  std::vector<std::string> limits;  ///< as they are set, in the order of `groups`
   std::vector<std::string> after;
   std::vector<Look> looked;
   std::vector<std::string> met;     ///< the requests that it has carried out, and is healthy after

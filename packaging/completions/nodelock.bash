@@ -57,7 +57,7 @@ _nodelock() {
 }
 
 _nodelock_reboot() {
-  local current=${COMP_WORDS[COMP_CWORD]} words="status request wait cancel pause unpause resume history metrics window forget"
+  local current=${COMP_WORDS[COMP_CWORD]} words="check status request wait cancel pause unpause resume history metrics window forget"
   [[ $current != -* ]] || words=$(_nodelock_words "$1")
   mapfile -t COMPREPLY < <(compgen -W "$words" -- "$current")
 }

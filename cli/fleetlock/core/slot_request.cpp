@@ -243,7 +243,8 @@ rollout::Row SlotRequest::row(NodeState state) const {
           .lock = settings_.lock,
           .groups = {call_.group.name},
           .state = state,
-          .fleetlock = true};
+          .fleetlock = true,
+          .limits = {call_.group.limit_text()}};
 }
 
 void SlotRequest::post(const rollout::Row& row) {

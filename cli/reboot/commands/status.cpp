@@ -5,6 +5,7 @@
 #include "cli/reboot/service/coordinator.h"
 #include "cli/reboot/service/hooks.h"
 #include "cli/reboot/service/machine.h"
+#include "cli/reboot/service/sentinels.h"
 #include "cli/rollout/precedence.h"
 #include "protocol/base/duration.h"
 #include "protocol/base/phrases.h"
@@ -96,6 +97,8 @@ class Report {
                          {"action", text_or_null(need_->action)},
                          {"by", text_or_null(need_->by)}}
               : Document());
+
+    add("sentinel", about_sentinel(settings_), about_sentinel(settings_));
 
     const auto opening = calendar.next_opening(now);
     const auto highest = clock_is_behind(forecast_.stored, forecast_.seen.orders, now_);

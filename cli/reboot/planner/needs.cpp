@@ -1,5 +1,6 @@
 // What the node has to do: the sentinel, its own requests, and those of the fleet.
 #include "cli/reboot/planner/planner.h"
+#include "protocol/base/duration.h"
 #include "protocol/base/limits.h"
 
 namespace nodelock::reboot {
@@ -92,11 +93,17 @@ std::vector<Need> Planner::single_needs() const {
   std::vector<Need> needs;
   const Findings& findings = state_.findings;
   if (findings.needed_since && findings.sentinel_failure.empty() && findings.at.same_boot(now_)) {
-    const std::string file = printable(format("{} exists", settings_.sentinel));
-    needs.push_back({settings_.sentinel_command.empty()
-                         ? std::string(shortened(file, limits::reason_bytes))
-                         : "the sentinel command asks for a reboot",
+    const std::string reason = findings.reason.value_or(
+        settings_.sentinel_command.empty() ? format("{} exists", settings_.sentinel)
+                                           : "the sentinel command asks for a reboot");
+    needs.push_back({std::string(shortened(printable(reason), limits::reason_bytes)),
                      findings.needed_since->wall, findings.needed_since->age(now_)});
+  }
+  if (const auto most = settings_.max_uptime; most && state_.boot->age(now_) >= *most) {
+    // The sentinel's reason says more, so this one comes first.
+    needs.insert(needs.begin(),
+                 {format("the node has been up for its max-uptime of {}", format_duration(*most)),
+                  state_.boot->wall + *most, state_.boot->age(now_) - *most});
   }
   if (const FleetOrders* orders = known_orders(); orders != nullptr && settings_.accept_requests) {
     for (const rollout::FleetRequest& order : orders->requests) {

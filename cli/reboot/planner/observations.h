@@ -82,6 +82,7 @@ struct Sentinel {
   bool needed = false;
   std::optional<WallTime> since;
   std::string failure;
+  std::string reason;  ///< if the settings do not tell what has asked
 };
 
 struct Blockers {
@@ -137,7 +138,7 @@ struct Observations {
   std::optional<BootTime> config_still_at;  ///< set while the config file has not stood still
   bool ordinary_user = false;               ///< the agent would treat the coordinator differently
   Orders orders;
-  std::optional<Sentinel> sentinel_file;  ///< unless a command is asked in its place
+  std::optional<Sentinel> sentinel_file;  ///< if the sentinel is one file
   std::optional<Stamp> command_run_for;   ///< `at` of the last attempt that ran the reboot command
   std::string lost_hold;                  ///< why a hold that was being renewed is gone, if one is
   std::shared_ptr<const FleetOrders> fleet;  ///< as last read, if they ever were

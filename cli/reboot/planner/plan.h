@@ -121,6 +121,10 @@ Plan plan(const Settings& settings, Memory memory, const Observations& seen, con
 std::vector<Verdict> objections(const Settings& settings, const State& state,
                                 const Observations& seen, const Stamp& now);
 
+/// Returns why the agent would refuse the settings for `lock`, which has been looked at.
+std::optional<Verdict> refusal_of(const Settings& settings, const LockName& lock,
+                                  const Observations& seen, const Stamp& now);
+
 /// Returns whether the reboot command of the open attempt has been run, and no reboot has come yet.
 bool awaits_reboot(const State& state, const std::optional<Stamp>& command_run_for,
                    const Stamp& now);

@@ -22,6 +22,11 @@ std::vector<Verdict> objections(const Settings& settings, const State& state,
   return Planner(settings, {state}, seen, now).all_objections();
 }
 
+std::optional<Verdict> refusal_of(const Settings& settings, const LockName& lock,
+                                  const Observations& seen, const Stamp& now) {
+  return Planner(settings, {}, seen, now).refused_terms(lock, seen.answers.locks->at(lock));
+}
+
 Planner::Planner(const Settings& settings, Memory memory, const Observations& seen,
                  const Stamp& now)
     : settings_(settings),
@@ -136,6 +141,7 @@ void Planner::record_findings() {
     // A boot that the coordinator did not make may have cleared the sentinel unseen.
     if (!findings.at.same_boot(now_) && !state_.attempt) findings = {};
     findings.sentinel_failure = sentinel->failure;
+    findings.reason = sentinel->reason.empty() ? std::nullopt : std::optional(sentinel->reason);
     if (sentinel->needed && !findings.needed_since) {
       const Micros age = std::max<Micros>(now_.wall - sentinel->since.value_or(now_.wall), 0s);
       findings.needed_since =
@@ -312,6 +318,7 @@ BootTime Planner::look_again() const {
     if (at) consider(*at - now_.wall);
   }
   consider(interval_left());
+  if (settings_.max_uptime) consider(*settings_.max_uptime - state_.boot->age(now_));
   if (seen_.orders.pause) consider(seen_.orders.pause->left(now_));
   if (const auto& result = pass_.result; result && result->state == NodeState::deferred) {
     if (result->cause == Cause::after) {

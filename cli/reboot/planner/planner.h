@@ -33,6 +33,7 @@ class Planner {
 
   Plan make_plan() &&;
   std::vector<Verdict> all_objections() &&;
+  std::optional<Verdict> refused_terms(const LockName& lock, const LockView& view) const;
 
  private:
   using Kind = Action::Kind;
@@ -151,7 +152,6 @@ class Planner {
 
   // refusals.cpp
   Verdict refusal(const LockName& lock, const Error& error) const;
-  std::optional<Verdict> refused_terms(const LockName& lock, const LockView& view) const;
   std::optional<Verdict> cut_short(const HoldInfo& hold) const;
 
   // locking.cpp

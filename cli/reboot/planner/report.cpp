@@ -60,6 +60,7 @@ rollout::Row Planner::row_of(const Verdict& verdict) const {
       .needs_person = verdict.needs_person,
       .after = settings_.after,
       .looked = state_.looked};
+  for (const Group& group : settings_.groups) row.limits.push_back(group.limit_text());
   if (needed && verdict.state == NodeState::deferred) {
     row.needed_since = waiting_since(*needed);
     row.turn_at = turn_of(verdict);

@@ -21,6 +21,7 @@ struct Settings : rollout::SlotSettings {
 
   std::string sentinel = "/run/reboot-required";
   std::string sentinel_command;
+  std::optional<Millis> max_uptime;
   std::int64_t max_repeats = 3;
   Millis jitter{};
   Millis min_interval = 1h;
@@ -39,6 +40,7 @@ struct Settings : rollout::SlotSettings {
   std::optional<Millis> health_wait;  ///< the default differs between the service and --once
   Millis soak{};
 
+  bool has_sentinel_file() const { return sentinel_command.empty() && sentinel != "auto"; }
   Millis release_delay_of(bool slot) const {
     return slot ? std::max(release_delay, slot_release_delay) : release_delay;
   }

@@ -138,7 +138,8 @@ struct Findings {
   std::string sentinel_failure;
   std::string blocked;
   std::string blocker_output;
-  bool inhibited = false;  ///< `blocked` is about an inhibitor of systemd
+  bool inhibited = false;             ///< `blocked` is about an inhibitor of systemd
+  std::optional<std::string> reason;  ///< as in Sentinel
 
   bool operator==(const Findings&) const = default;
 };

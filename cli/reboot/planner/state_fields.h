@@ -130,6 +130,7 @@ void fields(Is<Findings> auto& m, auto&& field) {
   field("blocked", m.blocked);
   field("blocker_output", m.blocker_output);
   field("inhibited", m.inhibited);
+  field("reason", m.reason);
 }
 
 void fields(Is<FinishedRequest> auto& m, auto&& field) {

@@ -41,6 +41,8 @@ std::optional<std::string> dangling_link_in(std::filesystem::path path) {
   return std::nullopt;
 }
 
+}  // namespace
+
 HookFolder programs_in(const std::string& folder) {
   namespace fs = std::filesystem;
   std::vector<fs::path> files;
@@ -68,8 +70,6 @@ HookFolder programs_in(const std::string& folder) {
   }
   return found;
 }
-
-}  // namespace
 
 HookFolder find_hooks(const std::string& hooks_dir, Stage stage) {
   return programs_in(format("{}/{}.d", hooks_dir, name_of(stage)));

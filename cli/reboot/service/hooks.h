@@ -26,6 +26,7 @@ struct HookFolder {
 std::vector<std::string> find_actions(const std::string& hooks_dir);
 
 /// A missing folder has no hooks.
+HookFolder programs_in(const std::string& folder);
 HookFolder find_hooks(const std::string& hooks_dir, Stage stage);
 
 }  // namespace nodelock::reboot

@@ -1,12 +1,8 @@
 // What the machine finds out when the planner asks.
-#include <fcntl.h>
-#include <sys/stat.h>
-
-#include <cerrno>
-
 #include "cli/reboot/service/hooks.h"
 #include "cli/reboot/service/host.h"
 #include "cli/reboot/service/machine.h"
+#include "cli/reboot/service/sentinels.h"
 #include "cli/rollout/precedence.h"
 #include "protocol/base/text.h"
 #include "protocol/os/system.h"
@@ -42,32 +38,25 @@ void Machine::look(const Action& action, const State& state, Observations& seen,
   }
 }
 
-Sentinel Machine::sentinel_file(const State& state) {
-  const std::string& path = settings().sentinel;
-  struct statx file{};
-  if (statx(AT_FDCWD, path.c_str(), 0, STATX_MTIME | STATX_BTIME, &file) == 0) {
-    // Each package that wants a reboot touches the file again, which leaves its birth time alone.
-    const bool has_birth = (file.stx_mask & STATX_BTIME) != 0 && file.stx_btime.tv_sec > 0;
-    const auto since =
-        has_birth ? std::min(file.stx_btime.tv_sec, file.stx_mtime.tv_sec) : file.stx_mtime.tv_sec;
-    return {true, WallTime{Seconds{since}}};
-  }
-  const int error = errno;
-  if (error == ENOENT || error == ENOTDIR) return {};
-  const Findings& last = state.findings;
-  if (!folder_.writable() && last.at.same_boot(now())) {
-    return {.needed = last.needed_since.has_value(), .failure = last.sentinel_failure};
-  }
-  return {.failure = format("cannot look for the sentinel {}: {}", path, errno_text(error))};
-}
-
-/// An ordinary user may not be able to run the admin's commands, and gets their last answer.
+/// An ordinary user may not be able to look, or to run the admin's commands, and gets the
+/// coordinator's last answer.
 Sentinel Machine::ask_sentinel(const State& state, const Stop& stop) {
-  if (settings().sentinel_command.empty()) return sentinel_file(state);
   const Findings& last = state.findings;
   const bool admin = folder_.writable();
-  if (!admin && last.at.same_boot(now())) {
-    return {.needed = last.needed_since.has_value(), .failure = last.sentinel_failure};
+  const bool goes_by_last = !admin && last.at.same_boot(now());
+  if (settings().has_sentinel_file()) {
+    const Sentinel file = sentinel_at(settings().sentinel);
+    if (file.failure.empty() || !goes_by_last) return file;
+  }
+  if (goes_by_last)
+    return {last.needed_since.has_value(), {}, last.sentinel_failure, last.reason.value_or("")};
+
+  if (settings().sentinel_command.empty()) {
+    const bool knows_boot = state.boot && !state.boot->is_across_a_reboot(now());
+    const Sentinel sign = signs_in_files(
+        wall_now() - (knows_boot ? state.boot->age(now()) : boot_now().time_since_epoch()));
+    if (sign.needed || !sign.failure.empty()) return sign;
+    return signs_from_tools(runner_, settings().command_timeout, stop);
   }
   const Exit exit = runner_.shell(settings().sentinel_command, settings().command_timeout, stop);
   if (exit.good()) return {.needed = true};

@@ -7,6 +7,7 @@
 #include "cli/reboot/planner/clock.h"
 #include "cli/reboot/service/hooks.h"
 #include "cli/reboot/service/host.h"
+#include "cli/reboot/service/sentinels.h"
 #include "protocol/base/text.h"
 #include "protocol/os/system.h"
 #include "protocol/program/log.h"
@@ -65,11 +66,12 @@ void Machine::follow_coordinator() {
 Forecast Machine::forecast(Forecast::Question question) {
   follow_coordinator();
   const State state = folder_.state();
+  minds_fleet_fault_ = config_.line().dry_run || config_.line().has_failed_for_fleet(state);
   return {*this, state, coordinator_of(state), question};
 }
 
 void Machine::become_coordinator() {
-  coordinating_ = true;
+  coordinating_ = minds_fleet_fault_ = true;
   try {
     take_folder();
   } catch (const Failure& failure) {
@@ -124,6 +126,8 @@ const Settings& Machine::observe(Observations& seen) {
   seen.identity = reporter().identity();
   seen.actions = find_actions(settings().hooks_dir);
   seen.config_fault = config_.fault();
+  if (seen.config_fault.empty() && minds_fleet_fault_)
+    seen.config_fault = config_.line().fleet_fault;
   seen.settings_unknown = !config_.ever_good();
   seen.orders = folder_.orders();
   seen.lost_hold = locks_.lost();
@@ -132,7 +136,7 @@ const Settings& Machine::observe(Observations& seen) {
   seen.jitter_share = jitter_share_;
   seen.random = random_number();
   seen.sentinel_file.reset();
-  if (settings().sentinel_command.empty()) seen.sentinel_file = sentinel_file({});
+  if (settings().has_sentinel_file()) seen.sentinel_file = sentinel_at(settings().sentinel);
   return settings();
 }
 

@@ -49,7 +49,6 @@ class Machine final : public World {
   void export_variables(const State& state);
 
   // looks.cpp
-  Sentinel sentinel_file(const State& state);
   Sentinel ask_sentinel(const State& state, const Stop& stop);
   Blockers ask_blockers(const State& state, const Stop& stop);
   HookList list_hooks(Stage stage);
@@ -69,6 +68,7 @@ class Machine final : public World {
   double jitter_share_;
   std::optional<std::int64_t> soft_reboots_;
   bool coordinating_ = false;
+  bool minds_fleet_fault_ = false;
   Fd folder_lock_;                      ///< empty while the folder cannot be written
   std::set<std::string> logged_skips_;  ///< in this pass
   std::string storage_fault_;

@@ -19,6 +19,7 @@ using rollout::parse_time_of_day;
 
 constexpr const char* footer = R"(Commands:
   (none)    Run as a service; with --once, make one pass
+  check     Try the set-up, and say what would go wrong
   status    Say how this node stands, and why it has not rebooted
   request   Ask for a reboot, or for an action
   wait      Wait until every needed reboot is done
@@ -71,8 +72,8 @@ constexpr std::array<Foreign, 7> kured_only{{
 
 void refuse_kured_only(Options& options) {
   for (const Foreign& foreign : kured_only) {
-    const std::string why = format("only kured on Kubernetes has this; {} (see nodelock-reboot(8))",
-                                   foreign.replacement);
+    const std::string why = format(
+        "only kured on Kubernetes has this; {} (see nodelock-kubernetes(7))", foreign.replacement);
     for (const auto name : split(foreign.flags, " ")) options.refused(format("--{}", name), why);
   }
 }
@@ -141,7 +142,22 @@ struct FleetFlags {
   Group own{"default"};
   std::vector<Group> further;
 
+  /// Returns CommandLine::fleet_fault.
+  std::string fault(const Options& options) const {
+    if (options.was_given("fleet")) return "";
+    for (const char* key : {"group", "limit", "after"}) {
+      if (options.was_given(key)) {
+        return format(
+            "{} is set but fleet is not, so no reboot starts unless the coordinator "
+            "gets --fleet; add 'fleet = true', or 'fleet = false'",
+            key);
+      }
+    }
+    return "";
+  }
+
   void add_to(Settings& settings, const Options& options) const {
+    if (!fault(options).empty()) return;
     if (!fleet && (own.slots != 1 || own.is_share)) {
       throw options.refusal({"concurrency"}, "--concurrency counts nodes, so it needs --fleet");
     }
@@ -161,10 +177,13 @@ struct FleetFlags {
 
 void declare_when(Options& options, Settings& s, KuredWindow& kured) {
   options.duration("--period", s.period, "How often the service checks (5m)", 1ms);
-  options.text("--reboot-sentinel", "FILE", s.sentinel,
-               "A reboot is needed while this exists (/run/reboot-required)");
+  options.value(
+      "--reboot-sentinel", "FILE",
+      "A reboot is needed while this exists, or 'auto' (/run/reboot-required)",
+      [&](const std::string& text) { s.sentinel = lower(text) == "auto" ? "auto" : text; });
   options.text("--reboot-sentinel-command", "CMD", s.sentinel_command,
                "Instead: exit 0 means needed, 1 not");
+  options.duration("--max-uptime", s.max_uptime, "A reboot is also needed after this long", 1ms);
   options.number("--max-repeats", s.max_repeats,
                  "Fail after this many reboots that did not clear the sentinel (3)", 1);
   rollout::declare_calendar(options, s);
@@ -255,6 +274,9 @@ void check_usage(const CommandLine& line) {
   with(line.older_than.has_value(), "--older-than", "request");
   with(line.partial, "--partial", "request");
   with(line.since.has_value(), "--since", "history");
+  with(line.expect.has_value(), "--expect", "check");
+  require(!line.expect || line.scope.all, "--expect goes with --all");
+  require(command != "check" || line.scope.groups.empty(), "check takes --all, and not --in");
   with(line.orders, "--orders", "history");
   require(!line.partial || line.scope.is_given(), "--partial goes with --all, --in or --node");
   require(!line.now || command == "request", "--now goes with request");
@@ -313,6 +335,7 @@ CommandLine::CommandLine(std::vector<std::string> words, const std::optional<std
                    "For request and wait: stay until the end, for at most this long");
   options.duration("--since", since, "For history: list this period, and not the last 100");
   options.flag("--orders", orders, "For history: list the orders and the halts");
+  options.number("--expect", expect, "For check --all: how many nodes the fleet must have", 0);
   options.value("--at", "RFC3339", "For window: instead of now",
                 [&](const std::string& given) { at = rollout::parse_rfc3339(given); });
   options.number("--next", next, "For window: how many openings to print (1)", 0, 1000);
@@ -328,6 +351,7 @@ CommandLine::CommandLine(std::vector<std::string> words, const std::optional<std
     options.apply_config(config_path, config_text);
     kured.add_to(settings.calendar, options);
     fleet.add_to(settings, options);
+    fleet_fault = fleet.fault(options);
   } catch (const Failure& failure) {
     if (failure.code() != Code::config) throw;
     config_fault = failure.what();
@@ -342,8 +366,28 @@ void CommandLine::require_good_config() const {
   if (!config_fault.empty()) throw Failure(Code::config, config_fault);
 }
 
+bool CommandLine::has_failed_for_fleet(const State& state) const {
+  return !fleet_fault.empty() && state.standing == NodeState::failed && state.last_failure &&
+         state.last_failure->text.starts_with(fleet_fault);
+}
+
+std::string CommandLine::sentinel_folder_fault() const {
+  const auto folder = std::filesystem::path(settings.sentinel).parent_path();
+  std::error_code error;
+  if (!settings.has_sentinel_file() || folder.empty() || is_directory(folder, error) ||
+      error == std::errc::permission_denied)
+    return "";
+  return format(
+      "the folder of the sentinel {} does not exist, so nothing can ask for a reboot "
+      "there; set reboot-sentinel to the right file, or to auto",
+      settings.sentinel);
+}
+
 std::vector<std::string> CommandLine::warnings() const {
   std::vector<std::string> found = flag_warnings;
+  for (const std::string& fault : {fleet_fault, sentinel_folder_fault()}) {
+    if (!fault.empty()) found.push_back(fault);
+  }
   if (std::error_code ignored;
       hooks_dir_given && !std::filesystem::is_directory(settings.hooks_dir, ignored)) {
     found.push_back(

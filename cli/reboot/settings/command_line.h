@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "cli/reboot/planner/settings.h"
+#include "cli/reboot/planner/state.h"
 #include "cli/rollout/scope.h"
 
 namespace nodelock::reboot {
@@ -34,6 +35,7 @@ struct CommandLine {
   Millis pause{};
   std::optional<WallTime> at;
   std::int64_t next = 1;
+  std::optional<std::int64_t> expect;
 
   Settings settings;
   bool hooks_dir_given = false;
@@ -41,9 +43,16 @@ struct CommandLine {
   bool config_required = false;  ///< --config names the file, so it must exist
   std::string config_text;
   std::string config_fault;
+  /// Set if there are settings for a fleet, and no word on `fleet`. Only a pass fails for that,
+  /// since a command cannot know whether the unit passes --fleet.
+  std::string fleet_fault;
   std::vector<std::string> flag_warnings;
 
   void require_good_config() const;
+  /// Returns whether the coordinator that has stored `state` has the same `fleet_fault`.
+  bool has_failed_for_fleet(const State& state) const;
+  /// Returns "" unless the folder of the sentinel is missing.
+  std::string sentinel_folder_fault() const;
   /// What is probably a mistake, though it stops nothing.
   std::vector<std::string> warnings() const;
 };
