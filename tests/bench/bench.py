@@ -50,9 +50,10 @@ def process(box):
 def requests(box):
     agent = Agent(box).start()
     redis = start_redis(box)[1]
-    for work, name, peer, target in [("cycle", "durable acquires and releases", "Redis", "≥ 1.1; ≥ 1.2 for 64"),
-                                     ("status", "`status`", "Redis `PTTL`", "≥ 1")]:
-        for clients in [1, 64]:
+    for work, name, peer, targets in [
+            ("cycle", "durable acquires and releases", "Redis", {1: "≥ 1.1", 64: "≥ 1.2"}),
+            ("status", "`status`", "Redis `PTTL`", {1: "≥ 1", 64: "≥ 1"})]:
+        for clients, target in targets.items():
             words = [work, "--clients", clients]
             compare(f"{name}, {clients} client{'s' * (clients > 1)}", "/s",
                     lambda: load(box, agent.socket, *words), peer,

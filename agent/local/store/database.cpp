@@ -2,6 +2,7 @@
 
 #include <sqlite3.h>
 
+#include "agent/local/store/wal_writer.h"
 #include "protocol/base/text.h"
 
 namespace nodelock::local {
@@ -46,6 +47,7 @@ void Query::bind_one(Blob blob) {
 
 void Database::Closer::operator()(sqlite3* connection) const { sqlite3_close(connection); }
 void Database::Closer::operator()(sqlite3_stmt* statement) const { sqlite3_finalize(statement); }
+void Database::Closer::operator()(WalWriter* writer) const { delete writer; }
 
 void Database::open(const std::string& path, const char* vfs) {
   // One thread uses SQLite, so it needs neither mutexes nor its shared count of memory.
@@ -123,7 +125,8 @@ sqlite3_file* Database::wal_file() const {
 }
 
 void Database::gather_wal_writes() {
-  if (sqlite3_file* wal = wal_file(); wal != nullptr && !wal_writer_) wal_writer_.emplace(wal);
+  if (sqlite3_file* wal = wal_file(); wal != nullptr && !wal_writer_)
+    wal_writer_.reset(new WalWriter(wal));
 }
 
 void Database::rewrite_wal() {

@@ -3,15 +3,19 @@
 
 #include <cstdint>
 #include <memory>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "agent/local/store/wal_writer.h"
 #include "protocol/base/failure.h"
 
+struct sqlite3;
+struct sqlite3_file;
+struct sqlite3_stmt;
+
 namespace nodelock::local {
+
+class WalWriter;
 
 /// What every call below throws: a Failure(storage) with SQLite's primary result code.
 class SqlFailure : public Failure {
@@ -96,13 +100,14 @@ class Database {
   struct Closer {
     void operator()(sqlite3* connection) const;
     void operator()(sqlite3_stmt* statement) const;
+    void operator()(WalWriter* writer) const;
   };
 
   sqlite3* connection() const;
   /// Returns null until a WAL has been opened.
   sqlite3_file* wal_file() const;
 
-  std::optional<WalWriter> wal_writer_;
+  std::unique_ptr<WalWriter, Closer> wal_writer_;
   std::unique_ptr<sqlite3, Closer> connection_;
   std::vector<std::pair<const char*, std::unique_ptr<sqlite3_stmt, Closer>>> statements_;
 };

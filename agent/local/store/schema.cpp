@@ -11,7 +11,7 @@ constexpr std::int64_t application_id = 0x6e6c636b;  // "nlck"
 
 // A column that ends in _us is a time in microseconds. Unless it says otherwise it is lock time,
 // to which the head's offset_us is added to get UTC.
-constexpr const char* tables = R"(
+constexpr const char* create_tables_sql = R"(
 CREATE TABLE head (
   id INTEGER PRIMARY KEY, boot_id TEXT NOT NULL, boot_us INTEGER NOT NULL,
   wall_us INTEGER NOT NULL, offset_us INTEGER NOT NULL,
@@ -47,7 +47,7 @@ bool check_schema(Database& database) {
 
 void create_schema(Database& database) {
   database.script(format("BEGIN; {} PRAGMA application_id = {}; PRAGMA user_version = {}; COMMIT",
-                         tables, application_id, schema_version));
+                         create_tables_sql, application_id, schema_version));
 }
 
 std::optional<std::string> damage_in(Database& database, std::string_view table) {

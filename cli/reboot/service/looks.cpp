@@ -45,7 +45,7 @@ Sentinel Machine::ask_sentinel(const State& state, const Stop& stop) {
   const bool admin = folder_.writable();
   const bool goes_by_last = !admin && last.at.same_boot(now());
   if (settings().has_sentinel_file()) {
-    const Sentinel file = sentinel_at(settings().sentinel);
+    Sentinel file = sentinel_at(settings().sentinel);
     if (file.failure.empty() || !goes_by_last) return file;
   }
   if (goes_by_last)
@@ -53,7 +53,7 @@ Sentinel Machine::ask_sentinel(const State& state, const Stop& stop) {
 
   if (settings().sentinel_command.empty()) {
     const bool knows_boot = state.boot && !state.boot->is_across_a_reboot(now());
-    const Sentinel sign = signs_in_files(
+    Sentinel sign = signs_in_files(
         wall_now() - (knows_boot ? state.boot->age(now()) : boot_now().time_since_epoch()));
     if (sign.needed || !sign.failure.empty()) return sign;
     return signs_from_tools(runner_, settings().command_timeout, stop);

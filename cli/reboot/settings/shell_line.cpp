@@ -25,18 +25,15 @@ std::vector<SimpleCommand> simple_commands(std::string_view line) {
     } else if (quote != 0 ? c == quote : c == '\'' || c == '"' || c == '`') {
       quote = quote != 0 ? '\0' : c;
       if (c == '`') word += c;
-    } else if (quote != 0 || (redirects && c != '(')) {
-      word += c;
-    } else if (depth > 0 || (c == '(' && !word.empty())) {
+    } else if (quote == 0 && (depth > 0 || (c == '(' && !word.empty()))) {
       depth += static_cast<int>(c == '(') - static_cast<int>(c == ')');
       word += c;
-    } else if (c == '#' && word.empty()) {
+    } else if (quote == 0 && c == '#' && word.empty()) {
       break;
-    } else if (c == ' ' || c == '\t') {
+    } else if (quote == 0 && !redirects &&
+               std::string_view(" \t;&|()\n").find(c) != std::string_view::npos) {
       end_word();
-    } else if (std::string_view(";&|()\n").find(c) != std::string_view::npos) {
-      end_word();
-      commands.emplace_back();
+      if (c != ' ' && c != '\t') commands.emplace_back();
     } else {
       word += c;
     }
