@@ -1,10 +1,9 @@
-cmake_minimum_required(VERSION 3.25)
-project(nodelock VERSION 0.2.0 LANGUAGES CXX)
+cmake_minimum_required(VERSION 3.22)
+project(nodelock VERSION 0.3.0 LANGUAGES CXX)
 
 option(BUILD_TESTING "Build the tests" ON)
 option(NODELOCK_WERROR "Treat warnings as errors" OFF)
 option(NODELOCK_SANITIZE "Build with ASan and UBSan" OFF)
-option(NODELOCK_STATIC "Link nodelock, and the C++ library of nodelockd, statically" ON)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "The kind of build" FORCE)
@@ -34,6 +33,12 @@ if(NODELOCK_SANITIZE)
   add_link_options(-fsanitize=address,undefined -static-libasan -static-libubsan)
 endif()
 include_directories(${PROJECT_SOURCE_DIR})
+
+include(CheckCXXSourceCompiles)
+set(CMAKE_REQUIRED_FLAGS -fPIE)
+set(CMAKE_REQUIRED_LINK_OPTIONS -static-pie)
+check_cxx_source_compiles("#include <string>\nint main() { return std::stoi(\"0\"); }" has_static_libraries)
+option(NODELOCK_STATIC "Link nodelock, and the C++ library of nodelockd, statically" ${has_static_libraries})
 
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(libsystemd REQUIRED IMPORTED_TARGET libsystemd)
