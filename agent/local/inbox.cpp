@@ -50,6 +50,14 @@ Inbox::Taken Inbox::next(bool admin) {
   return {};
 }
 
+const std::string* Inbox::lock_that_delays_an_admin() const {
+  for (const auto& [key, line] : held_back_) {
+    const Queued* first = find(line.front());
+    if (first != nullptr && first->submission.caller.admin) return lock_name(*first->request());
+  }
+  return nullptr;
+}
+
 void Inbox::hold_back(Taken taken) {
   // A `wait` changes nothing, so it has a line of its own.
   const bool is_wait = std::holds_alternative<Wait>(*taken.mapped().request());

@@ -41,6 +41,8 @@ class Inbox {
   /// For a request whose lock is unsettled. The later requests of its connection wait behind it,
   /// unless it is a `wait`.
   void hold_back(Taken taken);
+  /// Returns a lock for which a request of an admin is held back, or null.
+  const std::string* lock_that_delays_an_admin() const;
 
  private:
   /// Returns null for a ticket that has been withdrawn.

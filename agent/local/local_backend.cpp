@@ -70,6 +70,9 @@ void LocalBackend::turn(agent::Sink& sink) {
     return entry == table_.all().end() || !entry->second.lock.unsettled;
   });
   decide_inbox(true, admins_budget);
+  // What is left of the admins' budget goes to a lock that one of them is waiting to have settled.
+  if (const std::string* name = inbox_.lock_that_delays_an_admin())
+    edit(table_.find_or_add(*name)).settle();
   decide_inbox(false, users_budget);
   number_changes();
 
