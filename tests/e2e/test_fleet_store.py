@@ -83,7 +83,7 @@ def test_a_hold_takes_little_room_and_the_metrics_show_etcds_size(fleet):
     [entry] = fleet.cluster.entries(fleet.key_prefix + "locks/")
     assert len(b64decode(entry["value"])) < 10 * 220
     assert fleet.json("metrics")["store_bytes"] > 0
-    assert "\nnodelock_etcd_size_bytes " in fleet.cli("metrics").out
+    assert '\nnodelock_etcd_size_bytes{agent="fleet"} ' in fleet.cli("metrics").out
 
 
 @pytest.mark.skipif(SANITIZED, reason="ASan has a getaddrinfo of its own")

@@ -1,6 +1,7 @@
 """This checkout beside one release. tests/upgrade/run builds them all."""
 
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -32,7 +33,7 @@ def test_a_client_on_the_other_versions_agent(either, first, second):
     either.cli("release", "x", "--owner", "me")
     finish(waiter, 3)
     assert either.json("status", "x", code=66)["error"]["cause"] == "released"
-    assert "nodelock_grants_total 2" in either.cli("metrics").out
+    assert re.search(r"^nodelock_grants_total\S* 2$", either.cli("metrics").out, re.M)
     if not either.fleet:
         either.acquire("x", "--ttl", "1ms", "--on-expiry", "halt")
         either.cli("wait", "x", code=81)
