@@ -24,7 +24,8 @@ add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers
                     -fPIE -ffunction-sections -fdata-sections)
 add_link_options(-Wl,--gc-sections -Wl,--as-needed)
 if(NODELOCK_WERROR)
-  add_compile_options(-Werror)
+  # New versions of GCC do not use the precompiled headers at -O2, and warn of that.
+  add_compile_options(-Werror -Wno-error=invalid-pch)
 endif()
 if(NODELOCK_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)

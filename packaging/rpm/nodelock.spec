@@ -45,7 +45,7 @@ cmake --build build %{?_smp_mflags}
 
 %install
 DESTDIR=%{buildroot} cmake --install build --strip
-mv %{buildroot}%{_datadir}/zsh/{vendor-completions,site-functions}
+mv %{buildroot}%{_datadir}/zsh/vendor-completions %{buildroot}%{_datadir}/zsh/site-functions
 
 %check
 %{buildroot}%{_bindir}/nodelock --version | grep -F %{version}

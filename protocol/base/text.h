@@ -21,7 +21,11 @@ std::string format_arguments(fmt::string_view pattern, fmt::format_args argument
 inline constexpr struct Format {
   template <class... T>
   std::string operator()(fmt::format_string<T...> pattern, T&&... values) const {
+#if FMT_VERSION >= 100000
+    return format_arguments(pattern.get(), fmt::make_format_args(values...));
+#else
     return format_arguments(pattern, fmt::make_format_args(values...));
+#endif
   }
 } format;
 

@@ -58,8 +58,9 @@ BootTime FleetClock::probe_one(const std::string& url, Micros period, BootTime n
       probe.sent = BootTime{-1h};
     }
   };
-  probe.call = link_.start(lists ? kv::Query(kv::ListMembers{}) : kv::Read{{{any_key_}}}, on_reply,
-                           {url, true});
+  kv::Query query = kv::ListMembers{};
+  if (!lists) query = kv::Read{{{any_key_}}};
+  probe.call = link_.start(std::move(query), on_reply, {url, true});
   return BootTime::max();
 }
 
