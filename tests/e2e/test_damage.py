@@ -92,3 +92,10 @@ def test_the_token_file_may_be_emptied_under_the_agent(agent):
     note.write_bytes(b"")
     token = agent.acquire("y")
     until(lambda: int(note.read_text().split()[0]) == token + 1)
+
+
+def test_a_change_by_an_older_agent_is_no_damage(stored):
+    with closing(sqlite3.connect(stored.agent.db, isolation_level=None)) as database:
+        database.execute("DELETE FROM holds WHERE token = 1")
+        database.execute("REPLACE INTO head SELECT * FROM head WHERE id = 1")
+    assert view(stored.agent.start())["holds"] == stored.view["holds"][1:]

@@ -103,5 +103,6 @@ def test_the_chart_reboots_a_real_node(site):
     kubectl("delete", "node", "stub")
     until(lambda: admin.states() == {"localhost": "rebooting"}, SLOW)
     until(lambda: admin.states() == {"localhost": "idle"}, SLOW)
-    assert [line["outcome"] for line in admin.lines("history", "--node", "localhost")
-            if line["kernel_after"]] == ["rebooted"] * 2
+    # The history is posted after the row.
+    until(lambda: [line["outcome"] for line in admin.lines("history", "--node", "localhost")
+                   if line["kernel_after"]] == ["rebooted"] * 2)
