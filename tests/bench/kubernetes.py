@@ -14,7 +14,7 @@ from kube import Kubernetes, KubernetesAgent
 from node import fleet_node
 from rows import compare, row, show, whole_process
 
-IDLE = 180
+IDLE = 120
 
 
 def kubernetes(box):
@@ -28,6 +28,7 @@ def kubernetes(box):
 
     def swap():
         path = "/apis/coordination.k8s.io/v1/namespaces/default/leases/peer"
+        connection.close()  # the server may have dropped it meanwhile
         lease, times = json.loads(server.get(path)), []
         for _ in range(40):
             lease["spec"]["holderIdentity"] = str(start := now())
@@ -54,6 +55,7 @@ def kubernetes(box):
     idle = [fleet_node(agent, f"idle{i}", "--accept-requests") for i in range(10)]
     for node in idle:
         node.sentinel.unlink()
+        (node.folder / "hooks").mkdir()
         node.serve()
     row("an idle node on Kubernetes, with its coordinator",
         f"{calls_a_minute() / len(idle):.1f} calls a minute", target="≤ 6")
