@@ -132,8 +132,8 @@ def test_a_boot_into_1970_leaves_at_most_the_time_that_was_left(agent):
     assert agent.holds("x")[0]["deadline_unix_ms"] < 86400_000
     assert 570 - (now() - start) - 2 < int(agent.cli("ttl", "x").out) < 570
     # Back to a right clock: the 56 years are not taken for downtime.
-    reboot(agent, 0, uptime=30)
-    assert 540 - (now() - start) - 4 < int(agent.cli("ttl", "x").out) < 540
+    reboot(agent, 0, uptime=20)
+    assert 550 - (now() - start) - 4 < int(agent.cli("ttl", "x").out) < 550
 
 
 def test_an_idle_agent_does_not_wake(agent):
