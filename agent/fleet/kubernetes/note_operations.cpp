@@ -87,11 +87,14 @@ class Posting final : public ServedRequest {
       if (const auto now = time()) write(*now);
       return;
     }
-    // A heartbeat changes nothing that needs the exact time.
+    // A heartbeat needs no exact time. But a wrong one would make the node look silent, or alive.
+    const bool clocks_agree =
+        std::chrono::abs(shared_.rough_time() - shared_.link.clocks.own(shared_.now)) <=
+        2 * allowed_difference;
     const FleetTime rough{core::Instant{shared_.rough_time().time_since_epoch()}};
     const auto known = shared_.own_rows.extract(lease_.name);
     const auto old = known ? note_in(known.mapped(), rough) : std::nullopt;
-    if (old && stands_against(*old, note_at(rough.now), request_)) {
+    if (clocks_agree && old && stands_against(*old, note_at(rough.now), request_)) {
       lease_ = known.mapped();
       return write(rough);
     }
