@@ -54,8 +54,8 @@ void add_limit(rollout::SlotSettings& slots, const std::string& text) {
 
 Settings read_settings(std::vector<std::string> arguments) {
   Settings settings;
-  Options options("nodelock-fleetlock",
-                  "Lets Fedora CoreOS and Flatcar nodes take their turn in a roll-out.", footer);
+  Options options("nodelock-fleetlock", "Lets Fedora CoreOS nodes take their turn in a roll-out.",
+                  footer);
   options.value("--listen", "ADDRESS:PORT",
                 "Listen here, unless systemd passes a socket (127.0.0.1:3333)",
                 [&](const std::string& text) {

@@ -28,7 +28,7 @@ inline constexpr auto verbs = std::to_array<Verb>({
      "nodelock keep-alive reboot --token \"$token\" &"},
     {"release", release, "End a hold, now or after a delay",
      "nodelock release reboot --token \"$token\""},
-    {"run", run, "Hold a lock while a command runs",
+    {"run", run, "Hold a lock while a command runs; the command follows the name",
      "nodelock run --shared reboot --wait 1h backup /srv"},
     {"status", status, "Show who holds a lock and who waits, or how it last ended",
      "nodelock status reboot"},

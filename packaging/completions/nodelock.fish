@@ -11,6 +11,7 @@ function __nodelock_choices
 
     if contains -- "$words[-1]" --on-expiry --on-failure
         printf '%s\n' free halt
+        string match -q -- '*-reboot' $program; and echo keep
     else if string match -q -- '-*' (commandline -ct)
         $program $verb --help 2>/dev/null | string replace -rf '^  (?:-.,)*(--[a-z-]+).*' '$1'
     else if string match -q -- '*-reboot' $program

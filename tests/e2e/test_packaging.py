@@ -119,18 +119,19 @@ def test_completions_offer_verbs_options_and_live_names(agent):
         agent.acquire(name)
     env = {"NODELOCK_SOCKET": str(agent.socket), "HOME": str(agent.folder)}
 
-    def bash(*words):
-        script = f'. {COMPLETIONS}/nodelock.bash; COMP_WORDS=(nodelock "$@"); COMP_CWORD=$#; ' \
-                 '_nodelock nodelock; printf "%s\\n" "${COMPREPLY[@]}"'
+    def bash(*words, program="nodelock"):
+        script = f'. {COMPLETIONS}/nodelock.bash; COMP_WORDS=({program} "$@"); COMP_CWORD=$#; ' \
+                 f'_{program.replace("-", "_")} {program}; printf "%s\\n" "${{COMPREPLY[@]}}"'
         return agent.box.run(["bash", "-c", script, "bash", *words], env=env).out.splitlines()
 
-    def fish(*words):
-        script = f"source {COMPLETIONS}/nodelock.fish; complete -C 'nodelock {' '.join(words)}'"
+    def fish(*words, program="nodelock"):
+        script = f"source {COMPLETIONS}/nodelock.fish; complete -C '{program} {' '.join(words)}'"
         lines = agent.box.run(["fish", "--no-config", "-c", script], env=env).out.splitlines()
         return [line.split("\t")[0] for line in lines]
 
-    def zsh(*words):
-        script = 'compadd() { print -rl -- ${(M)${(P)2}:#$PREFIX*} }; words=(nodelock "$@"); ' \
+    def zsh(*words, program="nodelock"):
+        script = 'compadd() { print -rl -- ${(M)${(P)2}:#$PREFIX*} }; ' \
+                 f'service={program}; words=({program} "$@"); ' \
                  f"CURRENT=$#words; PREFIX=$words[-1]; . {COMPLETIONS}/_nodelock"
         return agent.box.run(["zsh", "-fc", script, "zsh", *words], env=env).out.splitlines()
 
@@ -142,6 +143,9 @@ def test_completions_offer_verbs_options_and_live_names(agent):
         assert shell("run", "x", "--cool") == ["--cooldown"]
         assert shell("run", "x", "--excl") == ["--exclusive"]
         assert shell("run", "x", "--on-failure", "h") == ["halt"]
+        assert shell("--on-expiry", "k", program="nodelock-reboot") == ["keep"]
+        assert shell("che", program="nodelock-reboot") == ["check"]
+        assert shell("request", "--older", program="nodelock-reboot") == ["--older-than"]
     assert bash("status", "db\\ ") == ["db\\ one"] and not (agent.folder / "pwned").exists()
 
 
