@@ -29,9 +29,12 @@ HistoryLog::HistoryLog(Database& database, std::size_t max_events)
     : database_(database), max_events_(max_events), salt_(random_number() | 1U) {}
 
 std::uint64_t HistoryLog::key_of(const Entry& entry, Lookup lookup) const {
-  if (lookup == by_token) return entry.token;
-  return (std::uint64_t{entry.name_hash} << 32U | (lookup == by_owner ? entry.owner_hash : 0)) *
-         salt_;
+  const std::uint32_t owner = lookup == by_owner ? entry.owner_hash : 0;
+  const std::uint64_t plain =
+      lookup == by_token ? entry.token : std::uint64_t{entry.name_hash} << 32U | owner;
+  // No two numbers give the same key. The second round spreads tokens, which are consecutive.
+  const std::uint64_t salted = plain * salt_;
+  return (salted ^ salted >> 32U) * 0x9e3779b97f4a7c15;
 }
 
 void HistoryLog::clear() {
@@ -55,7 +58,7 @@ void HistoryLog::add(const Event& event) {
   last_seq_ = event.seq;
   if (entry.ends_hold) {
     for (const Lookup lookup : {by_token, by_owner, by_name})
-      last_endings_[lookup][key_of(entry, lookup)] = entry.seq;
+      last_endings_[lookup].set(key_of(entry, lookup), entry.seq);
   }
   while (entries_.size() - forgotten_ > max_events_ || bytes_ > limits::history_bytes)
     forget_oldest();
@@ -65,11 +68,8 @@ void HistoryLog::forget_oldest() {
   const Entry& entry = entries_[forgotten_++];
   bytes_ -= entry.bytes;
   if (!entry.ends_hold) return;
-  for (const Lookup lookup : {by_token, by_owner, by_name}) {
-    auto& endings = last_endings_[lookup];
-    const auto last = endings.find(key_of(entry, lookup));
-    if (last != endings.end() && last->second == entry.seq) endings.erase(last);
-  }
+  for (const Lookup lookup : {by_token, by_owner, by_name})
+    last_endings_[lookup].erase(key_of(entry, lookup), entry.seq);
 }
 
 bool HistoryLog::give_way() {
@@ -100,8 +100,7 @@ std::optional<core::Change> HistoryLog::ending(const std::string& name, const Se
   const Lookup lookup = which.token ? by_token : which.owner ? by_owner : by_name;
   const Entry wanted{0, which.token.value_or(0), hash(name), hash(which.owner.value_or(""), uid)};
   const auto last = last_endings_[lookup].find(key_of(wanted, lookup));
-  if (last == last_endings_[lookup].end()) return std::nullopt;
-  const auto change = read(last->second);
+  const auto change = last ? read(*last) : std::nullopt;
   return change && core::is_ending_of(change->event, name, which, uid) ? change : std::nullopt;
 }
 

@@ -8,11 +8,11 @@
 #include <cstdint>
 #include <deque>
 #include <optional>
-#include <unordered_map>
 #include <vector>
 
 #include "agent/core/lock.h"
 #include "agent/local/store/database.h"
+#include "agent/local/store/seq_table.h"
 
 namespace nodelock::local {
 
@@ -62,8 +62,8 @@ class HistoryLog {
   std::deque<Entry> entries_;
   std::size_t forgotten_ = 0;  ///< the first entries, whose rows are still to be deleted
   /// For each lookup, the seq of the last ending with each key.
-  std::array<std::unordered_map<std::uint64_t, std::int64_t>, 3> last_endings_;
-  std::uint64_t salt_;  ///< keeps a user from choosing names that fall into one bucket
+  std::array<SeqTable, 3> last_endings_;
+  std::uint64_t salt_;  ///< keeps a user from choosing names that fall into one slot
   std::size_t bytes_ = 0;
   std::int64_t last_seq_ = 0;
 };
