@@ -70,12 +70,15 @@ class Job {
     }
   }
 
-  /// After a force without delay the hold is gone already, and a short grace is due. The renewal
-  /// asks to be told of a force only after 20 ms.
+  /// The renewal asks to be told of a force only after 20 ms.
+  BootTime force_is_known_by() const {
+    return std::max(troubled_at_, BootTime{20ms}) + 4 * latency_;
+  }
+
+  /// After a force without delay the hold is gone already, and a short grace is due.
   BootTime must_be_gone_by() const {
-    return forced_ && trouble_ == Trouble::force
-               ? std::max(ends_, BootTime{20ms}) + 400ms + 4 * latency_
-               : ends_;
+    if (forced_ && trouble_ == Trouble::force) return force_is_known_by() + 400ms;
+    return has_parent_ ? ends_ : std::min(ends_, troubled_at_ + 400ms);
   }
 
   /// As Guardian::pause() does.
@@ -122,6 +125,7 @@ class Job {
   }
 
   void begin_trouble() {
+    troubled_at_ = now_;
     forced_ = trouble_ == Trouble::force || trouble_ == Trouble::delayed_force;
     releasing_ = trouble_ == Trouble::delayed_force || trouble_ == Trouble::delayed_release;
     shortened_ = trouble_ == Trouble::shortening;
@@ -146,6 +150,7 @@ class Job {
       told_at_ = now_;
       stopped_ = has_parent_ && (runs_ || (background_ && ended_by_ == 0));
       ran_when_told_ = runs_;
+      if (forced_ && runs_) REQUIRE(now_ <= force_is_known_by());
       if (!obeys_term_) return;
     } else if (!std::exchange(was_killed_, true)) {
       REQUIRE(signal == Signal::kill_but_guardians);
@@ -159,6 +164,7 @@ class Job {
   Micros least_grace() const {
     if (trouble_ == Trouble::outage && ran_when_told_) return std::min<Micros>(grace_, ttl_ / 4);
     if (trouble_ == Trouble::force && ran_when_told_) return std::min(grace_, 400ms);
+    if (releasing_ && ran_when_told_) return std::min<Micros>(grace_, (ends_ - troubled_at_) / 8);
     const bool is_calm = trouble_ == Trouble::none || trouble_ == Trouble::parent_dies;
     return is_calm ? std::min<Micros>({grace_, 400ms, ttl_ / 2}) : 0s;
   }
@@ -186,6 +192,7 @@ class Job {
   bool background_ = dice_.one_in(4);
   bool obeys_term_ = dice_.one_in(2);
   BootTime now_;
+  BootTime troubled_at_;
   std::multimap<BootTime, std::function<void()>> events_;
 
   // The agent.
