@@ -92,7 +92,7 @@ class Job {
     for (const auto& [number, request] : renewal_.advance(now_).requests) {
       const bool renews = std::holds_alternative<Renew>(request);
       at(std::max<Micros>(away_until_ - now_, 0s) + latency_,
-         [this, number = number, renews] { renews ? renew(number) : observe(number); });
+         [this, id = number, renews] { renews ? renew(id) : observe(id); });
     }
     schedule_.handle(StopSchedule::HoldSeen{state_of(renewal_.lost()), renewal_.deadline()}, now_);
   }
