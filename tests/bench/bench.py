@@ -54,10 +54,11 @@ def requests(box):
             ("cycle", "durable acquires and releases", "Redis", {1: "≥ 1.1", 64: "≥ 1.2"}),
             ("status", "`status`", "Redis `PTTL`", {1: "≥ 1", 64: "≥ 1"})]:
         for clients, target in targets.items():
-            words = [work, "--clients", clients]
+            # A VM's speed changes from second to second, so the rounds are many and short.
+            words = [work, "--clients", clients, "--duration", "150ms"]
             compare(f"{name}, {clients} client{'s' * (clients > 1)}", "/s",
                     lambda: load(box, agent.socket, *words), peer,
-                    lambda: load(box, redis, *words, "--redis"), target)
+                    lambda: load(box, redis, *words, "--redis"), target, rounds=101)
     compare("hand-over", "µs", lambda: load(box, agent.socket, "handover"),
             "uncontended acquire", lambda: load(box, agent.socket, "acquire"), "≤ 1.5")
 

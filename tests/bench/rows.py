@@ -17,13 +17,13 @@ def row(work, ours, peer="", ratio=None, target=""):
           flush=True)
 
 
-def alternate(*measures):
+def alternate(*measures, rounds=ROUNDS):
     """A list of results for each measure. They take turns, so that drift hits all alike."""
-    return list(zip(*([measure() for measure in measures] for _ in range(ROUNDS))))
+    return list(zip(*([measure() for measure in measures] for _ in range(rounds))))
 
 
-def compare(work, unit, ours, peer_name, peer, target):
-    mine, theirs = alternate(ours, peer)
+def compare(work, unit, ours, peer_name, peer, target, rounds=ROUNDS):
+    mine, theirs = alternate(ours, peer, rounds=rounds)
     row(work, show(mine, unit), f"{peer_name}: {show(theirs, unit)}",
         median(mine) / median(theirs), target)
 
