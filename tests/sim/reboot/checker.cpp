@@ -21,11 +21,6 @@ void RebootChecker::requested(bool stands) {
   if (stands) useless_reboots_ = 0;
 }
 
-void RebootChecker::resumed() {
-  useless_reboots_ = 0;
-  last_failure_.reset();
-}
-
 void RebootChecker::coordinator_ended() {
   prompted();
   drained_in_this_pass_ = false;

@@ -37,7 +37,9 @@ class RebootChecker {
   void requested(bool stands);
   /// An order, a restart of the coordinator, or anything else after which it may try at once.
   void prompted() { aborted_drains_ = 0; }
-  void resumed();
+  void resumed() { useless_reboots_ = 0; }
+  /// The coordinator reads a `resume`, perhaps a pass after it was given.
+  void sees_resume() { last_failure_.reset(); }
   void clock_stepped() { last_return_.reset(); }
   void coordinator_ended();
   /// The command has no effect, or the hold has ended, so that an order may give the command up. A

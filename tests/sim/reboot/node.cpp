@@ -225,7 +225,9 @@ const reboot::Settings& Node::observe(reboot::Observations& seen) {
   seen.settings_version = settings_version_;
   seen.config_still_at = watch_->still_at();
   seen.terminating = terminating;
-  return Host::observe(seen);
+  const reboot::Settings& settings = Host::observe(seen);
+  if (std::exchange(resume_seen_, seen.orders.resume) != seen.orders.resume) checker.sees_resume();
+  return settings;
 }
 
 std::string Node::store(const reboot::State& state) {

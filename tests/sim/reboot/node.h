@@ -109,6 +109,7 @@ class Node final : public Host {
   std::optional<Micros> written_at_;  ///< under this coordinator, and with no HUP since
   std::optional<reboot::ConfigWatch> watch_;
   std::int64_t settings_version_ = 0;
+  std::optional<reboot::Stamp> resume_seen_;
 };
 
 }  // namespace nodelock::sim
