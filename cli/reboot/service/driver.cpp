@@ -75,6 +75,8 @@ void Driver::carry_out(const Plan& plan, Memory& memory, Observations& seen) {
   }
   if (outdates_answers(action)) seen.answers = {};
   if (action.kind == Action::Kind::take_lock) seen.hooks.clear();
+  // The plan may be older than a slow sync, and a hook that drains does harm from its first moment.
+  if (action.kind == Action::Kind::run_hook && action.stage == Stage::pre_reboot && stop()) return;
   // The hooks of abort.d and failed.d run because something has stopped already.
   const bool must_finish = action.failure.has_value();
   Completion completion = world_.act(plan, must_finish ? Stop([] { return false; }) : stop);

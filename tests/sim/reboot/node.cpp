@@ -235,6 +235,9 @@ std::string Node::store(const reboot::State& state) {
   if (site_.mishap(20)) {
     site_.record(machine_.number, "slow sync");
     checker.synced_slowly();
+    // A pause that comes during the sync has to count for the drain that follows it.
+    if (state.attempt && state.attempt->step == reboot::Step::preparing && site_.dice.one_in(3))
+      machine_.orders.pause_fault = "pause.json is damaged";
     pass_time(site_.dice.between(1s, 30s), {});
   }
   if (machine_.faults.disk_full) {
