@@ -139,7 +139,9 @@ void Planner::record_findings() {
   const Findings before = findings;
   if (const auto& sentinel = seen_.answers.sentinel) {
     // A boot that the coordinator did not make may have cleared the sentinel unseen.
-    if (!findings.at.same_boot(now_) && !state_.attempt) findings = {};
+    const bool made_the_boot = state_.attempt && attempt().step >= Step::rebooting &&
+                               attempt().action.empty() && !attempt().called_off;
+    if (!findings.at.same_boot(now_) && !made_the_boot) findings = {};
     findings.sentinel_failure = sentinel->failure;
     findings.reason = sentinel->reason.empty() ? std::nullopt : std::optional(sentinel->reason);
     if (sentinel->needed && !findings.needed_since) {
