@@ -55,13 +55,20 @@ Plan last_plan(World& world, const Settings& settings, Plan plan, Observations s
   return plan;
 }
 
+/// Returns whether only another try of the open attempt can show that this failure is over.
+bool may_fail_again(const State& state, std::optional<Cause> cause) {
+  if (!state.attempt) return false;
+  const auto& last = state.last_failure;
+  if (state.failing && last && (!last->cause || last->cause == cause)) return true;
+  return state.attempt->repairs && state.attempt->repairs->why.cause == cause;
+}
+
 /// Combines how the node stands before a pass with how that pass would end.
 Verdict combined(const Plan& first, const Plan& ending) {
   const Verdict& last = *ending.verdict;
   Verdict present = *first.verdict;
-  const State& state = first.memory.state;
-  const bool may_fail_again = state.attempt && (state.failing || state.attempt->repairs);
-  if (present.state == NodeState::failed && may_fail_again) return present;
+  if (present.state == NodeState::failed && may_fail_again(first.memory.state, present.cause))
+    return present;
   const bool gets_past =
       first.action.kind == Action::Kind::resume_lock || ending.memory.pass.phase != Phase::outside;
   if (present.state == NodeState::halted && !gets_past) return present;
