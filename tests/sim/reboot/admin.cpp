@@ -158,6 +158,7 @@ void Admin::inject_fault(Node& node) {
       if (dice_.one_in(2)) machine.agent.rules.max_ttl = dice_.between(30s, 25min);
       if (dice_.one_in(2))
         machine.agent.rules.policies["reboot"].max_hold = dice_.between(10min, 30min);
+      machine.agent.enforce_limits();
       return record(node, "lowered limits");
     default:
       const auto& [name, flag] = dice_.among(lasting);

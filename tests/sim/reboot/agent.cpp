@@ -39,6 +39,16 @@ void LockAgent::advance(Micros now) {
   now_ = now;
 }
 
+void LockAgent::enforce_limits() {
+  for (const auto& entry : locks_) {
+    const core::Holds& holds = entry.second.holds;
+    decide(entry.first, [&](core::Decision& decision) {
+      for (auto next = holds.begin(); next != holds.end();) decision.enforce_limits(*next++);
+      decision.settle();
+    });
+  }
+}
+
 Micros LockAgent::due() const {
   core::Instant first = core::never;
   for (const auto& [name, lock] : locks_) first = std::min(first, lock.due());
@@ -62,7 +72,10 @@ std::optional<Result> LockAgent::take_answer(core::Ticket ticket) {
 }
 
 void LockAgent::withdraw(core::Ticket ticket, const std::string& name) {
-  decide(name, [&](core::Decision& decision) { decision.withdraw(ticket); });
+  decide(name, [&](core::Decision& decision) {
+    decision.withdraw(ticket);
+    decision.settle();
+  });
   answers_.erase(ticket);
 }
 

@@ -16,6 +16,8 @@ class LockAgent {
 
   /// Applies the time that has passed.
   void advance(Micros now);
+  /// Applies the rules to the holds that there are, as an agent does when it starts.
+  void enforce_limits();
   /// Returns how often a hold has begun or ended, or a halt.
   std::int64_t changes() const { return changes_; }
 

@@ -24,10 +24,12 @@ void RebootChecker::requested(bool stands) {
 void RebootChecker::coordinator_ended() {
   prompted();
   drained_in_this_pass_ = false;
+  if (store_failed_) last_failure_.reset();
 }
 
 /// What is not stored is forgotten at a restart, so the promises that need a memory start afresh.
 void RebootChecker::could_not_store() {
+  store_failed_ = true;
   last_failure_.reset();
   last_return_.reset();
   useless_reboots_ = 0;
@@ -121,7 +123,7 @@ void RebootChecker::booted(bool holds_a_lock, bool sentinel_stays, Micros now) {
 
 void RebootChecker::health_checked(bool passed, Micros now) {
   if (passed) unchecked_ = false;
-  if (!passed && !first_failed_check_) first_failed_check_ = now;
+  if (!passed) health_wait_runs(now);
 }
 
 void RebootChecker::healthy_hook_begins(bool config_changing) {

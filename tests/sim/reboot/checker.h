@@ -42,6 +42,9 @@ class RebootChecker {
   void sees_resume() { last_failure_.reset(); }
   void clock_stepped() { last_return_.reset(); }
   void coordinator_ended();
+  void stored() { store_failed_ = false; }
+  /// A slow sync before the first check counts towards the health-wait.
+  void health_wait_runs(Micros now) { first_failed_check_ = first_failed_check_.value_or(now); }
   /// The command has no effect, or the hold has ended, so that an order may give the command up. A
   /// boot then cannot be told from a power cut, and need not answer a request.
   void no_reboot_is_expected() { commanded_ = false; }
@@ -92,6 +95,7 @@ class RebootChecker {
   std::int64_t useless_reboots_ = 0;   ///< in a row, for a sentinel that stays
   std::int64_t aborted_drains_ = 0;    ///< in a row, without a prompt
   bool drained_in_this_pass_ = false;
+  bool store_failed_ = false;
   Micros last_drain_at_{};
   std::set<reboot::Cause> announced_;  ///< failed.d has run for these since the node was last idle
   std::optional<std::string> last_failure_;  ///< with which the last pass ended

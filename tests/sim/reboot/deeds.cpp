@@ -102,9 +102,13 @@ reboot::Completion Node::run(const reboot::Plan& plan, const reboot::Stop& stop)
 reboot::Completion Node::run_hook(const reboot::Action& action, const reboot::Stop& stop) {
   const std::string folder(name_of(action.stage));
   site_.record(machine_.number, folder, action.subject);
-  if (folder == "pre-reboot") checker.drain_hook_begins(facts(), is_service_);
+  if (folder == "pre-reboot") {
+    Facts known = facts();
+    known.config_changing = config_was_changing_;
+    checker.drain_hook_begins(known, is_service_);
+  }
   if (folder == "abort") checker.abort_hook_begins(*action.failure);
-  if (folder == "healthy") checker.healthy_hook_begins(config_is_changing());
+  if (folder == "healthy") checker.healthy_hook_begins(config_was_changing_);
   if (folder == "failed") checker.failed_hook_runs(*action.failure);
   checker.did_something_slow();
 

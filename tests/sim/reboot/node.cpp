@@ -137,12 +137,12 @@ bool Node::pass_time(Micros span, const reboot::Stop& stop) {
 }
 
 void Node::write_config(std::shared_ptr<const Config> config) {
+  if (file_ || config) written_at_ = time();  // to empty an empty file changes nothing
   file_ = std::move(config);
   if (file_) last_written_ = file_;
   if (!machine_.config) machine_.config = file_;
   ++reading_.written;
   reading_.text = file_ ? std::to_string(reading_.written) : "";
-  written_at_ = time();
 }
 
 /// Returns whether the settings have changed.
@@ -232,9 +232,13 @@ const reboot::Settings& Node::observe(reboot::Observations& seen) {
 
 std::string Node::store(const reboot::State& state) {
   may_crash();
+  if (state.attempt && (!stored_.attempt || stored_.attempt->step != state.attempt->step))
+    config_was_changing_ = config_is_changing();
   if (site_.mishap(20)) {
     site_.record(machine_.number, "slow sync");
     checker.synced_slowly();
+    if (state.attempt && state.attempt->step == reboot::Step::checking)
+      checker.health_wait_runs(time());
     // A pause that comes during the sync has to count for the drain that follows it.
     if (state.attempt && state.attempt->step == reboot::Step::preparing && site_.dice.one_in(3))
       machine_.orders.pause_fault = "pause.json is damaged";
@@ -244,6 +248,7 @@ std::string Node::store(const reboot::State& state) {
     checker.could_not_store();
     return storage_fault();
   }
+  checker.stored();
   ++site_.changes[machine_.number];
   machine_.state_text = text_of(state);
   stored_ = parse_state(machine_.state_text);

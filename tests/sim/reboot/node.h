@@ -110,6 +110,7 @@ class Node final : public Host {
   std::optional<reboot::ConfigWatch> watch_;
   std::int64_t settings_version_ = 0;
   std::optional<reboot::Stamp> resume_seen_;
+  bool config_was_changing_ = false;  ///< when the attempt's present step was decided
 };
 
 }  // namespace nodelock::sim

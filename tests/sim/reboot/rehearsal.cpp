@@ -32,7 +32,8 @@ class Rehearsal final : public Host {
   bool pass_time(Micros span, const reboot::Stop& stop) override {
     for (const Micros until = time_ + span; time_ < until;) {
       renew_others();
-      time_ = std::min({until, time_ + 150s, machine_.agent.due(), fleet_.agent.due()});
+      const Micros step = std::min<Micros>(150s, machine_.agent.rules.max_ttl / 2);
+      time_ = std::min({until, time_ + step, machine_.agent.due(), fleet_.agent.due()});
       machine_.agent.advance(time_);
       fleet_.agent.advance(time_);
       renew();
@@ -86,6 +87,10 @@ reboot::Verdict require_true_status(const Machine& machine, const reboot::State&
   reboot::Verdict status = reboot::Forecast(world, stored, reboot::Running::none).verdict;
   if (shows_last_failure(status, stored)) return status;
 
+  const auto is_before_last_reboot = [&] {
+    return stored.last_reboot && world.now().wall < stored.last_reboot->at.wall;
+  };
+  const bool clock_was_back = is_before_last_reboot();
   const reboot::Verdict once =
       *reboot::Driver(world, stored).make_pass(reboot::Trigger::once).verdict;
   if (status.code == once.code) return status;
@@ -96,6 +101,8 @@ reboot::Verdict require_true_status(const Machine& machine, const reboot::State&
   const bool time_has_decided = once.state == NodeState::halted || once.cause == Cause::window;
   if (world.time() > now && time_has_decided && (status.code || once.cause == Cause::window))
     return status;
+  // A clock that was set back has caught up with the last reboot, which then looks recent.
+  if (clock_was_back && !is_before_last_reboot() && once.cause == Cause::interval) return status;
   throw Violation(format("on node {}, status says {}, but --once says {}", machine.number,
                          in_words(status), in_words(once)));
 }
