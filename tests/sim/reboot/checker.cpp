@@ -80,7 +80,12 @@ void RebootChecker::drain_hook_begins(const Facts& facts, bool by_service) {
 void RebootChecker::abort_hook_begins(const reboot::Verdict& why) {
   const bool by_a_person = why.cause == reboot::Cause::pause || why.code == Code::config ||
                            why.state == reboot::NodeState::halted;
-  if (std::exchange(drained_in_this_pass_, false) && !by_a_person) ++aborted_drains_;
+  if (!std::exchange(drained_in_this_pass_, false)) return;
+  if (by_a_person) {
+    last_drain_at_ = {};  // the back-off had passed, and this drain starts no new one
+  } else {
+    ++aborted_drains_;
+  }
 }
 
 void RebootChecker::hook_succeeded(const std::string& folder, const std::string& hook, Micros now) {

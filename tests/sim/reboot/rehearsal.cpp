@@ -32,7 +32,9 @@ class Rehearsal final : public Host {
   bool pass_time(Micros span, const reboot::Stop& stop) override {
     for (const Micros until = time_ + span; time_ < until;) {
       renew_others();
-      const Micros step = std::min<Micros>(150s, machine_.agent.rules.max_ttl / 2);
+      Micros step = 150s;
+      for (const core::Hold& hold : machine_.agent.lock("reboot").holds)
+        step = std::min<Micros>(step, std::max<Micros>(hold.terms.ttl / 2, 1s));
       time_ = std::min({until, time_ + step, machine_.agent.due(), fleet_.agent.due()});
       machine_.agent.advance(time_);
       fleet_.agent.advance(time_);
