@@ -85,7 +85,8 @@ def test_a_max_ttl_that_is_lowered_during_the_reboot_shortens_the_delay(node, ag
     assert agent.holds("reboot")[0]["releasing"]
 
 
-@pytest.mark.parametrize("spoil", ["mount -o remount,ro state", "! cat /dev/zero >state/full"])
+@pytest.mark.parametrize("spoil", ["mount -t tmpfs -o ro none state",
+                                   "! cat /dev/zero >state/full"])
 @pytest.mark.parametrize("words", [["status"], ["--dry-run"], ["--once"]])
 def test_a_state_folder_that_cannot_be_written_is_a_failure(node, spoil, words):
     node.hook("failed", "page")

@@ -119,6 +119,7 @@ reboot::Completion Node::run_hook(const reboot::Action& action, const reboot::St
 }
 
 reboot::Completion Node::run_reboot_command(const reboot::Plan& plan, const reboot::Stop& stop) {
+  if (site_.mishap(20)) giving_order_until = std::max<Micros>(giving_order_until, time() + 1s);
   if (time() < giving_order_until) site_.record(machine_.number, "waits for an order");
   if (time() < giving_order_until || stop()) return {.postponed = true};
   site_.record(machine_.number, "reboot command");

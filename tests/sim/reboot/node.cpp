@@ -160,7 +160,10 @@ void Node::adopt_config() {
   ++settings_version_;
   ++site_.changes[machine_.number];
   machine_.config_bad = file_->bad;
-  if (!file_->bad) machine_.config = file_;
+  if (file_->bad) return;
+  // The back-off counts in periods, and an attempt may have begun under the old one.
+  if (file_->settings.period > settings().period) checker.prompted();
+  machine_.config = file_;
 }
 
 std::vector<reboot::LockName> Node::every_lock() const {
