@@ -35,6 +35,9 @@ class Rehearsal final : public Host {
       Micros step = 150s;
       for (const core::Hold& hold : machine_.agent.lock("reboot").holds)
         step = std::min<Micros>(step, std::max<Micros>(hold.terms.ttl / 2, 1s));
+      for (const auto& [lock, kept] : kept_) {
+        if (kept.renew_at > time_) step = std::min(step, kept.renew_at - time_);
+      }
       time_ = std::min({until, time_ + step, machine_.agent.due(), fleet_.agent.due()});
       machine_.agent.advance(time_);
       fleet_.agent.advance(time_);
