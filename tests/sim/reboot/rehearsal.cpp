@@ -106,6 +106,10 @@ reboot::Verdict require_true_status(const Machine& machine, const reboot::State&
   const bool time_has_decided = once.state == NodeState::halted || once.cause == Cause::window;
   if (world.time() > now && time_has_decided && (status.code || once.cause == Cause::window))
     return status;
+  // The pass has waited for no lock, and a hold of another node has halted one during the delay.
+  const bool only_delayed =
+      world.time() > now && world.time() <= now + machine.config->settings.reboot_delay;
+  if (only_delayed && once.state == NodeState::halted) return status;
   // A clock that was set back has caught up with the last reboot, which then looks recent.
   if (clock_was_back && !is_before_last_reboot() && once.cause == Cause::interval) return status;
   throw Violation(format("on node {}, status says {}, but --once says {}", machine.number,
