@@ -26,7 +26,8 @@ struct Spares {
   std::size_t bytes = 0;
 };
 
-thread_local std::array<Spares, class_of(largest_spare) + 1> spares_by_class;
+constexpr std::size_t classes = class_of(largest_spare) + 1;
+thread_local std::array<Spares, classes> spares_by_class;
 
 }  // namespace
 
