@@ -11,7 +11,7 @@ from base64 import b64decode, b64encode
 
 import pytest
 
-from harness import Agent, until
+from harness import Agent, crash, until
 
 # tests/kubernetes/run sets this, to run the fleet's tests on the other store.
 ON_KUBERNETES = "NODELOCK_ON_KUBERNETES" in os.environ
@@ -57,8 +57,7 @@ class Cluster:
                 stdout=log, stderr=log)
 
     def kill(self, member):
-        member.process.kill()
-        member.process.wait()
+        crash(member.process)
 
     def urls(self):
         return ",".join(member.url for member in self.members)

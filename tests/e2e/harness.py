@@ -135,6 +135,12 @@ def finish(process, code=0, input=None):
     return process
 
 
+def crash(process):
+    """Kills the process, and waits until it is gone. Until then it may still hold its files."""
+    process.kill()
+    process.wait()
+
+
 class Agent:
     """A nodelockd, and the CLI pointed at it."""
 
@@ -171,8 +177,7 @@ class Agent:
         assert self.process.wait(PATIENCE) == 0, self.log()
 
     def kill(self):
-        self.process.kill()
-        self.process.wait()
+        crash(self.process)
 
     def restart(self, *flags):
         self.kill()

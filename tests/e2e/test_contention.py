@@ -7,7 +7,7 @@ import signal
 
 import pytest
 
-from harness import UNSHARE, finish, needs_namespaces, now, state_of, until
+from harness import UNSHARE, crash, finish, needs_namespaces, now, state_of, until
 
 
 def queue(agent, name, *requests):
@@ -58,7 +58,7 @@ def test_of_fifty_waiters_the_one_survivor_is_served(either):
     either.acquire("x", "--owner", "first")
     waiters = queue(either, "x", *[[]] * 50)
     for waiter in waiters[:49]:
-        waiter.kill()
+        crash(waiter)
     either.cli("release", "x", "--owner", "first")
     assert [int(finish(waiters[49]).out)] == [hold["token"] for hold in either.holds("x")]
 

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta, timezone
 
 import pytest
 
-from harness import (ALICE, FakeClock, alive, as_user, finish, needs_namespaces, needs_root,
+from harness import (ALICE, FakeClock, alive, as_user, crash, finish, needs_namespaces, needs_root,
                      text_of, until)
 
 pytestmark = needs_namespaces
@@ -195,7 +195,7 @@ def test_a_crash_resumes(node, agent, stage, reboots, trail):
         node.boot()
     coordinator = node.spawn("--once")
     hook = int(text_of(node.folder / "pid"))
-    coordinator.kill()
+    crash(coordinator)
     until(lambda: not alive(hook))
     if reboots:
         node.boot()

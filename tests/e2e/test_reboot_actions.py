@@ -2,7 +2,7 @@
 
 import json
 
-from harness import finish, needs_namespaces, text_of, until
+from harness import crash, finish, needs_namespaces, text_of, until
 
 pytestmark = needs_namespaces
 
@@ -49,8 +49,7 @@ def test_an_interrupted_action_runs_again_only_when_it_is_requested_again(node):
     node.run("request", "--action", "slow")
     running = node.spawn("--once")
     text_of(node.folder / "begun")
-    running.kill()
-    running.wait()
+    crash(running)
     (node.folder / "go").touch()
     assert node.status(code=80)["cause"] == "action"
     assert "was interrupted" in node.once(code=80)

@@ -7,8 +7,8 @@ import threading
 import pytest
 
 from cluster import ON_KUBERNETES
-from harness import (ALICE, ROOT, SANITIZED, as_user, finish, needs_namespaces, needs_root, text_of,
-                     until)
+from harness import (ALICE, ROOT, SANITIZED, as_user, crash, finish, needs_namespaces, needs_root,
+                     text_of, until)
 from node import fleet_node
 
 pytestmark = needs_namespaces
@@ -132,8 +132,7 @@ def test_twelve_nodes_roll_through_a_pause_a_lost_node_and_a_resume(fleet, admin
         down.add(node)
         out = [group for each in set(down) for group in groups[nodes.index(each)]]
         crowded.extend(g for g in out if out.count(g) > (2 if g.startswith("tier") else 1))
-        service.kill()
-        service.wait()
+        crash(service)
         may_return.acquire()
         node.boot()
         down.remove(node)

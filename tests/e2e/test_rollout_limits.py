@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from harness import ALICE, finish, needs_namespaces, needs_root, text_of, until
+from harness import ALICE, crash, finish, needs_namespaces, needs_root, text_of, until
 from node import fall_silent, fleet_node
 
 pytestmark = needs_namespaces
@@ -120,13 +120,12 @@ def test_the_node_that_has_needed_its_reboot_longest_goes_first(fleet, admin):
         services[node] = node.spawn()
         until(lambda: admin.row(node.folder.name)["cause"] == "slot")
     # The first in line has died, which its row does not show yet.
-    services[in_order.pop(0)].kill()
+    crash(services[in_order.pop(0)])
     fleet.cli("release", "reboot/web", "--force")
     for rank, node in enumerate(in_order):
         until(lambda: sum(len(each.trail()) for each in nodes) > rank)
         assert node.trail() == ["reboot"]
-        services[node].kill()
-        services[node].wait()
+        crash(services[node])
         node.boot()
         node.once()
 

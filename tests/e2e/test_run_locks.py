@@ -8,7 +8,7 @@ import threading
 
 import pytest
 
-from harness import ALICE, ROOT, alive, finish, needs_root, text_of, until
+from harness import ALICE, ROOT, alive, crash, finish, needs_root, text_of, until
 from test_run import gate
 
 EXAMPLES = ROOT / "packaging/examples"
@@ -84,7 +84,7 @@ def test_a_job_that_is_cut_short_is_no_success_even_if_it_exits_0(agent):
     run = agent.spawn("run", "x", "--on-failure", "halt", "sh", "-c",
                       "trap 'exit 0' TERM; echo up; sleep 600 & wait")
     assert run.stdout.readline() == "up\n"
-    run.kill()
+    crash(run)
     until(lambda: "halted" in agent.kinds("x"))
 
 
