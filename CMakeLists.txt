@@ -11,8 +11,13 @@ endif()
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
-# -O2 takes a third longer to compile, so only the HOT units get it.
-set(CMAKE_CXX_FLAGS_RELEASE "-O1")
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  # -O2 takes a third longer to compile, so only the HOT units get it.
+  set(CMAKE_CXX_FLAGS_RELEASE "-O1")
+else()
+  # New versions of clang refuse a header that was precompiled at another level.
+  set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+endif()
 option(CMAKE_UNITY_BUILD "Compile each unit as one file; OFF rebuilds less after an edit" ON)
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
@@ -28,10 +33,12 @@ if(NODELOCK_WERROR)
   add_compile_options(-Werror -Wno-error=invalid-pch)
 endif()
 if(NODELOCK_SANITIZE)
-  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
+  add_compile_options(-fsanitize=address,undefined,vptr -fno-sanitize-recover=all)
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
-  # Static, so that the runtime still comes first when a test preloads libfaketime.
-  add_link_options(-fsanitize=address,undefined -static-libasan -static-libubsan)
+  # Static, as it always is with clang, so that the runtime still comes first when a test preloads
+  # libfaketime.
+  add_link_options(-fsanitize=address,undefined,vptr
+                   "$<$<CXX_COMPILER_ID:GNU>:-static-libasan;-static-libubsan>")
 endif()
 include_directories(${PROJECT_SOURCE_DIR})
 
