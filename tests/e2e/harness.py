@@ -30,10 +30,12 @@ def now():
 
 def until(condition, patience=PATIENCE):
     """Returns the first true value of condition()."""
-    give_up = now() + patience
+    began = now()
     while not (value := condition()):
-        assert now() < give_up, "the condition never came true"
-        time.sleep(0.01)
+        waited = now() - began
+        assert waited < patience, "the condition never came true"
+        # Many conditions start a program, so a long wait must not ask without a break.
+        time.sleep(min(0.005 + waited / 8, 0.25))
     return value
 
 

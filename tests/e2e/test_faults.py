@@ -12,6 +12,9 @@ from harness import (ALICE, BIN, SANITIZED, UNSHARE, finish, needs_namespaces, n
                      proc_field, until)
 from wire import PATIENCE, Refused
 
+# The tests of one group run in turn, so that they leave the others enough of the cores.
+keeps_a_core_busy = pytest.mark.xdist_group
+
 
 def test_200_sigkills_lose_nothing_and_never_give_two_holders(agent):
     stop = threading.Event()
@@ -201,6 +204,7 @@ def test_one_user_cannot_use_up_the_reserve(full):
 
 
 @pytest.mark.skipif(SANITIZED, reason="ASan holds freed memory back")
+@keeps_a_core_busy("local")
 def test_a_million_cycles_on_unique_names_level_off(agent):
     def after(cycles):
         agent.box.run(["nodelock-load", agent.socket, "cycle", "--clients", "64",
@@ -213,6 +217,7 @@ def test_a_million_cycles_on_unique_names_level_off(agent):
     assert late[1:] == early[1:] == (16 << 20, 6 << 20)
 
 
+@keeps_a_core_busy("local")
 def test_the_simulation_keeps_the_promises_through_every_kind_of_fault(box):
     seeds = 4 if SANITIZED else 40
     lines = box.run(["nodelock-sim", "--seeds", seeds], env={"TMPDIR": str(box.folder)}).out
@@ -222,6 +227,7 @@ def test_the_simulation_keeps_the_promises_through_every_kind_of_fault(box):
         assert f"  {kind}\n" in lines
 
 
+@keeps_a_core_busy("fleet")
 def test_a_whole_simulated_roll_out_keeps_its_promises(box):
     """With 10 seeds, the simulation also fails if one of its cases was never reached."""
     seeds, steps = (1, 30_000) if SANITIZED else (10, 150_000)
@@ -229,12 +235,14 @@ def test_a_whole_simulated_roll_out_keeps_its_promises(box):
     assert "no promise broken" in lines
 
 
+@keeps_a_core_busy("fleet")
 def test_the_coordinators_keep_their_promises_in_a_simulated_roll_out(box):
     """With 40 seeds, the simulation also fails if a state, a cause or a fault was never reached."""
     seeds = 2 if SANITIZED else 40
     assert "no promise broken" in box.run(["nodelock-sim-reboot", "--seeds", seeds]).out
 
 
+@keeps_a_core_busy("fleet")
 def test_the_fleet_keeps_its_promises_on_a_model_of_etcd(box):
     """With 30 seeds, the simulation also fails if one of its rare turns was never taken."""
     seeds = 2 if SANITIZED else 30
@@ -244,6 +252,7 @@ def test_the_fleet_keeps_its_promises_on_a_model_of_etcd(box):
 
 @pytest.mark.parametrize("suite", ["--test-suite=power", "--test-suite=work",
                                    "--test-suite-exclude=power,work"])
+@keeps_a_core_busy("local")
 def test_the_unit_tests(box, suite):
     if SANITIZED and suite == "--test-suite=power":
         pytest.skip("minutes under ASan; the simulation cuts the power there too")
