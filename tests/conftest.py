@@ -53,9 +53,10 @@ def unstarted(box):
 
 @pytest.fixture(scope="session")
 def cluster():
-    """For the tests that do it no harm."""
+    """For the tests that do it no harm. It is mostly idle, and slow timers halve what that costs."""
     with sandboxed() as sandbox:
-        yield Cluster(sandbox)
+        yield Cluster(sandbox, flags=["--heartbeat-interval", 500, "--election-timeout", 2500,
+                                      "--backend-batch-interval", "1s"])
 
 
 @pytest.fixture(scope="session")

@@ -103,7 +103,7 @@ class Sandbox:
         self.env["PATH"] = f"{BIN}:{self.env['PATH']}"
         self.env["NODELOCK_SOCKET"] = str(folder / "nobody.sock")
         for sanitizer in ("ASAN", "UBSAN"):
-            self.env[f"{sanitizer}_OPTIONS"] = f"log_path={folder}/sanitizer"
+            self.env[f"{sanitizer}_OPTIONS"] = f"log_path={folder}/sanitizer:allow_addr2line=1"
         # Or ASan reads the clock inside malloc. That starts libfaketime, which calls malloc, and
         # hangs if both ask for the same size: the length of the program's path decides.
         self.env["ASAN_OPTIONS"] += ":allocator_release_to_os_interval_ms=-1"
