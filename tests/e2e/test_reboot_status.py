@@ -76,6 +76,41 @@ def test_hooks_that_use_up_the_max_hold_call_the_reboot_off(node, agent):
     assert node.trail() == ["drain", "undo"]
 
 
+def test_so_does_a_max_hold_that_is_lowered_after_the_last_renewal(node, agent):
+    """Only the last look runs the blocker after the hooks."""
+    node.hook("pre-reboot", "drain", "touch drained")
+    running = node.spawn("--once", "--blocker", "[ ! -e drained ] || "
+                         "{ echo >waits; until [ -e go ]; do sleep 0.05; done; }")
+    text_of(node.folder / "waits")
+    agent.restart("--policy", "reboot max-hold=30m")
+    (node.folder / "go").touch()
+    assert "max-hold" in finish(running, 73).err
+    assert node.trail() == ["drain", "undo"]
+
+
+def test_status_sees_a_refusal_behind_a_halt_that_a_pass_would_resume(fleet, admin):
+    node = fleet_node(fleet, "node", "--on-expiry", "halt", "--min-interval", "0")
+    node.once()
+    node.end_hold()
+    node.boot()
+    node.once()
+    node.sentinel.touch()
+    assert node.status(code=81)["state"] == "halted"
+    node.agent.restart("--max-ttl", "30m")
+    admin("resume", "--all")
+    assert "lock-ttl of 1h" in foreseen(node, 73)["summary"]
+
+
+def test_a_boot_during_the_hooks_makes_the_sentinel_a_new_need(node):
+    node.hook("pre-reboot", "crash", "kill -KILL $PPID")
+    node.flags = ["--reboot-sentinel-command", "true"]
+    node.once(code=-9)
+    before = node.status(code=None)["need"]["since_unix_ms"]
+    node.boot()
+    node.once("--blocker", "false", code=75)
+    assert node.status(code=None)["need"]["since_unix_ms"] > before
+
+
 def test_a_max_ttl_that_is_lowered_during_the_reboot_shortens_the_delay(node, agent):
     node.flags = ["--lock-release-delay", "3h", "--on-expiry", "halt"]
     node.once()

@@ -120,8 +120,7 @@ std::optional<Planner::Decision> Planner::commit() {
 void Planner::on_renewal(const Completion& done) {
   if (done.error) return call_off(refusal({}, *done.error));
   for (const HoldInfo& hold : done.holds) {
-    if (hold.remaining >= settings_.lock_ttl - std::min<Millis>(settings_.lock_ttl / 10, 1s))
-      continue;
+    if (hold.remaining >= least_after_renewal()) continue;
     return call_off(
         refused(Code::limit, format("the agent's max-hold for {} leaves less than the lock-ttl of "
                                     "{} after the hooks; raise the max-hold, or lower the lock-ttl",
@@ -181,7 +180,7 @@ Planner::Decision Planner::await_reboot() {
   if (!seen_.answers.locks) return {look_at_locks()};
   const LockView& view = seen_.answers.locks->at({false, attempt().lock});
   // During a shutdown the agent may be gone already.
-  const bool answered = !view.error || view.is(Code::not_held) || view.is(Code::halted);
+  const bool answered = view.is_known();
   const Micros left = std::max(attempt().ttl, settings_.lock_ttl) - attempt().at.age(now_);
   if (answered ? holds(view) : left > 0s) {
     pass_.retry_at = now_.boot + (answered ? view.status.holds.front().remaining + 1ms : left);

@@ -100,6 +100,8 @@ struct LockView {
   std::optional<Millis> max_hold;
 
   bool is(Code code) const { return error && error->code == code; }
+  /// Returns whether the agent has said how the lock stands: held, free or halted.
+  bool is_known() const { return !error || is(Code::not_held) || is(Code::halted); }
 };
 
 struct HookList {

@@ -7,9 +7,8 @@
 
 namespace nodelock::reboot {
 
-/// A hold that is being renewed always
-/// seems to end soon. Only `run` and reboot scripts bind a hold to the boot without a process, and
-/// `run` will renew its hold.
+/// A hold that is being renewed always seems to end soon. Only `run` and reboot scripts bind a hold
+/// to the boot without a process, and `run` will renew its hold.
 bool may_outlast(const HoldInfo& hold, Millis wait) {
   if (hold.remaining > wait) return true;
   if (hold.releasing) return false;

@@ -152,6 +152,7 @@ class Planner {
 
   // refusals.cpp
   Verdict refusal(const LockName& lock, const Error& error) const;
+  Millis least_after_renewal() const;
   std::optional<Verdict> cut_short(const HoldInfo& hold) const;
 
   // locking.cpp

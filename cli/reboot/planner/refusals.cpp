@@ -77,16 +77,22 @@ std::optional<Verdict> Planner::refused_terms(const LockName& lock, const LockVi
     return refusal(lock, *view.refusal);
 
   for (const HoldInfo& hold : view.status.holds) {
-    // After the last renewal, the max-hold no longer matters.
-    if (state_.attempt && hold.owner == attempt().owner)
-      return pass_.phase == Phase::last_look ? std::nullopt : cut_short(hold);
+    if (state_.attempt && hold.owner == attempt().owner) return cut_short(hold);
   }
   return cut_short({.name = lock.name, .max_hold = view.max_hold});
 }
 
-/// A node must have its whole lock-ttl to come back in, from the reboot command on.
+Millis Planner::least_after_renewal() const {
+  return settings_.lock_ttl - std::min<Millis>(settings_.lock_ttl / 10, 1s);
+}
+
+/// A node must have its whole lock-ttl to come back in, from the last renewal on. The last look
+/// follows that renewal, and finds a max-hold that has been lowered since.
 std::optional<Verdict> Planner::cut_short(const HoldInfo& hold) const {
-  if (!hold.max_hold || longest_life(hold) > settings_.lock_ttl + delay_left()) return std::nullopt;
+  const Micros needed = pass_.phase == Phase::last_look
+                            ? least_after_renewal() - attempt().at.age(now_)
+                            : settings_.lock_ttl + delay_left();
+  if (!hold.max_hold || longest_life(hold) > needed) return std::nullopt;
   return refused(
       Code::limit,
       format("the agent's max-hold for {} is {}, which leaves less than the lock-ttl of {} "

@@ -29,7 +29,7 @@ void pretend(const Plan& plan, const Settings& settings, Observations& seen) {
 
   LockView& view = (*seen.answers.locks)[action.locks.front()];
   const bool hidden = seen.ordinary_user && view.is(Code::denied);
-  if (view.error && !view.is(Code::not_held) && !view.is(Code::halted) && !hidden) {
+  if (!view.is_known() && !hidden) {
     seen.completion->error = view.error;
     return;
   }

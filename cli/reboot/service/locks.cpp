@@ -28,7 +28,7 @@ LockView Locks::look(const LockName& lock) const {
     const Reply status = agent.call(Status{lock.name});
     view.error = status.error;
     if (!status.error) view.status = status.get<LockStatus>();
-    if (status.error && !status.is(Code::not_held) && !status.is(Code::halted)) return view;
+    if (!view.is_known()) return view;
 
     const Reply terms = agent.call(dry_run_of(config_.line().settings, lock));
     if (!terms.error) view.max_hold = terms.get<HoldInfo>().max_hold;

@@ -157,14 +157,19 @@ void RebootChecker::resumes_own_lock(Micros halted_at,
           "nobody has said so since the halt");
 }
 
-void RebootChecker::failed_hook_runs(const reboot::Verdict& failure) {
+void RebootChecker::failed_hook_runs(const reboot::Verdict& failure, Micros health_wait,
+                                     Micros now) {
   require(last_failure_ != failure.steady_text, "runs failed.d", "it has run for this failure");
+  if (failure.cause == reboot::Cause::health) {
+    constexpr Micros longest_check = 1s;
+    require(first_failed_check_ && now + longest_check >= *first_failed_check_ + health_wait,
+            "counts as unhealthy", "the health-wait has not passed");
+  }
   last_failure_.reset();
   announced_.insert(*failure.cause);
 }
 
-void RebootChecker::pass_ended(const reboot::Verdict& verdict, bool terminating, Micros health_wait,
-                               Micros now) {
+void RebootChecker::pass_ended(const reboot::Verdict& verdict, bool terminating) {
   using reboot::NodeState;
   if (verdict.state == NodeState::idle) {
     announced_.clear();
@@ -176,13 +181,7 @@ void RebootChecker::pass_ended(const reboot::Verdict& verdict, bool terminating,
   }
 
   require(announced_.contains(*verdict.cause), "has failed", "failed.d has not run for that");
-
   last_failure_ = verdict.steady_text;
-  if (verdict.cause == reboot::Cause::health) {
-    constexpr Micros longest_check = 1s;
-    require(first_failed_check_ && now + longest_check >= *first_failed_check_ + health_wait,
-            "counts as unhealthy", "the health-wait has not passed");
-  }
 }
 
 std::string RebootChecker::debt() const {

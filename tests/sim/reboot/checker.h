@@ -64,8 +64,8 @@ class RebootChecker {
   void healthy_hook_begins(bool config_changing);
   void releases(const std::string& lock, bool after_reboot, Millis delay, Millis delay_wanted);
   void resumes_own_lock(Micros halted_at, std::optional<Micros> resume_ordered_at) const;
-  void failed_hook_runs(const reboot::Verdict& failure);
-  void pass_ended(const reboot::Verdict& verdict, bool terminating, Micros health_wait, Micros now);
+  void failed_hook_runs(const reboot::Verdict& failure, Micros health_wait, Micros now);
+  void pass_ended(const reboot::Verdict& verdict, bool terminating);
 
   /// From now on the node may reboot once.
   void allow_one_reboot() { reboots_left_ = 1; }

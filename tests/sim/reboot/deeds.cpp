@@ -94,6 +94,10 @@ reboot::Completion Node::run(const reboot::Plan& plan, const reboot::Stop& stop)
   if (plan.action.kind == run_hook) return this->run_hook(plan.action, stop);
   if (plan.action.kind == reboot) return run_reboot_command(plan, stop);
 
+  if (site_.mishap(8)) {
+    site_.record(machine_.number, "config edit during a check");
+    write_config(last_written_);
+  }
   if (!pass_time(1s, stop)) return failure("was stopped");
   checker.health_checked(!machine_.faults.unhealthy, time());
   return machine_.faults.unhealthy ? failure("exited with 1") : reboot::Completion{};
@@ -109,7 +113,7 @@ reboot::Completion Node::run_hook(const reboot::Action& action, const reboot::St
   }
   if (folder == "abort") checker.abort_hook_begins(*action.failure);
   if (folder == "healthy") checker.healthy_hook_begins(config_was_changing_);
-  if (folder == "failed") checker.failed_hook_runs(*action.failure);
+  if (folder == "failed") checker.failed_hook_runs(*action.failure, 10s, time());
   checker.did_something_slow();
 
   if (!pass_time(site_.dice.between(1ms, 90s), stop)) return failure("was stopped");

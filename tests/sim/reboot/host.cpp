@@ -67,7 +67,7 @@ reboot::LockView Host::view_of(const LockName& lock) {
   const Result status = call(lock, Status{lock.name});
   reboot::LockView view{error_of(status)};
   if (!view.error) view.status = std::get<LockStatus>(status);
-  if (view.error && !view.is(Code::not_held) && !view.is(Code::halted)) return view;
+  if (!view.is_known()) return view;
   const Result terms = call(lock, dry_run_of(settings(), lock));
   view.refusal = error_of(terms);
   if (!view.refusal) view.max_hold = std::get<HoldInfo>(terms).max_hold;

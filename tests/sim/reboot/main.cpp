@@ -119,12 +119,28 @@ class RollOut {
 };
 
 Coverage coverage() {
-  Coverage all{
-      .steps = 200'000,
-      .kinds = {"crash", "power cut", "clock step", "boot into 1970", "soft reboot", "slow sync",
-                "no reboot comes", "hold lapses", "forced release", "config edit", "config emptied",
-                "obeys resume --all", "waits for an order", "crowd", "pass halted slot",
-                "pass failed window", "abort", "healthy", "failed"}};
+  Coverage all{.steps = 200'000,
+               .kinds = {"crash",
+                         "power cut",
+                         "clock step",
+                         "boot into 1970",
+                         "soft reboot",
+                         "slow sync",
+                         "no reboot comes",
+                         "hold lapses",
+                         "forced release",
+                         "config edit",
+                         "config emptied",
+                         "obeys resume --all",
+                         "waits for an order",
+                         "crowd",
+                         "pass halted slot",
+                         "pass failed window",
+                         "abort",
+                         "healthy",
+                         "failed",
+                         "config edit during a check",
+                         "limits lowered before the last look"}};
   for (const std::string_view state : names_of(reboot::NodeState{})) {
     if (state != "lost") all.kinds.push_back(format("state {}", state));
   }

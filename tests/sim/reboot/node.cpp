@@ -80,7 +80,7 @@ void Node::coordinate() {
         machine_.number,
         format("pass {} {}", name_of(verdict.state), verdict.cause ? name_of(*verdict.cause) : "-"),
         verdict.text);
-    checker.pass_ended(verdict, terminating, 10s, time());
+    checker.pass_ended(verdict, terminating);
     pass_time(std::max<Micros>(last.look_again - now().boot, 1ms),
               [&] { return follow_config() || prompted || terminating; });
     if (!is_service_) return;
@@ -233,20 +233,29 @@ const reboot::Settings& Node::observe(reboot::Observations& seen) {
   return settings;
 }
 
+/// What happens during a sync has to count for the step that follows it.
+void Node::sync_slowly(const reboot::State& state) {
+  const auto precedes = [&](reboot::Step step) {
+    return state.attempt && state.attempt->step == step;
+  };
+  site_.record(machine_.number, "slow sync");
+  checker.synced_slowly();
+  if (precedes(reboot::Step::checking)) checker.health_wait_runs(time());
+  if (precedes(reboot::Step::preparing) && site_.dice.one_in(3))
+    machine_.orders.pause_fault = "pause.json is damaged";
+  if (precedes(reboot::Step::rebooting) && state.attempt->in_last_look && site_.dice.one_in(2)) {
+    site_.record(machine_.number, "limits lowered before the last look");
+    machine_.agent.rules.policies["reboot"].max_hold = site_.dice.between(10min, 30min);
+    machine_.agent.enforce_limits();
+  }
+  pass_time(site_.dice.between(1s, 30s), {});
+}
+
 std::string Node::store(const reboot::State& state) {
   may_crash();
   if (state.attempt && (!stored_.attempt || stored_.attempt->step != state.attempt->step))
     config_was_changing_ = config_is_changing();
-  if (site_.mishap(20)) {
-    site_.record(machine_.number, "slow sync");
-    checker.synced_slowly();
-    if (state.attempt && state.attempt->step == reboot::Step::checking)
-      checker.health_wait_runs(time());
-    // A pause that comes during the sync has to count for the drain that follows it.
-    if (state.attempt && state.attempt->step == reboot::Step::preparing && site_.dice.one_in(3))
-      machine_.orders.pause_fault = "pause.json is damaged";
-    pass_time(site_.dice.between(1s, 30s), {});
-  }
+  if (site_.mishap(20)) sync_slowly(state);
   if (machine_.faults.disk_full) {
     checker.could_not_store();
     return storage_fault();

@@ -84,6 +84,7 @@ class Node final : public Host {
   bool follow_config();
   void adopt_config();
   void check_status();
+  void sync_slowly(const reboot::State& state);
   std::vector<const core::Hold*> holds_of(const reboot::LockName& lock);
   std::vector<reboot::LockName> every_lock() const;
   void require_that_holds_are_known();
