@@ -64,6 +64,7 @@ class LockOperation : public Operation {
       if (waiters[i].key == parts_.place)
         lock.place = {parts_.place, rings_, i, i > 0 ? "the bell" : ""};
     }
+    if (lock.place && lock.place->ahead == 0) shared_.tokens.read_ahead();
     // The core asks for just the head when that seems to miss its turn. A ring may have been lost.
     if (parts_.waiters == 1 && (!lock.place || lock.place->ahead > 0)) ring_head(waiters);
     return lock;

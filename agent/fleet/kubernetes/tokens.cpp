@@ -35,6 +35,8 @@ void Tokens::take(const Reply& reply) {
 void Tokens::advance() {
   if (const auto reply = call_.take()) take(*reply);
   if (call_.is_open()) return;
+  const bool reads_ahead = std::exchange(reads_ahead_, false) && claims_.empty();
+  if (reads_ahead) counter_.reset();
   Token wanted = 0;
   for (auto& [first, claim] : claims_) {
     if (!claim.outcome && counter_ && first < value_)
@@ -43,7 +45,7 @@ void Tokens::advance() {
     claim.is_being_written = counter_.has_value();
     wanted = std::max(wanted, claim.next);
   }
-  if (wanted == 0) return;
+  if (wanted == 0 && !reads_ahead) return;
   is_reading_ = !counter_;
   if (is_reading_) return call_.start(Get{counter_name});
   Lease lease = *counter_;

@@ -15,6 +15,9 @@ class Tokens {
   /// Keeps next() above the tokens of a grant that is about to claim them.
   void reserve(Token next) { next_ = std::max(next_, next); }
 
+  /// Reads the counter ahead of a claim. The claim then takes one call, unless another agent has
+  /// claimed tokens in between.
+  void read_ahead() { reads_ahead_ = true; }
   /// Claims the tokens from `first` up to `next`. Claims that come together share one write.
   void claim(Token first, Token next) { claims_[first] = {next}; }
   void drop(Token first) { claims_.erase(first); }
@@ -35,6 +38,7 @@ class Tokens {
 
   ServerLink::Call call_;
   bool is_reading_ = false;
+  bool reads_ahead_ = false;
   std::optional<Lease> counter_;  ///< as last seen, unless that is known to be outdated
   Token value_ = 0;
   Token next_;
