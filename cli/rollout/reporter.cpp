@@ -88,6 +88,9 @@ void Reporter::learn(FleetOrders orders) {
 
 std::optional<Reporter::Subject> Reporter::next_post(BootTime now) const {
   if (!row_) return std::nullopt;
+  // Whoever sees in the row how an attempt has ended must find it in the history. But the row does
+  // not wait for a backlog of attempts, or for one that cannot be posted.
+  if (attempts_.size() == 1 && !trouble_) return Subject::attempt;
   if (row_ != sent_row_ || !row_has_arrived_ || now >= heartbeat_at_) return Subject::row;
   if (old_row_) return Subject::old_row;
   if (!attempts_.empty()) return Subject::attempt;
