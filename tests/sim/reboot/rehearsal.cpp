@@ -78,6 +78,26 @@ bool shows_last_failure(const reboot::Verdict& status, const reboot::State& stor
          status.cause == stored.attempt->repairs->why.cause;
 }
 
+/// Returns the moments from which the wait that `verdict` names is counted.
+std::vector<reboot::Stamp> counted_from(const reboot::Verdict& verdict, const reboot::State& stored,
+                                        const reboot::Orders& orders) {
+  std::vector<reboot::Stamp> moments;
+  if (verdict.cause == Cause::interval && stored.last_reboot)
+    moments.push_back(stored.last_reboot->at);
+  if (verdict.cause == Cause::jitter && stored.findings.needed_since)
+    moments.push_back(*stored.findings.needed_since);
+  if (verdict.cause == Cause::jitter && orders.request) moments.push_back(orders.request->at);
+  return moments;
+}
+
+/// When a clock that was set back passes a moment of an earlier boot, that moment looks recent.
+bool has_caught_up(const reboot::Stamp& before, const reboot::Stamp& after,
+                   const std::vector<reboot::Stamp>& moments) {
+  return std::any_of(moments.begin(), moments.end(), [&](const reboot::Stamp& moment) {
+    return !moment.same_boot(before) && before.wall < moment.wall && moment.wall <= after.wall;
+  });
+}
+
 std::string in_words(const reboot::Verdict& verdict) {
   return format("{} ({})", verdict.code ? name_of(*verdict.code) : "0", verdict.text);
 }
@@ -92,10 +112,7 @@ reboot::Verdict require_true_status(const Machine& machine, const reboot::State&
   reboot::Verdict status = reboot::Forecast(world, stored, reboot::Running::none).verdict;
   if (shows_last_failure(status, stored)) return status;
 
-  const auto is_before_last_reboot = [&] {
-    return stored.last_reboot && world.now().wall < stored.last_reboot->at.wall;
-  };
-  const bool clock_was_back = is_before_last_reboot();
+  const reboot::Stamp began = world.now();
   const reboot::Verdict once =
       *reboot::Driver(world, stored).make_pass(reboot::Trigger::once).verdict;
   if (status.code == once.code) return status;
@@ -110,8 +127,7 @@ reboot::Verdict require_true_status(const Machine& machine, const reboot::State&
   const bool only_delayed =
       world.time() > now && world.time() <= now + machine.config->settings.reboot_delay;
   if (only_delayed && once.state == NodeState::halted) return status;
-  // A clock that was set back has caught up with the last reboot, which then looks recent.
-  if (clock_was_back && !is_before_last_reboot() && once.cause == Cause::interval) return status;
+  if (has_caught_up(began, world.now(), counted_from(once, stored, machine.orders))) return status;
   throw Violation(format("on node {}, status says {}, but --once says {}", machine.number,
                          in_words(status), in_words(once)));
 }
