@@ -172,7 +172,8 @@ void RebootChecker::failed_hook_runs(const reboot::Verdict& failure, Micros heal
 void RebootChecker::pass_ended(const reboot::Verdict& verdict, bool terminating) {
   using reboot::NodeState;
   if (verdict.state == NodeState::idle) {
-    announced_.clear();
+    // Unless this is stored, a restart brings back the failures that have been announced.
+    if (!store_failed_) announced_.clear();
     aborted_drains_ = 0;
   }
   if (verdict.state != NodeState::failed || terminating) {
