@@ -82,3 +82,16 @@ def test_the_service_follows_the_hosts_time_zone(node):
 def test_one_item_with_a_dollar_between_spaced_brackets_is_a_shell_test(node, value, code):
     node.configure(f"blocker = {value}\n")
     node.status(code=code)
+
+
+def test_a_lock_ttl_that_is_raised_during_the_hooks_is_not_renewed_away(node, agent):
+    node.configure("lock-ttl = 10s\n")
+    node.hook("pre-reboot", "raise", "echo 'lock-ttl = 1h' >reboot.conf; touch drained")
+    running = node.spawn("--once", "--blocker", "[ ! -e drained ] || "
+                         "{ echo >waits; until [ -e go ]; do sleep 0.05; done; }")
+    text_of(node.folder / "waits")
+    [before] = agent.holds("reboot")
+    until(lambda: agent.holds("reboot")[0]["deadline_unix_ms"] != before["deadline_unix_ms"])
+    (node.folder / "go").touch()
+    finish(running)
+    assert agent.holds("reboot")[0]["remaining_ms"] > 50 * 60_000

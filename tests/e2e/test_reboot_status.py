@@ -107,7 +107,6 @@ def test_a_boot_during_the_hooks_makes_the_sentinel_a_new_need(node):
     node.once(code=-9)
     before = node.status(code=None)["need"]["since_unix_ms"]
     node.boot()
-    node.once("--blocker", "false", code=75)
     assert node.status(code=None)["need"]["since_unix_ms"] > before
 
 

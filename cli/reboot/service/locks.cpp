@@ -58,9 +58,11 @@ std::optional<HoldInfo> Locks::take(const Action& action, const Attempt& attempt
 std::vector<HoldInfo> Locks::renew_all(Millis ttl) {
   std::vector<HoldInfo> holds;
   holds.reserve(kept_.size());
-  for (const Kept& kept : kept_) {
+  for (Kept& kept : kept_) {
     const Renew request{kept.lock.name, {.token = kept.renewer->hold().token}, ttl};
     holds.push_back(client(kept.lock.fleet).ask(request));
+    // A plain renewal would cut the hold back to its own TTL.
+    if (holds.back().ttl < ttl) kept.renewer->renew_for(ttl);
   }
   return holds;
 }

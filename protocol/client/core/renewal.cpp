@@ -68,7 +68,7 @@ Talker::Output Renewal::advance(BootTime now) {
     const Selector which{.token = hold_.token};
     refresh_sent_ = now;
     ask(refresh_,
-        role_ == Role::renew ? Request(Renew{hold_.name, which}) : Status{hold_.name, which});
+        role_ == Role::renew ? Request(Renew{hold_.name, which, ttl_}) : Status{hold_.name, which});
   }
   if (observe_.wake_at() <= now) {
     ask(observe_,

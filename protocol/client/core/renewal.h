@@ -25,6 +25,8 @@ class Renewal : public Talker {
   BootTime deadline() const { return deadline_; }
   /// Whatever the agent says, deadline() is from now on no later than `end`.
   void limit_to(BootTime end) { deadline_ = std::min(deadline_, limit_ = end); }
+  /// Makes the renewals ask for `ttl` from now on. Otherwise they go by the TTL of the grant.
+  void renew_for(Millis ttl) { ttl_ = ttl; }
   /// The agent's error that says the hold has ended or is releasing. After it, the renewal only
   /// follows a delayed release.
   const std::optional<Error>& lost() const { return lost_; }
@@ -52,6 +54,7 @@ class Renewal : public Talker {
   HoldInfo hold_;
   BootTime deadline_;
   BootTime limit_ = BootTime::max();
+  std::optional<Millis> ttl_;
   Question refresh_;  ///< renews the hold, or asks for its status
   Question observe_;  ///< waits for the hold's end
   BootTime refresh_sent_;

@@ -112,10 +112,11 @@ Completion Host::act(const reboot::Plan& plan, const reboot::Stop& stop) {
     case release_lock:
       return release(plan);
     case renew_locks:
-      for (const auto& [lock, kept] : kept_) {
+      for (auto& [lock, kept] : kept_) {
         const Result result = call(lock, Renew{lock.name, {.token = kept.token}, action.span});
         if (error_of(result)) return {.error = error_of(result)};
         done.holds.push_back(std::get<HoldInfo>(result));
+        if (done.holds.back().ttl < action.span) kept.ttl = action.span;
       }
       return done;
     case resume_lock:
@@ -184,7 +185,7 @@ void Host::renew() {
     if (hold == nullptr || hold->ending) lost_ = lock.name + " is gone";
     if (hold == nullptr || time() < kept.renew_at) continue;
     const Millis ttl = hold->terms.ttl;
-    if (!error_of(call(lock, Renew{lock.name, {.token = kept.token}})))
+    if (!error_of(call(lock, Renew{lock.name, {.token = kept.token}, kept.ttl})))
       kept.renew_at = time() + ttl / 5;
   }
   if (machine_.job_until > time()) machine_.agent.call(0, Renew{"reboot", {.owner = "job"}});

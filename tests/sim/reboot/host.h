@@ -79,6 +79,7 @@ class Host : public reboot::World {
   struct Kept {
     Token token = 0;
     Micros renew_at{};
+    std::optional<Millis> ttl;  ///< in place of that of the grant
   };
 
   virtual Micros time() const = 0;
