@@ -265,8 +265,9 @@ Completion SimulatedCoordinator::run(const reboot::Action& action, const reboot:
   if (!is_action && action.stage == reboot::Stage::pre_reboot) promises_.drain_begins(server_);
   if (!is_action && action.stage == reboot::Stage::healthy)
     promises_.back_in_service(server_, true);
-  if (!pass_time(dice.between(1ms, action.stage == reboot::Stage::pre_reboot ? 40s : 3s), stop))
-    return failure("was stopped");
+  const bool is_slow =
+      action.stage == reboot::Stage::pre_reboot || action.stage == reboot::Stage::post_reboot;
+  if (!pass_time(dice.between(1ms, is_slow ? 40s : 3s), stop)) return failure("was stopped");
   if (is_action && server_.action_fails) return failure("exited with 1");
   if (!is_action && action.stage == reboot::Stage::abort) promises_.back_in_service(server_, false);
   return {};

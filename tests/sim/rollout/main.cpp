@@ -24,8 +24,10 @@ class WholeRollOut {
       settings.on_expiry = dice.one_in(4) ? static_cast<rollout::OnLoss>(dice.below(3)) : usual;
       settings.groups = {disagree ? some_group(groups.at(i % 2).name) : groups.at(i % 2)};
       if (i == 3) settings.groups.push_back(groups[0]);
-      if (i < coordinators && dice.one_in(3)) settings.soak = dice.one_in(3) ? 14min : 1min;
-      if (has_canary && i == 1) settings.groups.push_back({"canary"});
+      const bool is_canary = has_canary && i == 1;
+      if (i < coordinators && (dice.one_in(3) || is_canary))
+        settings.soak = dice.one_in(3) ? 14min : 1min;
+      if (is_canary) settings.groups.push_back({"canary"});
       if (has_canary && (i == 2 || i == 3)) settings.after = {"canary"};
       if (server.is_fleetlock) {
         guests_.emplace_back(stage_, promises_, server, coordinators + 1);

@@ -131,7 +131,9 @@ void Promises::back_in_service(Server& server, bool after_work) {
   server.drained_since.reset();
   if (!after_work) return;
   stage_.record("healthy", server.name);
-  if (server.working_since) server.soaks_until = stage_.now() + server.settings.soak - 5s;
+  // A victim may have failed its action, and then has no soak.
+  if (server.working_since && !server.is_victim)
+    server.soaks_until = stage_.now() + server.settings.soak - 5s;
   server.working_since.reset();
   server.healthy_at = stage_.now();
 }
@@ -189,8 +191,8 @@ void Promises::told_done(const std::string& id, Micros asked_at) {
       if (request.id != id) continue;
       require(has_met(server, request), server,
               "has not done the work, and request --wait exits 0");
-      const bool is_first_work =
-          server.healthy_at < request.asked_at && server.working_since < server.booted_at;
+      const bool is_first_work = server.healthy_at < request.asked_at &&
+                                 (request.is_action || server.working_since < server.booted_at);
       require(!server.working_since || !is_first_work, server,
               "is not healthy, and request --wait exits 0");
     }
