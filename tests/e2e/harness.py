@@ -132,7 +132,8 @@ class Sandbox:
 
 def finish(process, code=0, input=None):
     """Waits for the process, and checks its exit code unless that is None."""
-    process.out, process.err = process.communicate(input, timeout=4 * PATIENCE)
+    # The limit is only for a program that hangs. A simulation takes minutes on a busy host.
+    process.out, process.err = process.communicate(input, timeout=15 * PATIENCE)
     assert code in (None, process.returncode), (process.returncode, process.out, process.err)
     return process
 
