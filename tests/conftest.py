@@ -53,8 +53,9 @@ def unstarted(box):
 
 @pytest.fixture(scope="session")
 def cluster():
-    """For the tests that do it no harm. It is mostly idle, and slow timers halve what that costs."""
+    """For the tests that do it no harm. Slow timers and one thread make it cheap while it idles."""
     with sandboxed() as sandbox:
+        sandbox.env["GOMAXPROCS"] = "1"
         yield Cluster(sandbox, flags=["--heartbeat-interval", 500, "--election-timeout", 2500,
                                       "--backend-batch-interval", "1s"])
 
