@@ -72,13 +72,17 @@ std::size_t Decision::end(Token token, EventKind cause, const Release* release) 
   const bool meant = hold.ending || cause == EventKind::released || cause == EventKind::revoked;
   if (halts || (is_forced && hold.terms.halts_if_forced) ||
       (!meant && hold.terms.on_expiry == OnExpiry::halt)) {
-    const auto& node = hold.terms.party.node;
-    set_halt(std::make_shared<Halt>(
-        Halt{token, hold.terms.owner, cause, at, node ? std::optional(node->name) : std::nullopt,
-             halts && !release->reason.empty() ? std::optional(release->reason) : std::nullopt}));
-    record(EventKind::halted, hold, at);
+    halt(hold, cause, at, halts ? release->reason : "");
   }
   return place;
+}
+
+void Decision::halt(const Hold& hold, EventKind cause, Instant at, const std::string& reason) {
+  Halt halt{hold.token, hold.terms.owner, cause, at};
+  if (const auto& node = hold.terms.party.node) halt.node = node->name;
+  if (!reason.empty()) halt.reason = reason;
+  set_halt(std::make_shared<Halt>(std::move(halt)));
+  record(EventKind::halted, hold, at);
 }
 
 void Decision::set_halt(std::shared_ptr<const Halt> halt) {
@@ -130,6 +134,7 @@ bool Decision::enforce_limits(const Hold& old) {
   hold.terms.max_hold = max_hold;
   hold.terms.ttl = ttl;
   hold.deadline = within_max_hold(hold, std::min(hold.deadline, now() + max_ttl));
+  hold.latest_end = within_max_hold(hold, hold.latest_end);
   const bool is_cut = hold.deadline < old.deadline;
   record(EventKind::renewed, replace(std::move(hold)), now());
   return is_cut;

@@ -113,13 +113,19 @@ class Decision {
   // requests.cpp
   std::optional<Result> acquire(Ticket, const Caller&, const Acquire&, Process);
   Result renew(const Caller&, const Renew&);
-  Result release(const Caller&, const Release&);
-  Result release_later(const Caller&, const Release&, Hold hold);
+  Result renew_releasing(Hold hold);
   Result status(const Caller&, const Status&);
   std::optional<Result> wait(Ticket, const Caller&, const Wait&);
   Result resume(const Caller&, const Resume&);
   Selected select(const Caller&, const Selector&);
   Selected select_to_change(const Caller&, const Selector&);
+
+  // releases.cpp
+  Result release(const Caller&, const Release&);
+  Result release_now(const Caller&, const Release&, Hold hold);
+  Result release_later(const Caller&, const Release&, Hold hold);
+  Result leave_to_its_delay(Hold hold);
+  Result halt_after(const Caller&, const Release&, const Error& gone);
 
   // refusals.cpp
   std::optional<Error> check_terms(const Caller&, const Acquire&, const Terms&) const;
@@ -144,6 +150,8 @@ class Decision {
   void expire(const Hold& hold) { end(hold.token, hold.ending.value_or(EventKind::expired)); }
   /// Returns the place of its event among the changes.
   std::size_t end(Token token, EventKind cause, const Release* release = nullptr);
+  /// Halts the lock because of `hold`. An empty `reason` stands for none.
+  void halt(const Hold& hold, EventKind cause, Instant at, const std::string& reason);
   void set_halt(std::shared_ptr<const Halt> halt);
   Change& record(EventKind kind, const Hold& hold, Instant at);
   void answer(Ticket ticket, Result result);

@@ -61,6 +61,7 @@ struct Terms {
   std::string reason;
   Millis ttl{};
   Millis max_hold{};  ///< 0 for none
+  Millis grace{};     ///< 0 if the holder has no work to stop
   Process process;
   std::int32_t slots = 0;
   Mode mode = Mode::exclusive;
@@ -75,6 +76,8 @@ struct Hold {
   Token token = 0;
   Instant acquired;
   Instant deadline;
+  /// Once a hold with a grace has been forced: the latest that its deadline can become.
+  Instant latest_end;
   /// The ticket of the granted request. It becomes 0 once another request shows that the holder
   /// knows of the grant.
   Ticket unconfirmed = 0;
@@ -98,9 +101,12 @@ struct Waiter {
 
 /// A `wait`: it takes nothing and holds nobody back.
 struct Observer {
+  /// What has to happen to the hold. Each of these is also met by those after it.
+  enum class Until : std::uint8_t { shortened, releasing, ended };
+
   Ticket ticket = 0;
   Token token = 0;  ///< 0 for the whole lock
-  bool or_shortened = false;
+  Until until = Until::releasing;
   Instant give_up = never;
 
   std::int64_t id() const { return static_cast<std::int64_t>(ticket); }
@@ -143,10 +149,10 @@ struct BySlots {
   static std::int32_t of(const Waiter& waiter) { return waiter.terms.slots; }
 };
 
-/// Among the observers of one hold, those that mind a shortening come first.
+/// Among the observers of one hold, those that are answered soonest come first.
 struct BySubject {
-  using Value = std::pair<Token, bool>;
-  static Value of(const Observer& observer) { return {observer.token, !observer.or_shortened}; }
+  using Value = std::pair<Token, Observer::Until>;
+  static Value of(const Observer& observer) { return {observer.token, observer.until}; }
 };
 
 using Holds = Indexed<Hold, ByEnd, ByOwner, ByTicket, ByProcess>;

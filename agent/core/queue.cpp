@@ -142,8 +142,10 @@ bool Decision::serve_a_waiter() {
 std::optional<Result> Decision::observe(const Observer& observer) const {
   if (observer.token != 0) {
     const Hold* hold = lock_.holds.find(observer.token);
-    if (hold == nullptr || hold->ending) return Named{name_};
-    if (hold->shortened && observer.or_shortened) return Named{name_, view().info(*hold).remaining};
+    if (hold == nullptr || (hold->ending && observer.until != Observer::Until::ended))
+      return Named{name_};
+    if (hold->shortened && observer.until == Observer::Until::shortened)
+      return Named{name_, view().info(*hold).remaining};
   } else if (lock_.halt) {
     return view().halted();
   } else if (lock_.holds.empty()) {
@@ -162,7 +164,7 @@ bool Decision::serve_an_observer() {
     return result.has_value();
   };
   const auto first_of = [&](Token token) {
-    return observers.first_from<BySubject>(BySubject::Value{token, false});
+    return observers.first_from<BySubject>(BySubject::Value{token, Observer::Until::shortened});
   };
   for (auto& news = lock_.queue->news; !news.empty(); news.pop_back()) {
     if (serve(first_of(news.back()))) return true;

@@ -78,6 +78,11 @@ std::optional<Error> Decision::check_hold_room(const Waiter& waiter, const Hold&
         .code = Code::storage,
         .message = "the disk is full, and the rest of the agent's reserve is kept for admins"};
   }
+  if (lock_.holds.size() >= limits::share(limits::holds_per_lock, waiter.admin)) {
+    return Error{.code = Code::limit,
+                 .message = format("{} has {} holds, which is the limit for one lock{}", name_,
+                                   lock_.holds.size(), for_whom(waiter.admin))};
+  }
   if (context_.usage.holds >= limits::share(context_.rules.max_holds, waiter.admin)) {
     return Error{
         .code = Code::limit,

@@ -59,6 +59,7 @@ Terms Decision::terms_of(const Caller& caller, const Acquire& request, Process p
           .reason = request.reason,
           .ttl = max_hold > 0ms ? std::min(ttl, max_hold) : ttl,
           .max_hold = max_hold,
+          .grace = std::min(request.grace.value_or(0ms), limits::default_max_ttl),
           .process = process,
           .slots = static_cast<std::int32_t>(request.slots.value_or(0)),
           .mode = request.wanted_mode(),
@@ -98,9 +99,11 @@ Result Decision::renew(const Caller& caller, const Renew& request) {
   const auto selected = select_to_change(caller, request.which);
   if (const auto* error = std::get_if<Error>(&selected)) return *error;
   Hold hold = *std::get<const Hold*>(selected);
-  if (hold.ending) return view().releasing(hold);
+  if (hold.ending) return renew_releasing(std::move(hold));
   if (auto refusal = check_ttl(request.ttl.value_or(0ms), "TTL")) return *refusal;
   if (auto refusal = check_min_ttl(request.ttl)) return *refusal;
+  if ((request.on_expiry == OnExpiry::halt || request.halt_if_forced == true) && !caller.admin)
+    return denied("halting a lock");
   if (context_.frozen) return *context_.frozen;
 
   // In a fleet the deadline may have been set by a node whose estimate of the time runs ahead of
@@ -121,68 +124,25 @@ Result Decision::renew(const Caller& caller, const Renew& request) {
   hold.shortened = request.ttl && deadline < hold.deadline;
   hold.deadline = deadline;
   hold.unconfirmed = 0;
+  hold.terms.on_expiry = request.on_expiry.value_or(hold.terms.on_expiry);
+  hold.terms.halts_if_forced = request.halt_if_forced.value_or(hold.terms.halts_if_forced);
   const Hold& renewed = replace(std::move(hold));
   record(EventKind::renewed, renewed, now());
   return view().info(renewed);
 }
 
-Result Decision::release(const Caller& caller, const Release& request) {
-  const auto selected = select_to_change(caller, request.which);
-  if (const auto* error = std::get_if<Error>(&selected)) return *error;
-  Hold hold = *std::get<const Hold*>(selected);
-  const bool may_extend = !request.force && !hold.ending;
-  if (auto refusal = check_ttl(request.after, "delay"); refusal && may_extend) return *refusal;
-  if (request.halt == true && !caller.admin) return denied("halting a lock");
-  if (context_.frozen) return *context_.frozen;
-
-  if (request.keep_delay == true && hold.ending == EventKind::released) return view().info(hold);
-  if (request.cooldown && may_extend) {
-    // The holder's own max-hold was for its work. Only the policy limits a cooldown.
-    hold.terms.max_hold = context_.rules.max_hold_of(name_, 0ms);
-    const Millis cooldown = std::min(*request.cooldown, context_.rules.max_ttl_of(name_));
-    hold.deadline = std::max(within_max_hold(hold, hold.acquired + cooldown), now());
-  } else {
-    const Instant ends = now() + request.after;
-    hold.deadline = may_extend ? within_max_hold(hold, ends) : std::min(hold.deadline, ends);
-  }
-  if (request.after > 0ms || hold.deadline > now())
-    return release_later(caller, request, std::move(hold));
-
-  hold.ending.reset();
-  const std::size_t first =
-      end(hold.token, request.force ? EventKind::revoked : EventKind::released, &request);
-  context_.work += work_for(2 * request.reason.size()) - 1;
-  for (Change& change : std::span(outcome_.changes).subspan(first)) {
-    change.event.reason = request.reason;
-    if (caller.party.uid != change.event.uid) change.event.by_uid = caller.party.uid;
-  }
-  return view().info(hold);
-}
-
-/// A delayed release keeps the hold, which then takes more memory for its ending and its reason.
-Result Decision::release_later(const Caller& caller, const Release& request, Hold hold) {
-  Terms& terms = hold.terms;
-  if (context_.low_space && !caller.admin) {
-    return Error{.code = Code::limit,
-                 .message =
-                     "the disk is full, so there is no room to record a delay; release the hold at "
-                     "once, or let it expire"};
-  }
-  if (request.reason.size() > terms.reason.size()) {
-    if (auto refusal = check_memory(caller.admin, request.reason.size() - terms.reason.size()))
-      return *refusal;
-  }
-  if (hold.ending != EventKind::revoked)
-    hold.ending = request.force ? EventKind::revoked : EventKind::released;
-  hold.unconfirmed = 0;
-  if (terms.process.pid != 0 || terms.boot == BootBinding::until_release)
-    terms.boot = BootBinding::none;
-  terms.process = {};
-  if (!request.reason.empty()) terms.reason = request.reason;
-  const Hold& releasing = replace(std::move(hold));
-  Event& event = record(EventKind::releasing, releasing, now()).event;
-  if (caller.party.uid != event.uid) event.by_uid = caller.party.uid;
-  return view().info(releasing);
+/// The renewal is refused. But it shows that the holder is alive and is stopping its work, so the
+/// holder gets the whole of a grace that is longer than its TTL.
+Result Decision::renew_releasing(Hold hold) {
+  const Instant deadline = std::min(now() + hold.terms.ttl, hold.latest_end);
+  const bool is_worth_a_write =
+      deadline > hold.deadline &&
+      (deadline == hold.latest_end || deadline - hold.deadline >= hold.terms.ttl / 5);
+  if (!is_worth_a_write || context_.frozen) return view().releasing(hold);
+  hold.deadline = deadline;
+  const Hold& extended = replace(std::move(hold));
+  record(EventKind::renewed, extended, now());
+  return view().releasing(extended);
 }
 
 Result Decision::status(const Caller& caller, const Status& request) {
@@ -194,8 +154,10 @@ Result Decision::status(const Caller& caller, const Status& request) {
 }
 
 std::optional<Result> Decision::wait(Ticket ticket, const Caller& caller, const Wait& request) {
-  const Observer observer{ticket, request.token.value_or(0), request.or_shortened == true,
-                          after(request.wait)};
+  Observer observer{
+      .ticket = ticket, .token = request.token.value_or(0), .give_up = after(request.wait)};
+  if (request.or_shortened == true) observer.until = Observer::Until::shortened;
+  if (request.until_ended == true) observer.until = Observer::Until::ended;
   if (auto result = observe(observer)) return result;
   if (auto refusal = check_queue_room(caller, bytes_of(name_, observer))) return *refusal;
   add(observer);

@@ -53,6 +53,8 @@ HoldInfo View::info(const Hold& hold) const {
                 .on_expiry = hold.terms.on_expiry};
   show_terms(info, hold.terms);
   if (hold.terms.max_hold > 0ms) info.max_hold = hold.terms.max_hold;
+  if (hold.terms.grace > 0ms) info.grace = hold.terms.grace;
+  if (hold.ending == EventKind::revoked) info.forced = true;
   if (hold.terms.process.pid != 0) info.pid = hold.terms.process.pid;
   if (hold.terms.boot != BootBinding::none) info.this_boot = true;
   if (hold.terms.by_agents_user) info.by_agents_user = true;
@@ -124,10 +126,12 @@ Error View::halted() const {
 
 Error View::releasing(const Hold& hold) const {
   const Millis left = info(hold).remaining;
+  const std::string& reason = hold.terms.reason;
   return {.code = Code::not_held,
-          .message = format("hold {} on {} is releasing{}: it ends in {}, and cannot be renewed",
+          .message = format("hold {} on {} is releasing{}: it ends in {}, and cannot be renewed{}",
                             hold.token, name, hold.ending == EventKind::revoked ? " by force" : "",
-                            format_duration(left)),
+                            format_duration(left),
+                            reason.empty() ? "" : format(" ({})", printable(reason))),
           .name = name,
           .cause = EventKind::releasing,
           .token = hold.token,

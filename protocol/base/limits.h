@@ -34,6 +34,7 @@ constexpr std::size_t page_bytes = 128 * kib;
 /// The most waiters in the answer to a question about one hold.
 constexpr std::size_t waiters_beside_a_hold = 8;
 
+constexpr std::size_t holds_per_lock = 10'000;
 constexpr std::size_t waiters_per_connection = 64;
 constexpr std::size_t waiters_per_lock = 8192;
 constexpr std::size_t waiters = 32768;

@@ -70,6 +70,7 @@ void check(const Acquire& r) {
   check_token(r.within);
   require(!r.within || r.wanted_mode() == Mode::shared, "only a shared hold can be within another");
   require(!r.cooldown || *r.cooldown > 0ms, "the cooldown must be above 0");
+  require(r.grace.value_or(0ms) >= 0ms, "the grace cannot be negative");
 }
 
 void check(const Renew& r) {
@@ -80,10 +81,11 @@ void check(const Renew& r) {
 void check(const Release& r) {
   check(r.which, true);
   check_text("reason", r.reason, limits::reason_bytes);
-  require(r.after >= 0ms, "the delay cannot be negative");
-  require(r.halt != true || (r.after == 0ms && !r.cooldown),
-          "a release that halts the lock cannot be delayed");
-  require(!r.cooldown || (*r.cooldown > 0ms && r.after == 0ms && !r.force),
+  const Millis after = r.after.value_or(0ms);
+  require(after >= 0ms, "the delay cannot be negative");
+  require(r.halt != true || !r.asks_for_delay(), "a release that halts the lock cannot be delayed");
+  require(r.halt_if_gone != true || r.halt == true, "halt_if_gone goes with halt");
+  require(!r.cooldown || (*r.cooldown > 0ms && after == 0ms && !r.force),
           "a cooldown is above 0, and goes with neither a delay nor force");
 }
 
@@ -93,6 +95,8 @@ void check(const Wait& r) {
   check_wait(r.wait);
   check_token(r.token);
   require(r.or_shortened != true || r.token, "or_shortened goes with a token");
+  require(r.until_ended != true || (r.token && r.or_shortened != true),
+          "until_ended goes with a token, and not with or_shortened");
 }
 
 void check(const Resume& r) {

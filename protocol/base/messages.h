@@ -100,6 +100,8 @@ struct HoldInfo {
   OnExpiry on_expiry = OnExpiry::free;
   std::optional<std::int64_t> slots;
   std::optional<Millis> max_hold;
+  std::optional<Millis> grace;
+  std::optional<bool> forced;  ///< a force has ended the hold, or is ending it
   std::optional<std::int64_t> pid;
   std::optional<bool> this_boot;
   std::optional<std::string> node;
@@ -316,6 +318,8 @@ struct Acquire {
   std::optional<bool> dry_run;
   /// A forced release halts the lock, in the same step.
   std::optional<bool> halt_if_forced;
+  /// The time that the holder needs to stop its work. It is the default delay of a forced release.
+  std::optional<Millis> grace;
 
   Mode wanted_mode() const { return mode.value_or(slots ? Mode::slots : Mode::exclusive); }
 };
@@ -327,6 +331,9 @@ struct Renew {
   std::string name;
   Selector which;
   std::optional<Millis> ttl;
+  // These replace the terms of the grant.
+  std::optional<OnExpiry> on_expiry;
+  std::optional<bool> halt_if_forced;
 };
 
 struct Release {
@@ -336,11 +343,14 @@ struct Release {
   std::string name;
   Selector which;
   bool force = false;
-  Millis after{0};
+  std::optional<Millis> after;  ///< the default is 0, or with `force` the hold's grace
   std::string reason;
   std::optional<bool> halt;
-  std::optional<Millis> cooldown;  ///< like `after`, but counted from the grant
-  std::optional<bool> keep_delay;  ///< leave a hold alone if its holder has delayed its release
+  std::optional<Millis> cooldown;    ///< like `after`, but counted from the grant
+  std::optional<bool> keep_delay;    ///< leave a hold alone if its holder has delayed its release
+  std::optional<bool> halt_if_gone;  ///< with `halt`: halt the lock even if the hold has ended
+
+  bool asks_for_delay() const { return after > 0ms || cooldown; }
 };
 
 struct Status {
@@ -359,6 +369,7 @@ struct Wait {
   Millis wait = wait_forever;
   std::optional<Token> token;        ///< wait only until this hold cannot be renewed any more
   std::optional<bool> or_shortened;  ///< or until a renewal has made its deadline earlier
+  std::optional<bool> until_ended;   ///< or else wait on while the hold is releasing
 };
 
 struct Resume {

@@ -26,6 +26,8 @@ void fields(Is<HoldInfo> auto& m, auto&& field) {
   field("created", m.created);
   field("waiting", m.waiting);
   field("by_agents_user", m.by_agents_user);
+  field("grace_ms", m.grace);
+  field("forced", m.forced);
 }
 
 void fields(Is<WaiterInfo> auto& m, auto&& field) {
@@ -174,12 +176,15 @@ void fields(Is<Acquire> auto& m, auto&& field) {
   field("cooldown_ms", m.cooldown);
   field("dry_run", m.dry_run);
   field("halt_if_forced", m.halt_if_forced);
+  field("grace_ms", m.grace);
 }
 
 void fields(Is<Renew> auto& m, auto&& field) {
   field("name", m.name);
   fields(m.which, field);
   field("ttl_ms", m.ttl);
+  field("on_expiry", m.on_expiry);
+  field("halt_if_forced", m.halt_if_forced);
 }
 
 void fields(Is<Release> auto& m, auto&& field) {
@@ -191,6 +196,7 @@ void fields(Is<Release> auto& m, auto&& field) {
   field("halt", m.halt);
   field("cooldown_ms", m.cooldown);
   field("keep_delay", m.keep_delay);
+  field("halt_if_gone", m.halt_if_gone);
 }
 
 void fields(Is<Status> auto& m, auto&& field) {
@@ -203,6 +209,7 @@ void fields(Is<Wait> auto& m, auto&& field) {
   field("wait_ms", m.wait);
   field("token", m.token);
   field("or_shortened", m.or_shortened);
+  field("until_ended", m.until_ended);
 }
 
 void fields(Is<Resume> auto& m, auto&& field) {

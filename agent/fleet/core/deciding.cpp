@@ -16,7 +16,7 @@ constexpr Micros longest_lead = 6s;
 
 bool needs_no_clock(const Request& request) {
   const auto* release = std::get_if<Release>(&request);
-  return release != nullptr && release->after == 0ms && !release->cooldown;
+  return release != nullptr && !release->asks_for_delay();
 }
 
 bool is_new_grant(const Result& result) {

@@ -12,7 +12,7 @@ constexpr std::size_t bytes_of_a_key = 400;
 
 std::optional<Error> UserQuota::check(const Asked& asked, BootTime now) {
   const auto* release = std::get_if<Release>(&asked.request);
-  const bool only_frees = release != nullptr && release->after == 0ms && !release->cooldown;
+  const bool only_frees = release != nullptr && !release->asks_for_delay();
   if (asked.caller.admin || scope_of(asked.request) != Scope::change_lock || only_frees)
     return std::nullopt;
 

@@ -27,6 +27,7 @@ void fields(Is<Terms> auto& m, auto&& field) {
   unless_default(field, "reason", m.reason);
   field("ttl_ms", m.ttl);
   unless_default(field, "max_hold_ms", m.max_hold);
+  unless_default(field, "grace_ms", m.grace);
   unless_default(field, "slots", m.slots);
   unless_default(field, "mode", m.mode);
   unless_default(field, "on_expiry", m.on_expiry);
@@ -39,6 +40,7 @@ void fields(Is<Hold> auto& m, auto&& field) {
   field("token", m.token);
   field("acquired_us", m.acquired);
   field("deadline_us", m.deadline);
+  unless_default(field, "latest_end_us", m.latest_end);
   unless_default(field, "unconfirmed", m.unconfirmed);
   field("ending", m.ending);
   unless_default(field, "shortened", m.shortened);
@@ -110,9 +112,11 @@ void check(const Record& record) {
   Token last = 0;
   for (const core::Hold& hold : record.holds) {
     const bool has_sane_spans =
-        std::max(hold.terms.ttl, hold.terms.max_hold) <= limits::duration && hold.terms.ttl > 0ms;
+        std::max({hold.terms.ttl, hold.terms.max_hold, hold.terms.grace}) <= limits::duration &&
+        hold.terms.ttl > 0ms;
     if (hold.token <= std::exchange(last, hold.token) || hold.token > INT64_MAX / 4 * 3 ||
-        !is_sane(hold.acquired) || !is_sane(hold.deadline) || !has_sane_spans) {
+        !is_sane(hold.acquired) || !is_sane(hold.deadline) || !is_sane(hold.latest_end) ||
+        !has_sane_spans) {
       throw std::invalid_argument("a hold has a token or a time that cannot be right");
     }
   }

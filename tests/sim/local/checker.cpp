@@ -75,8 +75,8 @@ void Checker::changed(Micros now, const Request& request, const HoldInfo& hold) 
           hold.token);
   Known& known = found->second;
   const auto* release = std::get_if<Release>(&request);
-  const Micros asked =
-      now + (release != nullptr ? release->after : std::get<Renew>(request).ttl.value_or(hold.ttl));
+  const Micros asked = now + (release != nullptr ? release->after.value_or(0ms)
+                                                 : std::get<Renew>(request).ttl.value_or(hold.ttl));
   const Micros end = std::min(asked, known.cap);
   const bool only_shortens = release != nullptr && (release->force || known.releasing);
   const bool may_only_shorten = release != nullptr && (only_shortens || known.hold.releasing);
@@ -85,7 +85,7 @@ void Checker::changed(Micros now, const Request& request, const HoldInfo& hold) 
                    : may_only_shorten ? std::min(known.earliest, end)
                                       : end;
   known.releasing = release != nullptr;
-  if (release != nullptr && release->after == 0ms) {
+  if (release != nullptr && !(release->after > 0ms)) {
     holds_.erase(found);
   } else {
     shown(now, hold);
@@ -155,7 +155,8 @@ void Checker::unanswered(Micros now, const Request& request) {
     }
   };
   if (const auto* renew = std::get_if<Renew>(&request)) doubt(*renew, renew->ttl);
-  if (const auto* release = std::get_if<Release>(&request)) doubt(*release, release->after);
+  if (const auto* release = std::get_if<Release>(&request))
+    doubt(*release, release->after.value_or(0ms));
 }
 
 void Checker::withdrawn(Ticket ticket, std::optional<Token> grant) {
