@@ -1,7 +1,7 @@
 // nodelockd's operator new, which uses the small blocks of one turn again in the next.
 //
 // A turn allocates for dozens of requests and then frees it all. glibc keeps only seven blocks of a
-// size at hand, and its slower path for the others was a tenth of the agent's time.
+// size at hand, and without this the agent makes an eighth fewer changes for 64 clients.
 #include <array>
 #include <cstdlib>
 #include <new>

@@ -56,7 +56,8 @@ def unknown_tokens(connect, agent):
 
 
 def large_answers(connect, agent):
-    connect().many(shared("x", 32_000, mode="shared", reason="r" * 1024))
+    for name in "wxyz":
+        connect().many(shared(name, 8000, mode="shared", reason="r" * 1024))
     flood([connect() for _ in range(60)],
           [("status", {"name": "x"}), ("list", {}), ("history", {}), ("stats", {})])
 
@@ -77,13 +78,22 @@ def all_at_once(connect, agent):
     granted = park(connect, shared("a", 7000, mode="shared", wait_ms=-1, reason="r" * 1024))
     leaving = park(connect, [call for name in "bcde" for call in shared(name, 5500, wait_ms=-1)])
     sleeper = agent.box.start(["sleep", "600"])
-    wire.many(shared("bound", 100_000, mode="shared", pid=sleeper.pid))
+    for i in range(12):
+        wire.many(shared(f"bound{i}", 8400, mode="shared", pid=sleeper.pid))
     wire.call("release", name="a", owner="o")
     sleeper.kill()
     for each in leaving:
         each.close()
-    wire.call("wait", name="bound")
+    wire.many([("wait", {"name": f"bound{i}"}) for i in range(12)])
     return granted
+
+
+def one_lock_lapses(connect, agent):
+    wire = connect()
+    sleeper = agent.box.start(["sleep", "600"])
+    wire.many(shared("x", 9000, mode="shared", reason="r" * 1024, pid=sleeper.pid))
+    sleeper.kill()
+    wire.call("wait", name="x")
 
 
 def connections(connect, agent):
@@ -113,6 +123,7 @@ def fairness(box):
                         ("32,000 large holds, `status`, `list` and `history`", large_answers),
                         ("3,000 watchers", watchers),
                         ("grants, departures and 100,000 endings at once", all_at_once),
+                        ("9,000 large holds of one lock end at once", one_lock_lapses),
                         ("connections, 3,000 at a time", connections)]:
         agent = Agent(box, greed.__name__).start()
         stop, slowest = multiprocessing.Event(), multiprocessing.Value("d", 0)

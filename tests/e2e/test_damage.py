@@ -39,10 +39,10 @@ class Stored:
         cells, content = (int.from_bytes(image[start + at:start + at + 2], "big") for at in (3, 5))
         return [*range(start, start + 8 + 2 * cells), *range(start + content, start + 2048)]
 
-    def flips(self, path, offsets):
+    def flips(self, path, offsets, count=FLIPS):
         """Starts the agent on each of some flips. Yields whether it runs."""
         agent, dice = self.agent, random.Random(1)
-        for _ in range(FLIPS):
+        for _ in range(count):
             for each, image in self.files.items():
                 each.write_bytes(image)
             image = bytearray(self.files[path])
@@ -52,6 +52,8 @@ class Stored:
             runs = any("ready on" in line for line in process.stderr)
             if runs:
                 assert view(agent) == self.view and agent.acquire("next") == 10
+                agent.call("resume", name="halted", token=9)
+                agent.cli("history")
                 process.terminate()
             finish(process, 0 if runs else 74)
             yield runs
@@ -65,6 +67,17 @@ def stored(unstarted):
 @pytest.mark.parametrize("table", ["head", "holds", "halts"])
 def test_a_flip_among_the_locks_is_harmless_or_refused(stored, table):
     assert False in list(stored.flips(stored.agent.db, stored.used_bytes(table)))
+
+
+def test_a_flip_in_the_schema_is_harmless_or_refused(stored):
+    image = stored.files[stored.agent.db]
+    schema = range(int.from_bytes(image[105:107], "big"), 2048)
+    assert False in list(stored.flips(stored.agent.db, schema, 3 * FLIPS))
+
+
+@pytest.mark.parametrize("offset", [18, 19, 21, 28, 47, 52, 55, 59, 63, 67])
+def test_a_flip_in_the_header_is_harmless_or_refused(stored, offset):
+    assert len(list(stored.flips(stored.agent.db, [offset], 8))) == 8
 
 
 def test_a_flip_in_the_history_costs_no_hold(stored):
@@ -92,10 +105,3 @@ def test_the_token_file_may_be_emptied_under_the_agent(agent):
     note.write_bytes(b"")
     token = agent.acquire("y")
     until(lambda: int(note.read_text().split()[0]) == token + 1)
-
-
-def test_a_change_by_an_older_agent_is_no_damage(stored):
-    with closing(sqlite3.connect(stored.agent.db, isolation_level=None)) as database:
-        database.execute("DELETE FROM holds WHERE token = 1")
-        database.execute("REPLACE INTO head SELECT * FROM head WHERE id = 1")
-    assert view(stored.agent.start())["holds"] == stored.view["holds"][1:]

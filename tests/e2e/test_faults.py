@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 
 import pytest
 
-from harness import (ALICE, BIN, SANITIZED, UNSHARE, finish, needs_namespaces, needs_root, now,
-                     proc_field, until)
+from harness import (ALICE, BIN, SANITIZED, UNSHARE, Agent, finish, needs_namespaces, needs_root,
+                     now, proc_field, until)
 from wire import PATIENCE, Refused
 
 # The tests of one group run in turn, so that they leave the others enough of the cores.
@@ -129,14 +129,14 @@ def test_it_starts_on_a_failing_disk_and_recovers(sick):
     sick.cli("renew", "x", "--token", token)
 
 
-@pytest.fixture
-def full(unstarted):
-    """An agent on a filesystem of its own, which was filled up after its first start."""
-    agent, disk = unstarted, unstarted.folder / "disk"
+def fill(agent, mount):
+    """Starts the agent on a filesystem of its own, and then fills that up."""
+    disk = agent.folder / "disk"
     disk.mkdir()
     holder = agent.box.start([*UNSHARE, "--mount", "sh", "-c",
-                              "mount -t tmpfs -o size=40m none disk && echo && exec sleep 3600"])
-    assert holder.stdout.readline() == "\n"
+                              f"{mount} && echo && exec sleep 3600"])
+    if holder.stdout.readline() != "\n":
+        pytest.skip(f"cannot make the filesystem: {holder.stderr.read()}")
     as_user = [] if os.geteuid() == 0 else ["--user", "--preserve-credentials"]
     agent.prefix = ["nsenter", "--target", holder.pid, "--mount", *as_user]
     agent.db = disk / "locks.db"
@@ -144,6 +144,27 @@ def full(unstarted):
     agent.ballast = f"/proc/{holder.pid}/root{disk}/ballast"
     assert "No space left" in agent.box.run(["cp", "/dev/zero", agent.ballast], 1).err
     return agent
+
+
+@pytest.fixture
+def full(unstarted):
+    return fill(unstarted, "mount -t tmpfs -o size=40m none disk")
+
+
+@needs_root
+@pytest.mark.parametrize("prepare", ["true", "cp old.db disk/locks.db"])
+def test_the_reserve_works_on_btrfs(unstarted, prepare):
+    Agent(unstarted.box, "old").start().stop()
+    agent = fill(unstarted, "truncate -s 160M image && mkfs.btrfs -q image >&2 && "
+                            f"mount -o loop image disk && {prepare}")
+    # btrfs frees some space whenever it syncs.
+    until(lambda: agent.box.run(["sh", "-c", 'sync -f "$0"; head -c 4096 /dev/zero >>"$0"',
+                                 agent.ballast], None).returncode != 0)
+    with agent.wire() as wire:
+        for _ in range(1000):
+            wire.call("release", name="x", token=wire.call("acquire", name="x", owner="o")["token"])
+    flags = agent.box.run([*agent.prefix, "lsattr", agent.db, f"{agent.db}-wal"]).out
+    assert ["C" in line.split()[0] for line in flags.splitlines()] == [True, True]
 
 
 @needs_namespaces

@@ -22,13 +22,13 @@ def shared_holds(wire, name, count, reason=""):
 
 @needs_root
 @needs_plain_build
-@pytest.mark.parametrize("kind", ["small", "longest", "one lock", "bound"])
+@pytest.mark.parametrize("kind", ["small", "longest", "shared", "bound"])
 def test_the_agent_stays_within_max_memory_and_keeps_a_share_for_root(unstarted, kind):
     unstarted.prefix = ["prlimit", f"--as={80 << 20}"]
     agent = unstarted.start("--max-memory", "64M")
     params = {"small": lambda i: {"name": str(i), "owner": "o"},
               "longest": lambda i: {"name": f"{i:0255}", **LONGEST},
-              "one lock": lambda i: {"name": "x", "owner": str(i), "mode": "shared"},
+              "shared": lambda i: {"name": f"x{i // 9000}", "owner": str(i), "mode": "shared"},
               "bound": lambda i: {"name": f"{i:0255}", "owner": "o", "pid": 0}}[kind]
     with agent.wire(ALICE) as wire:
         for start in itertools.count(0, 1000):
@@ -159,6 +159,17 @@ def test_a_policy_protects_the_lock_that_was_meant_or_is_refused(unstarted, text
         unstarted.call("acquire", name="other", owner="o", ttl_ms=7200_000)
 
 
+@needs_root
+def test_one_lock_takes_10000_holds_and_keeps_a_tenth_for_admins(agent):
+    with agent.wire(ALICE) as wire:
+        shared_holds(wire, "reboot", 9000)
+    assert "limit for one lock" in agent.cli("run", "-s", "reboot", "true", uid=ALICE, code=73).err
+    with agent.wire() as wire:
+        shared_holds(wire, "reboot", 1000)
+    agent.cli("run", "-s", "reboot", "true", code=73)
+    agent.cli("run", "-s", "other", "true", uid=ALICE)
+
+
 def test_ttl_reads_every_page(agent):
     with agent.wire() as wire:
         shared_holds(wire, "x", 1500)
@@ -169,22 +180,23 @@ def test_ttl_reads_every_page(agent):
 @needs_plain_build
 def test_holds_that_lapse_together_keep_no_renewal_waiting(agent):
     with agent.wire() as wire:
-        shared_holds(wire, "x", 30_000)
+        shared_holds(wire, "x", 10_000)
     agent.stop()
     agent.start("--policy", "x max-hold=1ms")
     with agent.wire() as wire:
         answers = wire.many([("wait", {"name": "x", "wait_ms": 60_000}),
-                             ("renew", {"name": "x", "token": 30_000})])
+                             ("renew", {"name": "x", "token": 10_000})])
     assert [error and error["code"] for error, _ in answers] == ["not_held", None]
 
 
 @needs_plain_build
-@pytest.mark.parametrize("one_lock", [False, True])
-def test_a_start_with_a_new_policy_stays_within_max_memory(unstarted, one_lock):
+@pytest.mark.parametrize("shared", [False, True])
+def test_a_start_with_a_new_policy_stays_within_max_memory(unstarted, shared):
     agent = unstarted.start("--max-memory", "64M")
     with agent.wire() as wire:
         for start in itertools.count(0, 1000):
-            if wire.many([("acquire", {"name": "x" if one_lock else f"{start + i:0255}",
+            name = shared and f"x{start // 10_000}"
+            if wire.many([("acquire", {"name": name or f"{start + i:0255}",
                                        "owner": f"{start + i:0250}", "reason": "r" * 1024,
                                        "mode": "shared"}) for i in range(1000)])[-1][0]:
                 break

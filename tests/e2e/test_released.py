@@ -3,7 +3,9 @@
 import gzip
 import json
 import shutil
+import sqlite3
 import time
+from contextlib import closing
 
 import pytest
 
@@ -37,6 +39,17 @@ def test_a_database_of_schema_1_opens_whole(unstarted, sample):
     assert_has(history, expected["history"])
     assert (last["name"], last["kind"]) == ("bound", "rebooted")
     assert agent.acquire("new") == last["token"] + 1
+
+
+def test_a_stored_lock_with_more_holds_than_the_limit_opens(unstarted):
+    unstarted.db.write_bytes(gzip.decompress((SAMPLES / "schema-1.db.gz").read_bytes()))
+    with closing(sqlite3.connect(unstarted.db)) as database, database:
+        hold = database.execute("SELECT * FROM holds WHERE mode = 'shared'").fetchone()
+        database.executemany(f"INSERT INTO holds VALUES ({', '.join('?' * 16)})",
+                             [(100 + i, "crowd", str(i), *hold[3:]) for i in range(12_000)])
+    agent = unstarted.start("--first-token", "20000")
+    assert len(agent.lines("list", "crowd")) == 12_000
+    agent.cli("acquire", "-s", "crowd", code=73)
 
 
 def test_records_of_format_1_in_etcd(fleet):

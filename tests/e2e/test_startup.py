@@ -48,7 +48,7 @@ DAMAGE = {
     "emptied": (lambda db: db.write_bytes(b""), "corrupt"),
     "bad row": (lambda db: run_sql(db, "UPDATE holds SET mode = 'x'"), "corrupt"),
     "foreign": (lambda db: run_sql(db, "PRAGMA application_id = 7"), "another program"),
-    "newer": (lambda db: run_sql(db, "PRAGMA user_version = 2"), "newer version"),
+    "newer": (lambda db: run_sql(db, "PRAGMA user_version = 99"), "newer version"),
 }
 
 

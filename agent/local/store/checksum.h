@@ -10,10 +10,15 @@ namespace nodelock::local {
 /// Each step can be undone, so a change to any one number or byte changes the result.
 class Checksum {
  public:
+  /// Covers the first `count` values.
   template <class... T>
-  static std::uint64_t of(const std::tuple<T...>& row) {
+  static std::uint64_t of(const std::tuple<T...>& row, std::size_t count = sizeof...(T)) {
     Checksum sum;
-    std::apply([&](const auto&... values) { (sum.add(values), ...); }, row);
+    std::size_t index = 0;
+    const auto add = [&](const auto& value) {
+      if (index++ < count) sum.add(value);
+    };
+    std::apply([&](const auto&... values) { (add(values), ...); }, row);
     return sum.value_;
   }
 

@@ -2,7 +2,6 @@
 
 #include <sqlite3.h>
 
-#include "agent/local/store/wal_writer.h"
 #include "protocol/base/text.h"
 
 namespace nodelock::local {
@@ -47,7 +46,6 @@ void Query::bind_one(Blob blob) {
 
 void Database::Closer::operator()(sqlite3* connection) const { sqlite3_close(connection); }
 void Database::Closer::operator()(sqlite3_stmt* statement) const { sqlite3_finalize(statement); }
-void Database::Closer::operator()(WalWriter* writer) const { delete writer; }
 
 void Database::open(const std::string& path, const char* vfs) {
   // One thread uses SQLite, so it needs neither mutexes nor its shared count of memory.
@@ -67,7 +65,6 @@ void Database::open(const std::string& path, const char* vfs) {
 void Database::close() {
   statements_.clear();
   connection_.reset();
-  wal_writer_.reset();
 }
 
 sqlite3* Database::connection() const {
@@ -117,21 +114,11 @@ void Database::checkpoint() {
                                                 nullptr, nullptr));
 }
 
-sqlite3_file* Database::wal_file() const {
+void Database::rewrite_wal() {
   sqlite3_file* wal = nullptr;
   sqlite3_file_control(connection(), "main", SQLITE_FCNTL_JOURNAL_POINTER,
                        static_cast<void*>(&wal));
-  return wal != nullptr && wal->pMethods != nullptr ? wal : nullptr;
-}
-
-void Database::gather_wal_writes() {
-  if (sqlite3_file* wal = wal_file(); wal != nullptr && !wal_writer_)
-    wal_writer_.reset(new WalWriter(wal));
-}
-
-void Database::rewrite_wal() {
-  sqlite3_file* wal = wal_file();
-  if (wal == nullptr) return;
+  if (wal == nullptr || wal->pMethods == nullptr) return;
   sqlite3_int64 size = 0;
   int status = wal->pMethods->xFileSize(wal, &size);
   std::string chunk(32 << 10, '\0');
@@ -144,6 +131,13 @@ void Database::rewrite_wal() {
     status = wal->pMethods->xWrite(wal, chunk.data(), length, at);
   }
   if (status != SQLITE_OK) throw SqlFailure(SQLITE_IOERR, sqlite3_errstr(status));
+}
+
+bool Database::is_writable() {
+  const int status =
+      sqlite3_exec(connection(), "BEGIN; PRAGMA user_version = 0", nullptr, nullptr, nullptr);
+  roll_back();
+  return status != SQLITE_READONLY;
 }
 
 void Database::roll_back() {

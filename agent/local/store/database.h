@@ -10,12 +10,9 @@
 #include "protocol/base/failure.h"
 
 struct sqlite3;
-struct sqlite3_file;
 struct sqlite3_stmt;
 
 namespace nodelock::local {
-
-class WalWriter;
 
 /// What every call below throws: a Failure(storage) with SQLite's primary result code.
 class SqlFailure : public Failure {
@@ -91,8 +88,8 @@ class Database {
   /// Writes the WAL over itself. After a failed sync Linux keeps showing the data, but no longer
   /// tries to write it; a checkpoint would then rest on frames that a power cut can take away.
   void rewrite_wal();
-  /// From now on, a commit is one write to the WAL. Call this once the WAL is open.
-  void gather_wal_writes();
+  /// It tries a change, and takes it back before anything is written.
+  bool is_writable();
   /// Ends a transaction that is still open. Never throws.
   void roll_back();
 
@@ -100,14 +97,10 @@ class Database {
   struct Closer {
     void operator()(sqlite3* connection) const;
     void operator()(sqlite3_stmt* statement) const;
-    void operator()(WalWriter* writer) const;
   };
 
   sqlite3* connection() const;
-  /// Returns null until a WAL has been opened.
-  sqlite3_file* wal_file() const;
 
-  std::unique_ptr<WalWriter, Closer> wal_writer_;
   std::unique_ptr<sqlite3, Closer> connection_;
   std::vector<std::pair<const char*, std::unique_ptr<sqlite3_stmt, Closer>>> statements_;
 };

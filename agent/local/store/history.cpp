@@ -26,20 +26,18 @@ std::uint32_t hash(std::string_view owner, std::int64_t uid) {
 }  // namespace
 
 HistoryLog::HistoryLog(Database& database, std::size_t max_events)
-    : database_(database), max_events_(max_events), salt_(random_number() | 1U) {}
+    : database_(database), max_events_(max_events), salt_(random_number()) {}
 
 std::uint64_t HistoryLog::key_of(const Entry& entry, Lookup lookup) const {
   const std::uint32_t owner = lookup == by_owner ? entry.owner_hash : 0;
   const std::uint64_t plain =
       lookup == by_token ? entry.token : std::uint64_t{entry.name_hash} << 32U | owner;
-  // No two numbers give the same key. The second round spreads tokens, which are consecutive.
-  const std::uint64_t salted = plain * salt_;
-  return (salted ^ salted >> 32U) * 0x9e3779b97f4a7c15;
+  return plain ^ salt_;
 }
 
 void HistoryLog::clear() {
   entries_.clear();
-  last_endings_ = {};
+  endings_ = {};
   forgotten_ = bytes_ = 0;
   last_seq_ = 0;
 }
@@ -56,10 +54,6 @@ void HistoryLog::add(const Event& event) {
             static_cast<std::uint16_t>(bytes), core::ends_hold(event.kind)});
   bytes_ += entry.bytes;
   last_seq_ = event.seq;
-  if (entry.ends_hold) {
-    for (const Lookup lookup : {by_token, by_owner, by_name})
-      last_endings_[lookup].set(key_of(entry, lookup), entry.seq);
-  }
   while (entries_.size() - forgotten_ > max_events_ || bytes_ > limits::history_bytes)
     forget_oldest();
 }
@@ -68,8 +62,25 @@ void HistoryLog::forget_oldest() {
   const Entry& entry = entries_[forgotten_++];
   bytes_ -= entry.bytes;
   if (!entry.ends_hold) return;
-  for (const Lookup lookup : {by_token, by_owner, by_name})
-    last_endings_[lookup].erase(key_of(entry, lookup), entry.seq);
+  for (const Lookup lookup : {by_token, by_owner, by_name}) {
+    auto& [last, up_to] = endings_[lookup];
+    const auto found = entry.seq <= up_to ? last.find(key_of(entry, lookup)) : last.end();
+    if (found != last.end() && found->second == entry.seq) last.erase(found);
+  }
+}
+
+std::deque<HistoryLog::Entry>::iterator HistoryLog::first_from(std::int64_t seq) {
+  return std::partition_point(entries_.begin() + static_cast<std::ptrdiff_t>(forgotten_),
+                              entries_.end(), [&](const Entry& entry) { return entry.seq < seq; });
+}
+
+const HistoryLog::Endings& HistoryLog::endings_by(Lookup lookup) {
+  Endings& endings = endings_[lookup];
+  for (auto entry = first_from(endings.up_to + 1); entry != entries_.end(); ++entry) {
+    if (entry->ends_hold) endings.last[key_of(*entry, lookup)] = entry->seq;
+  }
+  endings.up_to = last_seq_;
+  return endings;
 }
 
 bool HistoryLog::give_way() {
@@ -99,8 +110,9 @@ std::optional<core::Change> HistoryLog::ending(const std::string& name, const Se
                                                std::int64_t uid) {
   const Lookup lookup = which.token ? by_token : which.owner ? by_owner : by_name;
   const Entry wanted{0, which.token.value_or(0), hash(name), hash(which.owner.value_or(""), uid)};
-  const auto last = last_endings_[lookup].find(key_of(wanted, lookup));
-  const auto change = last ? read(*last) : std::nullopt;
+  const auto& last = endings_by(lookup).last;
+  const auto found = last.find(key_of(wanted, lookup));
+  const auto change = found != last.end() ? read(found->second) : std::nullopt;
   return change && core::is_ending_of(change->event, name, which, uid) ? change : std::nullopt;
 }
 
@@ -109,11 +121,10 @@ EventPage HistoryLog::page(const History& request) {
   const auto wanted = [&](const Entry& entry) {
     return !request.name || entry.name_hash == name_hash;
   };
-  const auto oldest = entries_.begin() + static_cast<std::ptrdiff_t>(forgotten_);
+  const auto oldest = first_from(0);
   auto entry = oldest;
   if (const auto from = parse_number(request.cursor.text)) {
-    entry =
-        std::partition_point(oldest, entries_.end(), [&](const Entry& e) { return e.seq < *from; });
+    entry = first_from(*from);
   } else if (request.last) {
     entry = entries_.end();
     for (std::int64_t left = *request.last; left > 0 && entry != oldest;)

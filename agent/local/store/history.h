@@ -1,18 +1,18 @@
 // The history table, and a small index of it in memory.
 //
 // An index in SQLite would write one more page for each name in a commit. This one costs 32 bytes
-// for an event, and up to 130 more for the end of a hold. It is built again at each start.
+// for an event, and up to 130 more for the end of a hold. It is built again at each start. The ends
+// of holds are indexed only when one is looked up, which most commits so never pay for.
 #pragma once
 
 #include <array>
 #include <cstdint>
 #include <deque>
 #include <optional>
-#include <vector>
+#include <unordered_map>
 
 #include "agent/core/lock.h"
 #include "agent/local/store/database.h"
-#include "agent/local/store/seq_table.h"
 
 namespace nodelock::local {
 
@@ -53,6 +53,14 @@ class HistoryLog {
   /// The end of a hold is looked up by its token, by its lock and owner, or by its lock alone.
   enum Lookup : std::uint8_t { by_token, by_owner, by_name };
 
+  struct Endings {
+    std::unordered_map<std::uint64_t, std::int64_t> last;  ///< the seq of the last with each key
+    std::int64_t up_to = 0;                                ///< later events are not indexed yet
+  };
+
+  /// Returns the first entry that is not forgotten, and whose seq is at least `seq`.
+  std::deque<Entry>::iterator first_from(std::int64_t seq);
+  const Endings& endings_by(Lookup lookup);
   std::uint64_t key_of(const Entry& entry, Lookup lookup) const;
   void forget_oldest();
   std::optional<core::Change> read(std::int64_t seq);
@@ -60,10 +68,9 @@ class HistoryLog {
   Database& database_;
   std::size_t max_events_;
   std::deque<Entry> entries_;
-  std::size_t forgotten_ = 0;  ///< the first entries, whose rows are still to be deleted
-  /// For each lookup, the seq of the last ending with each key.
-  std::array<SeqTable, 3> last_endings_;
-  std::uint64_t salt_;  ///< keeps a user from choosing names that fall into one slot
+  std::size_t forgotten_ = 0;       ///< the first entries, whose rows are still to be deleted
+  std::array<Endings, 3> endings_;  ///< for each lookup
+  std::uint64_t salt_;              ///< keeps a user from choosing names that fall into one bucket
   std::size_t bytes_ = 0;
   std::int64_t last_seq_ = 0;
 };

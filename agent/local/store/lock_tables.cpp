@@ -15,12 +15,27 @@ using Text = std::string_view;
 
 // The columns are those of schema.cpp, in their order.
 using HeadColumns = std::tuple<Text, Number, Number, Number, Number, Number>;
-using HoldColumns = std::tuple<Number, Text, Text, Number, Text, Text, Number, Number, Number, Text,
-                               Number, Number, Number, Number, Number, Text>;
-using HaltColumns = std::tuple<Text, Number, Text, Text, Number>;
+using HoldColumns =
+    std::tuple<Number, Text, Text, Number, Text, Text, Number, Number, Number, Text, Number, Number,
+               Number, Number, Number, Text, Number, Number, Number>;
+using HaltColumns = std::tuple<Text, Number, Text, Text, Number, Text>;
 
-/// This is a bit of the column `slots`, of which older agents read only the low 32 bits.
-constexpr Number halts_if_forced = Number{1} << 32U;
+/// How the rows of one schema are read as those columns, and how many columns its checksums cover.
+/// The head's query also gives its id first, and its seal and whether it has one last.
+struct Layout {
+  const char* head;
+  const char* holds;
+  const char* halts;
+  std::size_t hold_columns;
+  std::size_t halt_columns;
+};
+
+constexpr std::array<Layout, schema_version> layouts{
+    {{"SELECT head.*, seal.boot_us, seal.wall_us, seal.id NOT NULL "
+      "FROM head LEFT JOIN head AS seal ON seal.id != 1 WHERE head.id = 1",
+      "SELECT *, slots >> 32, 0, 0 FROM holds ORDER BY token", "SELECT *, '' FROM halts", 16, 5},
+     {"SELECT *, true FROM head WHERE id = 1", "SELECT * FROM holds ORDER BY token",
+      "SELECT * FROM halts", 19, 6}}};
 
 template <class Columns>
 Columns columns_in(Query& row) {
@@ -54,22 +69,31 @@ Enum parse(Text word) {
 
 core::Hold hold_in(const HoldColumns& columns) {
   const auto& [token, name, owner, uid, reason, mode, slots, ttl, max_hold, on_expiry, boot, pid,
-               pid_start, acquired, deadline, ending] = columns;
+               pid_start, acquired, deadline, ending, halts_if_forced, grace, latest_end] = columns;
   return {.terms = {.party = {.uid = static_cast<std::uint32_t>(uid)},
                     .owner = std::string(owner),
                     .reason = std::string(reason),
                     .ttl = Millis{ttl},
                     .max_hold = Millis{max_hold},
+                    .grace = Millis{grace},
                     .process = {static_cast<std::int32_t>(pid), pid_start},
                     .slots = static_cast<std::int32_t>(slots),
                     .mode = parse<Mode>(mode),
                     .on_expiry = parse<OnExpiry>(on_expiry),
                     .boot = static_cast<core::BootBinding>(std::clamp<Number>(boot, 0, 2)),
-                    .halts_if_forced = (slots & halts_if_forced) != 0},
+                    .halts_if_forced = halts_if_forced != 0},
           .token = token,
           .acquired = core::Instant{Micros{acquired}},
           .deadline = core::Instant{Micros{deadline}},
+          .latest_end = core::Instant{Micros{latest_end}},
           .ending = ending.empty() ? std::nullopt : std::optional(parse<EventKind>(ending))};
+}
+
+std::shared_ptr<core::Halt> halt_in(const HaltColumns& columns) {
+  const auto& [name, token, owner, cause, at, reason] = columns;
+  core::Halt halt{token, std::string(owner), parse<EventKind>(cause), core::Instant{Micros{at}}};
+  if (!reason.empty()) halt.reason = reason;
+  return std::make_shared<core::Halt>(std::move(halt));
 }
 
 HoldColumns columns_of(Text name, const core::Hold& hold) {
@@ -80,7 +104,7 @@ HoldColumns columns_of(Text name, const core::Hold& hold) {
           terms.party.uid,
           terms.reason,
           name_of(terms.mode),
-          terms.slots | (terms.halts_if_forced ? halts_if_forced : 0),
+          terms.slots,
           terms.ttl.count(),
           terms.max_hold.count(),
           name_of(terms.on_expiry),
@@ -89,49 +113,51 @@ HoldColumns columns_of(Text name, const core::Hold& hold) {
           terms.process.start_ticks,
           micros(hold.acquired),
           micros(hold.deadline),
-          hold.ending ? name_of(*hold.ending) : ""};
+          hold.ending ? name_of(*hold.ending) : "",
+          terms.halts_if_forced ? 1 : 0,
+          terms.grace.count(),
+          micros(hold.latest_end)};
 }
 
 }  // namespace
 
-std::optional<Head> LockTables::read(const LockSource& lock_named) {
-  Sums sums;
-  std::optional<Head> head;
-  std::optional<Sums> seal;
-  for (Query row = database_.query("SELECT * FROM head"); row.next();) {
-    const bool is_head = row.number() == 1;
+LockTables::Contents LockTables::scan(const LockSource& lock_named) {
+  const Layout& layout = layouts.at(version_of(database_) - 1);
+  Contents contents;
+  auto& [head, sums, seal] = contents;
+  if (Query row = database_.query(layout.head); row.next()) {
+    row.number();
     const auto columns = columns_in<HeadColumns>(row);
     const auto& [boot_id, boot, wall, offset, next_token, next_seq] = columns;
-    if (is_head) {
-      sums.head = Checksum::of(columns);
-      head = Head{
-          {std::string(boot_id), BootTime{Micros{boot}}, WallTime{Micros{wall}}, Micros{offset}},
-          next_token,
-          next_seq};
-    } else {
-      seal = Sums{static_cast<std::uint64_t>(boot), static_cast<std::uint64_t>(wall)};
-    }
+    sums.head = Checksum::of(columns);
+    head =
+        Head{{std::string(boot_id), BootTime{Micros{boot}}, WallTime{Micros{wall}}, Micros{offset}},
+             next_token,
+             next_seq};
+    seal = Sums{static_cast<std::uint64_t>(row.number()), static_cast<std::uint64_t>(row.number())};
+    if (row.number() == 0) seal.reset();
   }
-  if (seal && seal->head != sums.head)
-    throw SqlFailure(SQLITE_CORRUPT, "its head does not match its checksum");
-
-  for (Query row = database_.query("SELECT * FROM holds ORDER BY token"); row.next();) {
+  for (Query row = database_.query(layout.holds); row.next();) {
     const auto columns = columns_in<HoldColumns>(row);
     if (!head) throw SqlFailure(SQLITE_CORRUPT, "it has holds but no anchor");
     if (std::exchange(sums.highest, std::get<0>(columns)) >= std::get<0>(columns))
       throw SqlFailure(SQLITE_CORRUPT, "its holds are out of order");
-    sums.rows += Checksum::of(columns);
+    sums.rows += Checksum::of(columns, layout.hold_columns);
     if (lock_named) lock_named(std::get<1>(columns)).holds.add(hold_in(columns));
   }
-  for (Query row = database_.query("SELECT * FROM halts"); row.next();) {
+  for (Query row = database_.query(layout.halts); row.next();) {
     const auto columns = columns_in<HaltColumns>(row);
-    const auto& [name, token, owner, cause, at] = columns;
     if (!head) throw SqlFailure(SQLITE_CORRUPT, "it has halts but no anchor");
-    sums.rows += Checksum::of(columns);
-    if (!lock_named) continue;
-    lock_named(name).halt = std::make_shared<core::Halt>(
-        core::Halt{token, std::string(owner), parse<EventKind>(cause), core::Instant{Micros{at}}});
+    sums.rows += Checksum::of(columns, layout.halt_columns);
+    if (lock_named) lock_named(std::get<0>(columns)).halt = halt_in(columns);
   }
+  return contents;
+}
+
+std::optional<Head> LockTables::read(const LockSource& lock_named) {
+  const auto [head, sums, seal] = scan(lock_named);
+  if (seal && seal->head != sums.head)
+    throw SqlFailure(SQLITE_CORRUPT, "its head does not match its checksum");
   if (seal && seal->rows != sums.rows)
     throw SqlFailure(SQLITE_CORRUPT, "its holds and halts do not match their checksum");
   sealed_ = seal.has_value();
@@ -148,9 +174,12 @@ std::optional<core::Instant> LockTables::read_oldest_grant() {
 void LockTables::prepare() {
   if (in_doubt_) read(nullptr);
   in_doubt_ = false;
-  database_.script(
-      "CREATE TRIGGER IF NOT EXISTS unseal AFTER INSERT ON head WHEN new.id = 1 "
-      "BEGIN DELETE FROM head WHERE id = 2; END");
+  if (version_of(database_) == schema_version) return;
+  begin();
+  migrate(database_);
+  open_ = scan(nullptr).sums;
+  seal(std::nullopt);
+  commit();
 }
 
 void LockTables::begin() {
@@ -165,41 +194,38 @@ void LockTables::write_hold(const std::string& name, Token token, const core::Ho
   if (hold == nullptr) return database_.run("DELETE FROM holds WHERE token = ?", token);
   open_.highest = std::max(open_.highest, token);
   open_.rows += write_row(
-      database_, "REPLACE INTO holds VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+      database_,
+      "REPLACE INTO holds VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
       columns_of(name, *hold));
 }
 
 void LockTables::write_halt(const std::string& name, const core::Halt* halt) {
   open_.rows -= checksum_of_row<HaltColumns>(database_, "SELECT * FROM halts WHERE name = ?", name);
   if (halt == nullptr) return database_.run("DELETE FROM halts WHERE name = ?", name);
+  const std::string reason = halt->reason.value_or("");
   open_.rows += write_row(
-      database_, "REPLACE INTO halts VALUES (?, ?, ?, ?, ?)",
-      HaltColumns{name, halt->token, halt->owner, name_of(halt->cause), micros(halt->at)});
+      database_, "REPLACE INTO halts VALUES (?, ?, ?, ?, ?, ?)",
+      HaltColumns{name, halt->token, halt->owner, name_of(halt->cause), micros(halt->at), reason});
 }
 
 void LockTables::seal(const std::optional<Head>& head) {
-  if (head) {
-    // An update does not fire the trigger.
-    const char* sql = open_.head ? "UPDATE head SET boot_id = ?, boot_us = ?, wall_us = ?, "
-                                   "offset_us = ?, next_token = ?, next_seq = ? WHERE id = 1"
-                                 : "INSERT INTO head VALUES (1, ?, ?, ?, ?, ?, ?)";
-    const Anchor& anchor = head->anchor;
-    open_.head = write_row(database_, sql,
-                           HeadColumns{anchor.boot_id, micros(anchor.boot), micros(anchor.wall),
-                                       anchor.offset.count(), head->next_token, head->next_seq});
+  const auto rows = static_cast<Number>(open_.rows);
+  if (!head) {
+    return database_.run("UPDATE head SET head_checksum = ?, rows_checksum = ?",
+                         static_cast<Number>(open_.head.value_or(0)), rows);
   }
-  if (open_.head) {
-    database_.run(sealed_ ? "UPDATE head SET boot_us = ?, wall_us = ? WHERE id = 2"
-                          : "REPLACE INTO head VALUES (2, 'seal', ?, ?, 0, 0, 0)",
-                  static_cast<Number>(*open_.head), static_cast<Number>(open_.rows));
-  }
+  const Anchor& anchor = head->anchor;
+  const HeadColumns columns{anchor.boot_id,        micros(anchor.boot), micros(anchor.wall),
+                            anchor.offset.count(), head->next_token,    head->next_seq};
+  open_.head = Checksum::of(columns);
+  write_row(database_, "REPLACE INTO head VALUES (1, ?, ?, ?, ?, ?, ?, ?, ?)",
+            std::tuple_cat(columns, std::tuple(static_cast<Number>(*open_.head), rows)));
 }
 
 void LockTables::commit() {
   in_doubt_ = true;
   database_.run("COMMIT");
   in_doubt_ = false;
-  sealed_ = open_.head.has_value();
   stored_ = open_;
 }
 

@@ -1,8 +1,7 @@
 // The tables of the head, the holds and the halts: how their rows become records, and their seal.
 //
-// The seal is a second row of the head's table, so that it costs no page of its own. It has the
-// checksum of the head, and the sum of the checksums of all holds and halts. An agent of version
-// 0.1 or 0.2 knows nothing of it; a trigger removes the seal when such an agent writes the head.
+// The seal is two columns of the head: the checksum of the head, and the sum of the checksums of
+// all holds and halts. A database of version 0.1 or 0.2 has no seal.
 #pragma once
 
 #include <functional>
@@ -28,7 +27,8 @@ class LockTables {
   bool is_sealed() const { return sealed_; }
   std::optional<core::Instant> read_oldest_grant();
 
-  /// Call this after each opening of the database, and before the first transaction.
+  /// Call this after each opening of the database, and before the first transaction. It migrates
+  /// the tables of an older schema.
   void prepare();
   void begin();
   /// A null `hold` or `halt` deletes the row.
@@ -46,6 +46,14 @@ class LockTables {
     std::uint64_t rows = 0;
     Token highest = 0;  ///< no stored hold has a higher token
   };
+
+  struct Contents {
+    std::optional<Head> head;
+    Sums sums;
+    std::optional<Sums> seal;
+  };
+
+  Contents scan(const LockSource& lock_named);
 
   Database& database_;
   bool sealed_ = false;

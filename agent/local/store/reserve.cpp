@@ -5,6 +5,7 @@
 
 #include <cerrno>
 
+#include "agent/local/store/files.h"
 #include "protocol/base/text.h"
 #include "protocol/os/system.h"
 
@@ -25,7 +26,9 @@ std::uint64_t inode_of(int file, const std::string& path = {}) {
 Reserve::Reserve(const std::string& path, std::int64_t bytes)
     : path_(path), wal_path_(path + "-wal"), bytes_(bytes) {
   if (access(path.c_str(), F_OK) != 0 && errno == ENOENT) unlink(wal_path_.c_str());
-  file_ = Fd(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
+  convert_to_in_place(path);
+  convert_to_in_place(wal_path_);
+  file_ = open_in_place(path);
   if (!file_) {
     throw Failure(errno == EACCES ? Code::denied : Code::storage,
                   format("cannot open the database {}: {}", path, errno_text(errno)));

@@ -11,7 +11,7 @@ constexpr std::int64_t application_id = 0x6e6c636b;  // "nlck"
 
 // A column that ends in _us is a time in microseconds. Unless it says otherwise it is lock time,
 // to which the head's offset_us is added to get UTC.
-constexpr const char* create_tables_sql = R"(
+constexpr const char* schema_1 = R"(
 CREATE TABLE head (
   id INTEGER PRIMARY KEY, boot_id TEXT NOT NULL, boot_us INTEGER NOT NULL,
   wall_us INTEGER NOT NULL, offset_us INTEGER NOT NULL,
@@ -28,33 +28,75 @@ CREATE TABLE halts (
 CREATE TABLE history (seq INTEGER PRIMARY KEY, events BLOB NOT NULL);
 )";
 
+// Schema 1 kept its checksums in a second row of the head, and halts_if_forced in a bit of `slots`.
+constexpr const char* schema_2 = R"(
+DROP TRIGGER IF EXISTS unseal;
+DELETE FROM head WHERE id != 1;
+ALTER TABLE head ADD head_checksum INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE head ADD rows_checksum INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE holds ADD halts_if_forced INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE holds ADD grace_ms INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE holds ADD latest_end_us INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE halts ADD reason TEXT NOT NULL DEFAULT '';
+UPDATE holds SET halts_if_forced = 1, slots = slots & 0xffffffff WHERE slots >> 32;
+)";
+
+constexpr std::array<const char*, schema_version> migrations{schema_1, schema_2};
+
+/// Describes the columns of `table`, or of all the agent's tables.
+std::string columns_of(Database& database, std::string_view table) {
+  Query row = database.query(
+      "SELECT group_concat(printf('%s %s %s %d %Q %d', t.column1, c.name, c.type, c.\"notnull\", "
+      "c.dflt_value, c.pk)) FROM (VALUES ('head'), ('holds'), ('halts'), ('history')) AS t, "
+      "pragma_table_xinfo(t.column1) AS c WHERE ?1 IN ('', t.column1)");
+  row.bind(table).next();
+  return std::string(row.text());
+}
+
 }  // namespace
+
+std::int64_t version_of(Database& database) {
+  return parse_number(database.script("PRAGMA user_version")).value_or(0);
+}
 
 bool check_schema(Database& database) {
   if (database.script("SELECT count(*) FROM sqlite_schema") == "0") return true;
   if (parse_number(database.script("PRAGMA application_id")) != application_id) {
     throw SqlFailure(SQLITE_NOTADB, "it belongs to another program");
   }
-  const auto found = parse_number(database.script("PRAGMA user_version"));
+  const std::int64_t found = version_of(database);
   if (found > schema_version) {
     throw Failure(Code::storage,
                   format("it is from a newer version of nodelock (schema {}; this one reads {})",
-                         found.value_or(0), schema_version));
+                         found, schema_version));
   }
-  if (found != schema_version) throw SqlFailure(SQLITE_CORRUPT, "it has no schema version");
+  if (found == 0) throw SqlFailure(SQLITE_CORRUPT, "it has no schema version");
   return false;
 }
 
+void migrate(Database& database, std::int64_t version) {
+  for (std::int64_t step = version_of(database); step < version; ++step)
+    database.script(migrations.at(step));
+  database.script(
+      format("PRAGMA application_id = {}; PRAGMA user_version = {}", application_id, version));
+}
+
 void create_schema(Database& database) {
-  database.script(format("BEGIN; {} PRAGMA application_id = {}; PRAGMA user_version = {}; COMMIT",
-                         create_tables_sql, application_id, schema_version));
+  database.script("BEGIN");
+  migrate(database);
+  database.script("COMMIT");
 }
 
 std::optional<std::string> damage_in(Database& database, std::string_view table) {
   try {
     const std::string verdict =
         database.script(format("PRAGMA quick_check({})", table.empty() ? "1" : table));
-    return verdict == "ok" ? std::nullopt : std::optional(verdict);
+    if (verdict != "ok") return verdict;
+    Database intact;
+    intact.open(":memory:", nullptr);
+    migrate(intact, version_of(database));
+    if (columns_of(database, table) == columns_of(intact, table)) return std::nullopt;
+    return "the columns of a table are not those of its schema";
   } catch (const SqlFailure& failure) {
     if (failure.status() != SQLITE_CORRUPT) throw;
     return failure.what();

@@ -1,10 +1,10 @@
 #include "agent/local/store/store.h"
 
-#include <fcntl.h>
 #include <sqlite3.h>
 
 #include <cerrno>
 
+#include "agent/local/store/files.h"
 #include "agent/local/store/history_rows.h"
 #include "protocol/base/text.h"
 #include "protocol/os/system.h"
@@ -89,6 +89,7 @@ void Store::load(const LockSource& lock_named, const TokenFile::Numbers& noted) 
         throw SqlFailure(SQLITE_CORRUPT, *damage);
     }
     head_ = tables_.read(lock_named);
+    if (!database_.is_writable()) damage_ = "its header forbids writing";
   }
   // An agent that seals the database also writes a checksum into the token file.
   const Head head = head_.value_or(Head{});
@@ -129,14 +130,13 @@ void Store::rebuild(const Head& head, const std::function<void(const LockVisitor
   instance_lock_.reset();  // its file, and the folder, may be gone too
   instance_lock_ = lock_instance(path);
   unlink(new_path.c_str());
-  Fd(open(new_path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600)).reset();
+  open_in_place(new_path);
   Database fresh;
   fresh.open(new_path, settings_.vfs);
   fresh.script(format("PRAGMA page_size = {}; PRAGMA journal_mode = off", page_bytes));
   fresh.set_pragma("synchronous", settings_.synchronous);
   create_schema(fresh);
   LockTables tables(fresh);
-  tables.prepare();
   tables.begin();
   each_lock([&](const std::string& name, const core::Lock& lock) {
     if (lock.halt) tables.write_halt(name, lock.halt.get());
@@ -151,8 +151,7 @@ void Store::rebuild(const Head& head, const std::function<void(const LockVisitor
   database_.close();
   history_.clear();
   unlink((path + "-wal").c_str());
-  const Fd folder(open(path.substr(0, path.rfind('/') + 1).c_str(), O_RDONLY | O_CLOEXEC));
-  if (rename(new_path.c_str(), path.c_str()) != 0 || fsync(folder.get()) != 0) {
+  if (!replace_durably(path, new_path)) {
     throw Failure(Code::storage, format("cannot replace {}: {}", path, errno_text(errno)));
   }
   reserve_.emplace(path, settings_.reserve_mb << 20);
@@ -165,6 +164,7 @@ void Store::rebuild(const Head& head, const std::function<void(const LockVisitor
 void Store::configure() {
   database_.set_pragma("synchronous", settings_.synchronous);
   database_.set_pragma("journal_mode", "wal");
+  open_in_place(settings_.path + "-wal");  // before SQLite first writes to it
   database_.set_pragma("secure_delete", "0");
   database_.set_pragma("temp_store", "2");  // in memory: nothing may need new disk space
   database_.set_pragma("wal_autocheckpoint", std::to_string(wal_reserve_bytes / 3 / page_bytes));
@@ -180,8 +180,8 @@ void Store::prepare() {
   reserve_->claim(database_);
   database_.sync_size();
   delete_changes(database_, history_.last_seq() + 1, INT64_MAX);
+  if (version_of(database_) < schema_version) reserve_->grow(database_);  // for the migration
   tables_.prepare();
-  database_.gather_wal_writes();
   token_file_.close();
   room_ = 0;
 }

@@ -1,15 +1,12 @@
 // A small file beside the database, with the numbers of the next token and the next event, and
 // their checksum. It is written after each commit and never synced, so it can lag behind the
 // database, but cannot be ahead of it unless the database has lost commits.
-//
-// It is written through a mapping. A write() would change the file's times, and the next sync of
-// the WAL would pay for that.
 #pragma once
 
-#include <memory>
 #include <string>
 
 #include "agent/local/store/schema.h"
+#include "protocol/os/fd.h"
 
 namespace nodelock::local {
 
@@ -27,19 +24,13 @@ class TokenFile {
   /// If the file is missing or damaged, the numbers are those of a new database.
   Numbers read() const;
   /// The next write opens the file again, in case it has been replaced.
-  void close() { mapping_.reset(); }
+  void close() { file_.reset(); }
   /// Makes the file if it is missing. If the disk has no room for it, the agent goes on without it.
   void write(const Head& head);
 
  private:
-  struct Unmap {
-    void operator()(char* bytes) const;
-  };
-
-  void write_and_map(const std::string& text);
-
   std::string path_;
-  std::unique_ptr<char, Unmap> mapping_;
+  Fd file_;
 };
 
 }  // namespace nodelock::local
