@@ -20,6 +20,8 @@ class Host {
 
   virtual ClockReading read_clocks() = 0;
   virtual std::string boot_id() = 0;
+  /// Returns when this boot began. That is later than 0 in a container, which has its host's clock.
+  virtual BootTime boot_began() = 0;
 
   /// The running process that `caller` means by `pid`. Throws Failure(invalid).
   virtual core::Process find_process(const core::Caller& caller, std::int32_t pid) = 0;

@@ -59,6 +59,13 @@ ClockReading LinuxHost::read_clocks() {
 
 std::string LinuxHost::boot_id() { return nodelock::boot_id(); }
 
+BootTime LinuxHost::boot_began() {
+  const std::int64_t ticks = process_info(1).value_or(ProcessInfo{}).start_ticks;
+  const BootTime began{Millis{ticks * 1000 / sysconf(_SC_CLK_TCK)}};
+  // The number wraps around if process 1 is older than the clock of this time namespace.
+  return began <= boot_now() ? began : BootTime{};
+}
+
 core::Process LinuxHost::find_process(const core::Caller& caller, std::int32_t pid) {
   if (caller.pid == 0 || (pid != 0 && namespace_depth(caller.pid) != namespace_depth(getpid()))) {
     throw Failure(Code::invalid, format("pid {} means another process to the agent: the caller is "

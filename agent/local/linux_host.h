@@ -15,6 +15,7 @@ class LinuxHost final : public Host {
 
   ClockReading read_clocks() override;
   std::string boot_id() override;
+  BootTime boot_began() override;
   core::Process find_process(const core::Caller& caller, std::int32_t pid) override;
   bool is_running(core::Process process) override;
   bool watch(core::Process process) override;

@@ -19,7 +19,7 @@ LocalBackend::LocalBackend(const core::Rules& rules, const LocalSettings& settin
       log_(std::move(log)),
       event_log_(log_),
       writer_(settings.store, table_, log_),
-      time_(anchor_of(writer_.store().stored_head()), host.boot_id(), host.read_clocks()),
+      time_(anchor_of(writer_.store().stored_head()), host),
       bindings_(host, settings.max_processes),
       context_{.rules = rules,
                .recall = [this](const std::string& name, const Selector& which,

@@ -13,7 +13,7 @@ namespace nodelock::local {
 class Timekeeper {
  public:
   /// Works out how much time has passed since `stored`, if there is one.
-  Timekeeper(const std::optional<Anchor>& stored, std::string boot_id, ClockReading clocks);
+  Timekeeper(const std::optional<Anchor>& stored, Host& host);
 
   /// Moves on to `clocks`. Returns by how much the wall clock was stepped, if it was.
   std::optional<Micros> advance(ClockReading clocks);

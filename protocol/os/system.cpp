@@ -158,6 +158,7 @@ std::optional<ProcessInfo> process_info(pid_t pid) {
   return ProcessInfo{.name = stat.substr(open + 1, close - open - 1),
                      .ended = rest[0] == "Z" && one_thread,
                      .parent = static_cast<pid_t>(parse_number(rest[1]).value_or(0)),
+                     .session = static_cast<pid_t>(parse_number(rest[3]).value_or(0)),
                      .start_ticks = parse_number(rest[19]).value_or(0)};
 }
 

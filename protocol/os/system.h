@@ -60,6 +60,7 @@ struct ProcessInfo {
   std::string name;
   bool ended = false;
   pid_t parent = 0;
+  pid_t session = 0;
   std::int64_t start_ticks = 0;  ///< with the pid, this names one process in one boot
 };
 std::optional<ProcessInfo> process_info(pid_t pid);

@@ -147,12 +147,25 @@ def test_an_idle_agent_does_not_wake(agent):
 
 
 @needs_namespaces
-def test_the_restart_of_a_container_is_no_longer_than_it_took(unstarted):
+@pytest.mark.parametrize("hosts_uptime", [30 * 86400 + 2, 90 * 86400, 10 * 86400])
+def test_the_restart_of_a_container_is_no_longer_than_it_took(unstarted, hosts_uptime):
     agent, month = unstarted, 30 * 86400
     agent.prefix = in_boot(agent.folder, "first", month)
     agent.start().acquire("x", "--ttl", "7d")
     agent.acquire("this", "--this-boot")
-    agent.prefix = in_boot(agent.folder, "second", month + 2)
+    agent.prefix = in_boot(agent.folder, "second", hosts_uptime)
     agent.restart()
     assert 7 * 86400 - 600 < int(agent.cli("ttl", "x").out) < 7 * 86400
     agent.cli("status", "this", code=66)
+
+
+@needs_namespaces
+def test_a_container_that_moves_to_a_host_whose_clock_is_behind_keeps_its_holds(agent):
+    agent.acquire("x", "--ttl", "7d")
+    agent.kill()
+    agent.env = FakeClock(agent.folder, -600).env
+    agent.prefix = [*in_boot(agent.folder, "moved", 90 * 86400),
+                    "unshare", "--pid", "--kill-child", "--mount-proc",
+                    *in_boot(agent.folder, "moved")]
+    assert 7 * 86400 - 600 < int(agent.start().cli("ttl", "x").out) < 7 * 86400
+    agent.kill()

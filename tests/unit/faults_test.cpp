@@ -134,7 +134,7 @@ TEST_CASE("while anything is held, the anchor is never over a minute old") {
   }
   agent.reset();
   ++machine.boots;
-  machine.booted_at = machine.truth;
+  machine.began_at = machine.booted_at = machine.truth;
   machine.wall_error = -Machine::epoch;
   agent = start(Status{"x"});
   CHECK(std::get<LockStatus>(sink.result).holds.at(0).remaining / 1s == 50 * 60);

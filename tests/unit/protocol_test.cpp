@@ -5,6 +5,7 @@
 #include "protocol/base/failure.h"
 #include "protocol/base/text.h"
 #include "protocol/wire/frame.h"
+#include "tests/sim/local/machine.h"
 
 namespace nodelock {
 namespace {
@@ -63,15 +64,23 @@ TEST_CASE("the limits on a frame are exact") {
 
 TEST_CASE("the time that has passed since the anchor") {
   const WallTime wall{1'790'000'000s};
-  const auto passed = [](WallTime anchored, const char* boot_id, Micros uptime, WallTime now) {
-    const local::Anchor anchor{"old", BootTime{100s}, anchored, 5s};
-    const local::Timekeeper time(anchor, boot_id, {BootTime{uptime}, now});
+  const auto passed = [](WallTime anchored, int boots, Micros uptime, WallTime now,
+                         Micros began = {}) {
+    sim::Machine machine;
+    machine.boots = boots;
+    machine.booted_at = -uptime;
+    machine.began_at = began - uptime;
+    machine.wall_error = now.time_since_epoch() - sim::Machine::epoch;
+    const local::Timekeeper time(local::Anchor{"0", BootTime{100s}, anchored, 5s}, machine);
     return (time.moment().now.time_since_epoch() - (anchored.time_since_epoch() - 5s)) / 1s;
   };
-  CHECK(passed(wall, "old", 130s, wall - 1h) == 30);
-  CHECK(passed(wall, "new", 20s, wall + 300s) == 300);
-  CHECK(passed(wall, "new", 20s, WallTime{20s}) == 20);
-  CHECK(passed(WallTime{100s}, "new", 20s, wall) == 20);
+  CHECK(passed(wall, 0, 130s, wall - 1h) == 30);
+  CHECK(passed(wall, 1, 20s, wall + 300s) == 300);
+  CHECK(passed(wall, 1, 20s, WallTime{20s}) == 20);
+  CHECK(passed(WallTime{100s}, 1, 20s, wall) == 20);
+  // A container has moved to a host that has been up for long.
+  CHECK(passed(wall, 1, 1000h, wall + 7s) == 7);
+  CHECK(passed(wall, 1, 1000h, wall - 1s, 1000h - 2s) == 2);
 }
 
 }  // namespace

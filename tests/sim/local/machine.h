@@ -13,7 +13,8 @@ class Machine final : public local::Host {
  public:
   /// The true time since the simulation began. No clock of the agent's shows it.
   Micros truth{};
-  Micros booted_at = -10s;
+  Micros booted_at = -10s;  ///< when the boot clock showed 0
+  Micros began_at = -10s;   ///< a container's boot begins later than that
   Micros wall_error{};
   int boots = 0;
 
@@ -23,6 +24,7 @@ class Machine final : public local::Host {
     return {BootTime{truth - booted_at}, WallTime{epoch + truth + wall_error}};
   }
   std::string boot_id() override { return std::to_string(boots); }
+  BootTime boot_began() override { return BootTime{began_at - booted_at}; }
 
   core::Process find_process(const core::Caller&, std::int32_t pid) override {
     return {pid, starts_[pid]};

@@ -150,7 +150,8 @@ void Simulation::inject_fault() {
     note("restart of a container");
     stop_agent();
     ++machine_.boots;
-    machine_.truth += Millis{dice_.below(2000)};
+    machine_.began_at = machine_.truth += Millis{dice_.below(2000)};
+    if (dice_.one_in(2)) machine_.booted_at = machine_.truth - dice_.below(100) * 24h;  // a move
     if (machine_.wall_error < -24h) checker_.clock_stepped();
     start_agent(true);
   } else {
@@ -176,7 +177,7 @@ void Simulation::cut_power() {
   disk_.power_cycle(plan_.tear, dice_.engine);
   if (machine_.wall_error < -24h) checker_.clock_stepped();  // the anchor's clock was never set
   ++machine_.boots;
-  machine_.booted_at = machine_.truth + Millis{dice_.below(1000)};
+  machine_.began_at = machine_.booted_at = machine_.truth + Millis{dice_.below(1000)};
   machine_.truth = machine_.booted_at + Millis{dice_.below(500)};
   if (plan_.faults && dice_.one_in(6)) {
     const bool unset = dice_.one_in(2);
