@@ -8,7 +8,6 @@
 #include <map>
 
 #include "protocol/base/text.h"
-#include "protocol/os/system.h"
 
 namespace nodelock::cli {
 
@@ -27,7 +26,7 @@ std::vector<Descendant> descendants(const std::vector<Descendant>& except) {
                     [&](const Descendant& each) { return each.pid == pid; }))
       continue;
     if (const auto info = pid != 0 ? process_info(pid) : std::nullopt) {
-      children.emplace(info->parent, Descendant{pid, info->name});
+      children.emplace(info->parent, Descendant{pid, *info});
     }
   }
   std::vector<Descendant> found;
@@ -46,15 +45,18 @@ Orphans::Orphans() {
 
 // The parent-death signal is not enough: it reaches only the command itself, and a change of uid
 // clears it.
+bool Orphans::kill_any() const {
+  while (waitpid(-1, nullptr, WNOHANG) > 0) continue;
+  const auto orphans = descendants(earlier_);
+  for (const Descendant& orphan : orphans) kill(orphan.pid, SIGKILL);
+  return !orphans.empty();
+}
+
 bool Orphans::end_all() const {
-  for (const BootTime give_up = boot_now() + 5s; boot_now() < give_up;
-       poll_until({}, boot_now() + 10ms)) {
-    while (waitpid(-1, nullptr, WNOHANG) > 0) continue;
-    const auto orphans = descendants(earlier_);
-    if (orphans.empty()) return true;
-    for (const Descendant& orphan : orphans) kill(orphan.pid, SIGKILL);
+  for (const BootTime give_up = boot_now() + 5s; kill_any(); poll_until({}, boot_now() + 10ms)) {
+    if (boot_now() >= give_up) return false;
   }
-  return false;
+  return true;
 }
 
 }  // namespace nodelock::cli

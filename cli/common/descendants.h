@@ -2,17 +2,18 @@
 
 #include <sys/types.h>
 
-#include <string>
 #include <vector>
+
+#include "protocol/os/system.h"
 
 namespace nodelock::cli {
 
 struct Descendant {
   pid_t pid = 0;
-  std::string name;
+  ProcessInfo info;
 };
 
-/// Every live process below this one, parents first. Empty if /proc is another namespace's.
+/// Every process below this one, parents first. Empty if /proc is another namespace's.
 /// It leaves out those of `except`, and what is below them.
 std::vector<Descendant> descendants(const std::vector<Descendant>& except = {});
 
@@ -25,6 +26,8 @@ class Orphans {
   /// Call this after the guardian has died. It kills what is left of the guardian's command, and
   /// returns false if some process would not end.
   bool end_all() const;
+  /// Makes one round of end_all(). Returns whether there was any process to kill.
+  bool kill_any() const;
 
  private:
   std::vector<Descendant> earlier_;  ///< these were there before the guardian, and stay

@@ -23,6 +23,14 @@ bool stdout_is_stderr() {
          out.st_dev == err.st_dev && out.st_ino == err.st_ino;
 }
 
+/// Returns whether this is root, and an ordinary user holds the lock that it wants.
+bool keeps_root_out(const Error& busy) {
+  const auto is_ordinary = [](const HoldInfo& hold) {
+    return hold.uid != 0 && hold.by_agents_user != true;
+  };
+  return geteuid() == 0 && busy.holds && std::ranges::any_of(*busy.holds, is_ordinary);
+}
+
 }  // namespace
 
 Invocation::Invocation(std::vector<std::string> arguments) {
@@ -161,7 +169,7 @@ int Invocation::fail(const Error& error, bool shown) const {
     if (json_) write_all(STDOUT_FILENO, Document::of(error).line());
     const bool on_stdout = json_ || (shown && !quiet_);
     // With -E 0 a busy lock is no news, and cron would mail whatever is printed.
-    const bool is_fine = error.code == Code::busy && busy_exit_ == 0;
+    const bool is_fine = error.code == Code::busy && busy_exit_ == 0 && !keeps_root_out(error);
     if (!is_fine && (!on_stdout || !stdout_is_stderr())) log(Priority::error, error.message);
   }
   if (error.code == Code::busy && busy_exit_) return *busy_exit_;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "protocol/base/text.h"
+
 namespace nodelock::cli {
 
 HeldLock::HeldLock(Client& asker, const HoldInfo& hold, BootTime sent, bool owns)
@@ -9,19 +11,6 @@ HeldLock::HeldLock(Client& asker, const HoldInfo& hold, BootTime sent, bool owns
       renewer(client, hold, sent, owns ? Renewal::Role::renew : Renewal::Role::follow),
       is_own(owns) {
   client.connection().swap(asker.connection());
-}
-
-std::optional<Error> HeldLock::release(Release request) {
-  if (!is_own) return std::nullopt;
-  request.name = hold().name;
-  request.which = {.token = hold().token};
-  client.set_timeout(
-      std::min(client.timeout(), std::max(to_millis(renewer.deadline() - boot_now()), 50ms)));
-  try {
-    return client.release(request).error;
-  } catch (const Failure& failure) {
-    return failure.error();
-  }
 }
 
 const HeldLock& HeldLocks::weakest() const {
@@ -57,8 +46,43 @@ void HeldLocks::step() {
   for (HeldLock& lock : locks_) lock.renewer.step();
 }
 
+void HeldLocks::ask_again(BootTime now) {
+  for (HeldLock& lock : locks_) lock.renewer.ask_again(now);
+}
+
+BootTime HeldLocks::known_as_of() const {
+  BootTime oldest = BootTime::max();
+  for (const HeldLock& lock : locks_) oldest = std::min(oldest, lock.renewer.known_as_of());
+  return oldest;
+}
+
+void HeldLocks::hang_up() {
+  for (HeldLock& lock : locks_) {
+    lock.client.connection().reset();
+    lock.renewer.on_disconnect({.message = "the connection was handed over"}, boot_now());
+  }
+}
+
+std::optional<Error> HeldLocks::release(HeldLock& lock, Release request) {
+  for (const LockedFile& file : files_) file.unlock();
+  if (!lock.is_own) return std::nullopt;
+  const HoldInfo& hold = lock.hold();
+  request.name = hold.name;
+  request.which = {.token = hold.token};
+  const Millis left = to_millis(lock.renewer.deadline() - boot_now());
+  lock.client.set_timeout(std::min(lock.client.timeout(), std::max(left, 50ms)));
+  try {
+    if (lock.client.release(request).get<HoldInfo>().forced != true) return std::nullopt;
+    return Error{.code = Code::not_held,
+                 .message = format("hold {} on {} was released by force", hold.token, hold.name),
+                 .cause = EventKind::revoked};
+  } catch (const Failure& failure) {
+    return failure.error();
+  }
+}
+
 void HeldLocks::give_back() {
-  for (HeldLock& lock : locks_) lock.release({.reason = "given back unused"});
+  for (HeldLock& lock : locks_) release(lock, {.reason = "given back unused"});
 }
 
 }  // namespace nodelock::cli

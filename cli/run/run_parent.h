@@ -1,24 +1,14 @@
-// `nodelock` itself while the command runs: it passes signals on, and looks after the guardian.
+// `nodelock` itself while the command runs: it passes signals on, and waits for the report.
 #pragma once
 
 #include "cli/common/descendants.h"
-#include "cli/run/guardian.h"
+#include "cli/common/signals.h"
+#include "cli/run/caller.h"
 
 namespace nodelock::cli {
 
-/// Create this before the guardian is forked.
-class RunParent {
- public:
-  /// Relays `signals` until the guardian reports a wait status. Returns nullopt if the guardian
-  /// dies first.
-  std::optional<int> attend(Signals& signals, pid_t guardian, const Fd& socket);
-  /// After the guardian has died: kills what is left of the command. Returns false if some would
-  /// not go.
-  bool end_orphans() const { return orphans_.end_all(); }
-
- private:
-  Signals child_signals_{SIGCHLD};
-  Orphans orphans_;
-};
+/// Relays `signals` until a report comes. If the keeper and the guardian both die without one, it
+/// kills their `orphans`.
+Report attend(Signals& signals, pid_t keeper, const Fd& socket, const Orphans& orphans);
 
 }  // namespace nodelock::cli

@@ -67,6 +67,20 @@ Reply Claim::obtain(Signals& signals) {
   return *reply;
 }
 
+void Claim::keep_held(Signals& signals, BootTime until, int fd,
+                      const std::function<bool()>& is_done) {
+  for (renew_held(); !is_done() && boot_now() < until; renew_held()) {
+    std::vector<pollfd> fds{{fd, POLLIN, 0}, {signals.fd(), POLLIN, 0}};
+    held.add_descriptors(fds);
+    poll_until(fds, std::min({until, held.wake_at(), held.seen().deadline}));
+    if (const auto signal = signals.take_unless_ignored()) {
+      held.give_back();
+      die_of(*signal);
+    }
+    if (fds[0].revents != 0) return;
+  }
+}
+
 bool Claim::give_back(const HoldInfo& hold) {
   if (!own_owner_ && hold.created != true) return false;
   const Reply reply = call_.client().release(
@@ -76,7 +90,9 @@ bool Claim::give_back(const HoldInfo& hold) {
 
 void Claim::renew_held() {
   held.step();
-  if (const std::string why = held.weakest().renewer.why_unsafe(boot_now()); !why.empty())
+  const HoldRenewer& weakest = held.weakest().renewer;
+  if (weakest.lost() && weakest.lost()->code == Code::denied) throw Failure(*weakest.lost());
+  if (const std::string why = weakest.why_unsafe(boot_now()); !why.empty())
     throw Failure(Code::lost, format("lost a lock before the command started: {}", why));
 }
 

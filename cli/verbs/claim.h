@@ -24,6 +24,9 @@ class Claim {
   /// Asks, and waits if told to. If one of `signals` comes, it releases any grant and ends the
   /// process by that signal.
   Reply obtain(Signals& signals);
+  /// Renews what is held until `is_done`, or until `until`, or until `fd` is readable. It treats a
+  /// signal as obtain() does. Throws Failure(lost) if a hold is lost.
+  void keep_held(Signals& signals, BootTime until, int fd, const std::function<bool()>& is_done);
   /// Releases `hold` if this claim created it. Returns whether it is gone.
   bool give_back(const HoldInfo& hold);
 

@@ -1,7 +1,9 @@
 #include "cli/common/output.h"
 #include "cli/verbs/verbs.h"
+#include "protocol/base/duration.h"
 #include "protocol/base/phrases.h"
 #include "protocol/base/text.h"
+#include "protocol/program/log.h"
 
 namespace nodelock::cli {
 namespace {
@@ -22,21 +24,42 @@ std::vector<Selector> holds_meant(Client& client, const Release& request, bool a
   return tokens;
 }
 
+/// The agent ends a forced hold when its holder has stopped, or else when its grace is over.
+void await_end(Invocation& call, const HoldInfo& hold) {
+  if (isatty(STDERR_FILENO) != 0 && !call.quiet()) {
+    log(Priority::info,
+        format("waiting up to {} for {} to stop; --after 0 would free the lock at once",
+               format_duration(hold.grace.value_or(hold.remaining)), hold.owner));
+  }
+  call.client().ask(Wait{.name = hold.name, .token = hold.token, .until_ended = true});
+}
+
+/// With --halt, exit code 0 has to mean that the lock is halted.
+void halt_without_hold(Client& client, Release request, const Error& gone) {
+  if (!gone.token) throw Failure(Code::not_held, gone.message + "; so nothing was halted");
+  request.which = {.token = gone.token};
+  request.halt_if_gone = true;
+  client.ask(request);
+}
+
 void release_each(Invocation& call, Release request, bool all) {
   std::optional<Error> refusal;
   std::string results;
-  bool any = false;
+  std::vector<HoldInfo> released;
   for (const Selector& which : holds_meant(call.client(), request, all)) {
     request.which = which;
     const Reply reply = call.client().release(request);
     if (reply.error && outcome_unknown(reply.error->code)) throw Failure(*reply.error);
     if (reply.error && (!refusal || refusal->code == Code::not_held)) refusal = reply.error;
     if (!reply.error && call.json()) results += Document::from_msgpack(reply.body).line();
-    any = any || !reply.error;
+    if (!reply.error) released.push_back(reply.get<HoldInfo>());
+  }
+  for (const HoldInfo& hold : released) {
+    if (request.force && !request.after && hold.releasing) await_end(call, hold);
   }
   call.show(results);
   // If one of several holds has ended by itself meanwhile, that is no error.
-  if (refusal && !(any && refusal->code == Code::not_held)) throw Failure(*refusal);
+  if (refusal && (released.empty() || refusal->code != Code::not_held)) throw Failure(*refusal);
 }
 
 }  // namespace
@@ -49,7 +72,8 @@ int release(Invocation& call) {
   Options& options = call.options();
   call.expect_name(request.name);
   call.expect_selector(request.which);
-  options.flag("--force", request.force, "End the hold of whoever has the lock");
+  options.flag("--force", request.force,
+               "End the hold of whoever has the lock; a run is stopped first");
   options.flag("--all", all, "With --force: even if there are several holders");
   options.duration("--after", request.after, "End it after this delay, which cannot be renewed");
   options.flag("--halt", halt, "Halt the lock, until an admin resumes it");
@@ -73,6 +97,7 @@ int release(Invocation& call) {
     if (!if_held || failure.code() != Code::not_held) {
       throw Failure(with_unknown_outcome(failure.error(), request.name, request.which));
     }
+    if (halt) halt_without_hold(call.client(), request, failure.error());
     if (call.json()) call.show(Document::of(failure.error()).line());
   }
   return 0;

@@ -1,5 +1,6 @@
 #include "cli/verbs/run_line.h"
 
+#include "protocol/base/limits.h"
 #include "protocol/base/text.h"
 #include "protocol/os/system.h"
 
@@ -8,20 +9,20 @@ namespace {
 
 constexpr const char* usage = "nodelock run [OPTIONS] NAME [OPTIONS] [--] COMMAND [ARGUMENT...]";
 constexpr const char* in_place_of_a_descriptor =
-    "to hold a lock for a part of a script, write token=$(nodelock acquire NAME --pid $$), and "
-    "then nodelock release NAME --token \"$token\"; see nodelock-scripts(7)";
+    "to hold a lock for a part of a script, give that part to nodelock run NAME -c; see "
+    "nodelock-scripts(7)";
+/// The guardian has to hear of a force, and has to kill the command well before the hold ends.
+constexpr Millis time_around_the_grace = 2s;
 
 /// The flags of flock(1) that are about descriptors or forking.
 struct FlockFlags {
   bool unlock = false;
   bool no_fork = false;
-  bool close = false;  ///< the command never gets a descriptor of the lock anyway
   bool byte_ranges = false;
 
   void declare(Options& options) {
     options.flag("-u,--unlock", unlock, "");
     options.flag("-F,--no-fork", no_fork, "");
-    options.flag("-o,--close", close, "");
     options.flag("--fcntl", byte_ranges, "");
     options.value("--start,--length", "", "", [this](const std::string&) { byte_ranges = true; });
   }
@@ -35,8 +36,7 @@ struct FlockFlags {
                     "-F cannot work, since a process has to stay and renew the hold; leave it out");
     if (byte_ranges)
       throw Failure(Code::invalid,
-                    "nodelock locks a name, and no file or part of one; leave out --fcntl, --start "
-                    "and --length");
+                    "nodelock locks no range of bytes; leave out --fcntl, --start and --length");
   }
 };
 
@@ -47,6 +47,8 @@ RunLine::RunLine(Invocation& call)
   Options& options = call.options();
   std::optional<std::string> script;
   OnExpiry on_failure = OnExpiry::free;
+  bool background = false;
+  bool close = false;
   FlockFlags flock;
   options.text("-c,--command", "STRING", script, "Run this through the shell");
   options.duration("--grace", terms.grace, "From TERM to KILL when the command is stopped (5s)");
@@ -56,8 +58,8 @@ RunLine::RunLine(Invocation& call)
                  "If the command fails or is killed: free the lock, or halt it");
   options.repeated("--also", "NAME", "Hold this lock too, on the same terms",
                    [this](const std::string& also) { names.insert(also); });
-  options.flag("--background", terms.background,
-               "Keep the hold until all that the command leaves behind has ended");
+  options.flag("--background", background, "Keep the hold for the command's daemons too");
+  options.flag("-o,--close", close, "Free the lock when the command exits, whatever it leaves");
   options.flag("--verbose", verbose, "Say how long it took to get the lock");
   flock.declare(options);
   command.arguments = call.take_command();
@@ -74,6 +76,12 @@ RunLine::RunLine(Invocation& call)
   }
   if (command.arguments.empty())
     throw Failure(Code::invalid, format("the command is missing: {}", usage));
+
+  if (background && close)
+    throw Failure(Code::invalid, "-o and --background contradict each other");
+  if (background) terms.work = Leftovers::all;
+  if (close) terms.work = Leftovers::none;
+  request.grace = std::min(terms.grace + time_around_the_grace, limits::duration);
 
   if (claim.at_once()) request.wait = 0ms;  // as in flock, -n wins over a timeout
   terms.halts_on_failure = on_failure == OnExpiry::halt;

@@ -31,6 +31,13 @@ std::optional<Reply> Client::take_reply(MessageId id) {
     if (message->id != id) continue;
     Reply reply{.body = std::move(message->body)};
     if (message->kind == Incoming::Kind::error) reply.error = decode<Error>(reply.body);
+    if (reply.error && is_too_new(*reply.error)) {
+      reply.error = {
+          .code = Code::protocol,
+          .message = format("the agent at {} is too old ({}); upgrade it, and restart it", socket_,
+                            reply.error->message),
+          .too_new = true};
+    }
     return reply;
   }
   return std::nullopt;

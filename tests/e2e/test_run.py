@@ -4,7 +4,6 @@ import os
 import signal
 import sys
 import time
-from pathlib import Path
 
 import pytest
 
@@ -142,12 +141,58 @@ def test_without_the_agent_the_command_is_gone_before_the_deadline(agent, fault)
     assert ending["kind"] == "expired" and gone * 1000 < ending["at_unix_ms"]
 
 
-@pytest.mark.parametrize("delay", [[], ["--after", "1h"]])
+@pytest.mark.parametrize("delay", [[], ["--after", "0"], ["--after", "1h"]])
 def test_a_forced_release_stops_it_at_once(either, delay):
     run, pids = start_stubborn(either, "--ttl", "2h", "--grace", "200ms")
     either.cli("release", "x", "--force", *delay)
     assert "lost the lock" in finish(run, 79).err
     assert (either.folder / "termed").exists() and not any(map(alive, pids))
+
+
+# It goes on writing after TERM, until it is killed.
+WRITER = "trap 'date +%s.%N >termed' TERM; echo up; while :; do date +%s.%N >>log; sleep .05; done"
+
+
+def test_a_force_gives_the_job_its_whole_grace_and_returns_when_it_has_ended(either):
+    ttl, grace = ("10s", 11) if either.fleet else ("2s", 3)
+    run = either.spawn("run", "x", "--ttl", ttl, "--grace", grace, "sh", "-c", WRITER)
+    assert run.stdout.readline() == "up\n"
+    either.restart()
+    waiter = either.spawn("run", "x", "--wait", "forever", "sh", "-c", "echo NEW >>log")
+    either.await_waiters("x", 1)
+    forced = time.time()
+    either.cli("release", "x", "--force", "--reason", "stuck")
+    assert time.time() - forced >= grace
+    assert "stuck" in finish(run, 79).err
+    finish(waiter)
+    assert (either.folder / "log").read_text().endswith("NEW\n")
+
+
+def test_the_lock_is_free_when_a_force_returns(either):
+    run = gate(either, "--grace", "1h")
+    either.cli("release", "x", "--force")
+    assert either.json("status", "x", code=66)["error"]["cause"] == "revoked"
+    finish(run, 79)
+
+
+def test_a_force_does_not_stretch_the_hold_of_a_dead_run(agent):
+    hold = agent.call("acquire", name="x", owner="dead", ttl_ms=3000, grace_ms=3600_000)
+    agent.cli("release", "x", "--force")
+    assert agent.lines("history", "x")[-1]["at_unix_ms"] == hold["deadline_unix_ms"]
+
+
+@pytest.mark.parametrize("options, script", [
+    (["--cooldown", "1h"], "true"), ([], "nodelock release x --token $NODELOCK_TOKEN --after 1h")])
+def test_a_force_does_not_wait_for_a_job_that_has_ended(agent, options, script):
+    agent.cli("run", "x", "--grace", "1h", *options, "-c", script)
+    assert not agent.json("release", "x", "--force")["releasing"]
+
+
+def test_a_force_can_halt_the_lock_of_a_run(agent):
+    run = gate(agent)
+    agent.cli("release", "x", "--force", "--halt", "--reason", "bad disk")
+    assert "bad disk" in agent.cli("acquire", "x", code=81).err
+    finish(run, 79)
 
 
 @pytest.mark.parametrize("words, options", [
@@ -175,15 +220,6 @@ def test_if_the_guardian_is_killed_so_is_the_command(agent):
     os.kill(guardian, signal.SIGKILL)
     assert "guardian" in finish(run, 79).err
     until(lambda: not alive(command))
-
-
-def test_what_is_left_in_the_background_does_not_keep_the_lock(agent):
-    left = int(agent.cli("run", "x", "--", "sh", "-c", "sleep 600 >&- 2>&- & echo $!").out)
-    try:
-        agent.cli("status", "x", code=66)
-        assert alive(left) and len(list(Path(f"/proc/{left}/fd").iterdir())) <= 3
-    finally:
-        os.kill(left, signal.SIGKILL)
 
 
 @pytest.mark.parametrize("how", ["--force", "--token $NODELOCK_TOKEN"])
@@ -224,7 +260,7 @@ def test_shared_in_shared_joins_past_a_waiter(either):
 def test_a_shared_run_that_is_left_in_the_background_keeps_a_hold(either):
     job = "echo $NODELOCK_TOKEN >up; until [ -e go ]; do sleep 0.05; done"
     script = f"(nodelock run -s x -- sh -c '{job}'; echo $? >code) >&- 2>&- & cat"
-    run = either.spawn("run", "x", "-s", "--", "sh", "-c", script, stdin=-1)
+    run = either.spawn("run", "x", "-so", "--", "sh", "-c", script, stdin=-1)
     token = int(text_of(either.folder / "up"))
     finish(run)
     assert [hold["token"] for hold in either.holds("x")] == [token]

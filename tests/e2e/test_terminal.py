@@ -69,7 +69,10 @@ signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT, signal.SIGUSR1])
 print("armed", flush=True)
 signal.sigwait([signal.SIGINT])
 # Relayed signals keep their order, so once this one is back a second INT would be here too.
-os.kill(int(open(f"/proc/{os.getppid()}/stat").read().split()[3]), signal.SIGUSR1)
+nodelock = os.getpid()
+while (stat := open(f"/proc/{nodelock}/stat").read().split())[1] != "(nodelock)":
+    nodelock = int(stat[3])
+os.kill(nodelock, signal.SIGUSR1)
 signal.sigwait([signal.SIGUSR1])
 sys.exit(40 + len(signal.sigpending()))
 """

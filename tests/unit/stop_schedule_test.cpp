@@ -24,6 +24,7 @@ enum class Trouble : std::uint8_t {
   outage,
   force,
   delayed_force,
+  graceful_force,
   delayed_release,
   shortening,
   late_guardian,
@@ -85,6 +86,7 @@ class Job {
   void look_around() {
     if (const auto signal = std::exchange(unreaped_, std::nullopt))
       schedule_.handle(StopSchedule::CommandEnded{*signal}, now_);
+    if (!runs_ && !background_) schedule_.handle(StopSchedule::WorkEnded{}, now_);
     if (!any_alive()) schedule_.handle(StopSchedule::NoneLeft{}, now_);
     if (!has_parent_) schedule_.handle(StopSchedule::ParentDied{}, now_);
     for (const auto& [number, result] : std::exchange(answers_, {}))
@@ -107,6 +109,7 @@ class Job {
                                   .cause = forced_ ? EventKind::revoked : EventKind::expired});
     }
     if (releasing_) {
+      ends_ = std::max(ends_, std::min(now_ + ttl_, latest_end_));
       return answer(number, Error{.code = Code::not_held,
                                   .cause = EventKind::releasing,
                                   .remaining = to_millis(ends_ - now_),
@@ -132,6 +135,11 @@ class Job {
     has_parent_ = trouble_ != Trouble::parent_dies || (background_ && !runs_);
     if (trouble_ == Trouble::force) ends_ = now_;
     if (releasing_ || shortened_) ends_ = std::min(ends_, now_ + dice_.between(100ms, ttl_));
+    if (trouble_ == Trouble::graceful_force) {
+      forced_ = releasing_ = true;
+      latest_end_ = now_ + grace_ + 2s;
+      ends_ = std::min(ends_, latest_end_);
+    }
     if (trouble_ == Trouble::short_outage) away_until_ = now_ + ttl_ / 3;
     if (trouble_ == Trouble::outage) away_until_ = now_ + 10 * ttl_;
     if (trouble_ == Trouble::late_guardian) stalled_until_ = now_ + dice_.between(0ms, 2 * ttl_);
@@ -164,6 +172,7 @@ class Job {
   Micros least_grace() const {
     if (trouble_ == Trouble::outage && ran_when_told_) return std::min<Micros>(grace_, ttl_ / 4);
     if (trouble_ == Trouble::force && ran_when_told_) return std::min(grace_, 400ms);
+    if (trouble_ == Trouble::graceful_force && ran_when_told_) return grace_;
     if (releasing_ && ran_when_told_) return std::min<Micros>(grace_, (ends_ - troubled_at_) / 8);
     const bool is_calm = trouble_ == Trouble::none || trouble_ == Trouble::parent_dies;
     return is_calm ? std::min<Micros>({grace_, 400ms, ttl_ / 2}) : 0s;
@@ -197,6 +206,7 @@ class Job {
 
   // The agent.
   BootTime ends_{ttl_};
+  BootTime latest_end_;
   BootTime away_until_;
   bool forced_ = false;
   bool releasing_ = false;
@@ -205,7 +215,7 @@ class Job {
 
   // The guardian.
   Renewal renewal_{hold(), now_, now_};
-  StopSchedule schedule_{ttl_, grace_, ends_, background_};
+  StopSchedule schedule_{ttl_, grace_, ends_};
   std::vector<std::pair<std::int64_t, Result>> answers_;
   BootTime stalled_until_;
   bool has_parent_ = true;
@@ -233,13 +243,20 @@ TEST_CASE("no process of the command outlives the hold, and none is stopped with
   CHECK(endings[Ending::lost] > 1000);
 }
 
-TEST_CASE("processes that do not die leave the schedule stuck") {
+TEST_CASE("processes that do not die keep the hold for as long as it can be renewed") {
   StopSchedule schedule(30s, 5s, BootTime{30s});
-  BootTime now{24s};
+  const BootTime max_hold{1h};
+  BootTime now{1s};
+  schedule.handle(StopSchedule::ParentDied{}, now);
   StopSchedule::Instruction instruction = schedule.advance(now);
   CHECK(instruction.signal == Signal::term);
-  while (!instruction.ending) instruction = schedule.advance(now = instruction.wake_at);
+  while (!instruction.ending) {
+    now = instruction.wake_at;
+    schedule.handle(StopSchedule::HoldSeen{.deadline = std::min(now + 30s, max_hold)}, now);
+    instruction = schedule.advance(now);
+  }
   CHECK(instruction.ending == Ending::stuck);
+  CHECK(now >= max_hold);
 }
 
 }  // namespace

@@ -11,7 +11,9 @@ constexpr int sigkill = 9;
 constexpr Micros short_grace = 400ms;
 constexpr Micros nested_respite = 200ms;
 constexpr Micros kill_period = 10ms;
+/// A process that outlasts this cannot be killed, as when it was started through sudo.
 constexpr Micros longest_killing = 5s;
+constexpr Micros stuck_kill_period = 500ms;
 
 }  // namespace
 
@@ -37,43 +39,54 @@ void StopSchedule::handle(const Event& event, BootTime now) {
                           deadline_ = seen.deadline;
                         },
                         [&](const CommandEnded& ended) { command_signal_ = ended.signal; },
-                        [&](const NoneLeft&) { none_left_ = true; },
+                        [&](const WorkEnded&) { work_ended_ = true; },
+                        [&](const NoneLeft&) { work_ended_ = none_left_ = true; },
                         [&](const ParentDied&) { has_parent_ = false; }},
              event);
 }
 
 StopSchedule::Instruction StopSchedule::advance(BootTime now) {
-  return state_ == State::running ? while_running(now) : while_stopping(now);
+  if (state_ == State::running) return while_running(now);
+  if (none_left_) return {.ending = lost_ ? Ending::lost : Ending::finished};
+  return state_ == State::stopping ? while_stopping(now) : while_killing(now);
 }
 
 StopSchedule::Instruction StopSchedule::while_running(BootTime now) {
-  const bool only_leftovers = background_ && command_signal_ == 0 && !none_left_;
+  const bool only_leftovers = command_signal_ == 0 && !work_ended_;
   const bool works = !command_signal_ || only_leftovers;
   lost_ = hold_state_ != HoldState::held || now >= (works ? stop_time() : deadline_);
   if (!lost_ && has_parent_ && works)
     return {.wake_at = stop_time(), .only_leftovers = only_leftovers};
-  // If the command has exited, its background processes may stay. If a signal has killed it, they
-  // are stopped.
+  // If the command has exited, its daemons may stay. If a signal has killed it, they are stopped.
   if (!lost_ && has_parent_ && command_signal_ == 0) return {.ending = Ending::finished};
   if (none_left_) return {.ending = lost_ ? Ending::lost : Ending::finished};
 
   state_ = State::stopping;
   forced_before_stop_ = hold_state_ == HoldState::forced && deadline_ <= now;
   const bool hurried = forced_before_stop_ || command_signal_ == sigkill || (!works && lost_);
-  kill_at_ = now + std::min<Micros>(grace_, hurried ? short_grace : grace_);
+  grace_ends_ = now + std::min<Micros>(grace_, hurried ? short_grace : grace_);
   return {Signal::term, now};
 }
 
 StopSchedule::Instruction StopSchedule::while_stopping(BootTime now) {
-  if (none_left_) return {.ending = lost_ ? Ending::lost : Ending::finished};
-  if (!forced_before_stop_) kill_at_ = std::min(kill_at_, kill_time());
-  if (!has_parent_) kill_at_ = std::min(kill_at_, now + short_grace);
-  if (now < kill_at_) return {.wake_at = kill_at_};
+  if (!has_parent_) grace_ends_ = std::min(grace_ends_, now + short_grace);
+  const BootTime kill_at = forced_before_stop_ ? grace_ends_ : std::min(grace_ends_, kill_time());
+  if (now < kill_at) return {.wake_at = kill_at};
+  state_ = State::killing;
+  killing_since_ = now;
+  return while_killing(now);
+}
 
-  if (std::exchange(state_, State::killing) != State::killing) killing_since_ = now;
-  if (now - killing_since_ > longest_killing) return {.ending = Ending::stuck};
-  const bool spares = now - killing_since_ < std::min<Micros>(nested_respite, ttl_ / 20);
-  return {spares ? Signal::kill_but_guardians : Signal::kill, now + kill_period};
+StopSchedule::Instruction StopSchedule::while_killing(BootTime now) const {
+  if (now - killing_since_ <= longest_killing) {
+    const bool spares = now - killing_since_ < std::min<Micros>(nested_respite, ttl_ / 20);
+    return {spares ? Signal::kill_but_guardians : Signal::kill, now + kill_period};
+  }
+  // What cannot be killed keeps the hold for as long as it can be renewed.
+  if (now >= deadline_) return {.ending = Ending::stuck};
+  return {.signal = Signal::kill,
+          .wake_at = now + stuck_kill_period,
+          .only_leftovers = command_signal_.has_value()};
 }
 
 }  // namespace nodelock::cli

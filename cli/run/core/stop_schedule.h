@@ -31,9 +31,10 @@ class StopSchedule {
   struct CommandEnded {
     int signal = 0;  ///< 0 if it exited
   };
-  struct NoneLeft {};  ///< of the command's processes
+  struct WorkEnded {};  ///< the command has exited, and nothing that it has left keeps the hold
+  struct NoneLeft {};   ///< of the command's processes
   struct ParentDied {};
-  using Event = std::variant<HoldSeen, CommandEnded, NoneLeft, ParentDied>;
+  using Event = std::variant<HoldSeen, CommandEnded, WorkEnded, NoneLeft, ParentDied>;
 
   enum class Signal : std::uint8_t {
     none,
@@ -44,18 +45,17 @@ class StopSchedule {
   enum class Ending : std::uint8_t {
     finished,  ///< within the hold
     lost,      ///< the command was stopped, or has outlasted the hold
-    stuck,     ///< some processes would not end, so the hold must not be released
+    stuck,     ///< some processes would not end, and have outlasted the hold
   };
   struct Instruction {
     Signal signal = Signal::none;
     BootTime wake_at;
     std::optional<Ending> ending;
-    bool only_leftovers = false;  ///< the command has exited, and the hold goes on for what it left
+    bool only_leftovers = false;  ///< the command has ended, and the hold goes on for what it left
   };
 
-  /// With `background`, what the command leaves behind counts as a part of it.
-  StopSchedule(Millis ttl, Millis grace, BootTime deadline, bool background = false)
-      : ttl_(ttl), grace_(grace), background_(background), span_(ttl), deadline_(deadline) {}
+  StopSchedule(Millis ttl, Millis grace, BootTime deadline)
+      : ttl_(ttl), grace_(grace), span_(ttl), deadline_(deadline) {}
 
   /// Returns when the command is told to stop, unless the hold is renewed first.
   BootTime stop_time() const;
@@ -76,22 +76,23 @@ class StopSchedule {
   BootTime kill_time() const { return deadline_ - last_margin(); }
   Instruction while_running(BootTime now);
   Instruction while_stopping(BootTime now);
+  Instruction while_killing(BootTime now) const;
 
   Millis ttl_;
   Millis grace_;
-  bool background_;
   State state_ = State::running;
 
   HoldState hold_state_ = HoldState::held;
   Micros span_;  ///< the margins are fractions of this: the TTL, or the time left after a cut
   BootTime deadline_;
   std::optional<int> command_signal_;  ///< set once the command has ended
+  bool work_ended_ = false;
   bool none_left_ = false;
   bool has_parent_ = true;
 
   bool lost_ = false;
   bool forced_before_stop_ = false;  ///< a force had ended the hold before the stop began
-  BootTime kill_at_;
+  BootTime grace_ends_;
   BootTime killing_since_;
 };
 

@@ -15,8 +15,14 @@ constexpr Micros observe_delay = 20ms;
 
 }  // namespace
 
-Renewal::Renewal(HoldInfo hold, BootTime sent, BootTime now, Role role) : role_(role) {
+Renewal::Renewal(HoldInfo hold, BootTime sent, BootTime now, Role role)
+    : role_(role), renewal_{hold.name, {.token = hold.token}} {
   accept(std::move(hold), sent, now);
+}
+
+void Renewal::change_terms(OnExpiry on_expiry, std::optional<bool> halt_if_forced) {
+  renewal_.on_expiry = on_expiry;
+  renewal_.halt_if_forced = halt_if_forced;
 }
 
 BootTime Renewal::certain_end(BootTime sent, Millis remaining) const {
@@ -30,6 +36,7 @@ BootTime Renewal::certain_end(BootTime sent, Millis remaining) const {
 void Renewal::accept(HoldInfo hold, BootTime sent, BootTime now) {
   invariant(sent <= now, "an answer comes after its request");
   hold_ = std::move(hold);
+  known_as_of_ = sent;
   deadline_ = certain_end(sent, hold_.remaining);
   // It renews often, so that most of the TTL is left to ride out an agent's restart.
   refresh_.due = sent + std::max<Micros>(std::min(hold_.ttl / 5, hold_.remaining / 2), 10ms);
@@ -65,17 +72,11 @@ Talker::Output Renewal::advance(BootTime now) {
     output.requests.push_back({last_number_, std::move(request)});
   };
   if (refresh_.wake_at() <= now) {
-    const Selector which{.token = hold_.token};
     refresh_sent_ = now;
-    ask(refresh_,
-        role_ == Role::renew ? Request(Renew{hold_.name, which, ttl_}) : Status{hold_.name, which});
+    ask(refresh_, role_ == Role::renew ? Request(renewal_) : Status{hold_.name, renewal_.which});
   }
-  if (observe_.wake_at() <= now) {
-    ask(observe_,
-        Wait{.name = hold_.name,
-             .token = hold_.token,
-             .or_shortened = agent_reports_shortening_ ? std::optional(true) : std::nullopt});
-  }
+  if (observe_.wake_at() <= now)
+    ask(observe_, Wait{.name = hold_.name, .token = hold_.token, .or_shortened = true});
   return output;
 }
 
@@ -93,10 +94,7 @@ void Renewal::on_disconnect(const Error& why, BootTime now) {
 
 void Renewal::on_observed(const Result& answer, BootTime now) {
   observe_ = {not_due};
-  if (const Error* error = error_in(answer)) {
-    if (is_too_new(*error) && std::exchange(agent_reports_shortening_, false)) observe_.due = now;
-    return;
-  }
+  if (error_in(answer) != nullptr) return;
   // The hold has ended, is releasing or was shortened. The next renewal finds out which, and
   // extends a hold that was shortened. The answer to one that is under way may be older than this
   // news, and so is dropped.
@@ -117,6 +115,7 @@ void Renewal::on_refresh(const Result& answer, BootTime now) {
     // A delayed release can still be cut short, and `wait` does not tell of that.
     refresh_.due = now + (hold_.node ? 1s : 100ms);
     observe_.due = not_due;
+    known_as_of_ = refresh_sent_;
     lost_ = *error;
   } else {
     trouble_ = error->message;

@@ -26,7 +26,13 @@ class Renewal : public Talker {
   /// Whatever the agent says, deadline() is from now on no later than `end`.
   void limit_to(BootTime end) { deadline_ = std::min(deadline_, limit_ = end); }
   /// Makes the renewals ask for `ttl` from now on. Otherwise they go by the TTL of the grant.
-  void renew_for(Millis ttl) { ttl_ = ttl; }
+  void renew_for(Millis ttl) { renewal_.ttl = ttl; }
+  /// Makes the renewals ask for these terms from now on.
+  void change_terms(OnExpiry on_expiry, std::optional<bool> halt_if_forced);
+  /// Asks the agent about the hold at once, and ignores the answer to any earlier question.
+  void ask_again(BootTime now) { refresh_ = {now}; }
+  /// What hold() and lost() say was still true at this time.
+  BootTime known_as_of() const { return is_over() ? BootTime::max() : known_as_of_; }
   /// The agent's error that says the hold has ended or is releasing. After it, the renewal only
   /// follows a delayed release.
   const std::optional<Error>& lost() const { return lost_; }
@@ -54,13 +60,12 @@ class Renewal : public Talker {
   HoldInfo hold_;
   BootTime deadline_;
   BootTime limit_ = BootTime::max();
-  std::optional<Millis> ttl_;
+  Renew renewal_;
+  BootTime known_as_of_;
   Question refresh_;  ///< renews the hold, or asks for its status
   Question observe_;  ///< waits for the hold's end
   BootTime refresh_sent_;
   std::int64_t last_number_ = 0;
-  /// An agent of version 0.1 does not tell of a shortened hold.
-  bool agent_reports_shortening_ = true;
   std::optional<Error> lost_;
   std::string trouble_;
 };
