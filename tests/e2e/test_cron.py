@@ -12,7 +12,7 @@ STUBBORN = "trap '' TERM; echo $PPID $$; while :; do sleep 0.05; done"
 
 
 @pytest.mark.parametrize("line", [
-    "/var/lock/x.lock echo -hdb1 --json -V", "-n /var/lock/x.lock -c 'echo -hdb1 --json -V'",
+    "$PWD/x.lock echo -hdb1 --json -V", "-n $PWD/x.lock -c 'echo -hdb1 --json -V'",
     "-xn x echo -hdb1 --json -V", "-e --nb x echo -hdb1 --json -V",
     "-sw.5 x --command='echo -hdb1 --json -V'", "--timeout 5 -o x echo -hdb1 --json -V",
     "--nonblocking --conflict-exit-code=9 --close x -- echo -hdb1 --json -V",
@@ -172,6 +172,8 @@ def test_the_recipe_for_a_part_of_a_script(agent):
     script = ROOT / "packaging/examples/critical-section"
     env = {"NODELOCK_SOCKET": str(agent.socket)}
     agent.box.run([script, "nodelock", "status", "deploy"], env=env)
-    agent.box.run([script, "sh", "-c", "kill -9 $PPID"], -9, env=env)
+    run = agent.box.start([script, "sh", "-c", "echo $$; exec sleep 600"], env)
+    step = int(run.stdout.readline())
+    run.terminate()
     agent.cli("wait", "deploy")
-    assert agent.kinds("deploy") == ["acquired", "released", "acquired", "process_exited"]
+    assert not alive(step) and agent.kinds("deploy") == ["acquired", "released"] * 2

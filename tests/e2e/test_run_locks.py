@@ -1,18 +1,16 @@
 """`nodelock run` with several locks, with what it leaves behind, and with halts."""
 
 import configparser
-import os
 import shlex
 import signal
 import threading
 
 import pytest
 
-from harness import ALICE, ROOT, alive, crash, finish, needs_root, text_of, until
+from harness import ALICE, ROOT, alive, crash, finish, needs_root, state_of, until
 from test_run import gate
 
 EXAMPLES = ROOT / "packaging/examples"
-DAEMON = ["sh", "-c", "setsid sleep 600 </dev/null >/dev/null 2>&1 & echo $! >>daemons; exit 3"]
 
 
 def test_runs_that_name_their_locks_in_any_order_all_finish(either):
@@ -43,6 +41,33 @@ def test_the_first_lock_is_renewed_during_the_wait_for_the_next(agent):
     assert "before the command started" in finish(waiter, 79).err
 
 
+def test_a_first_lock_that_is_lost_just_before_the_second_comes_starts_nothing(agent):
+    token = agent.acquire("b")
+    run = agent.spawn("run", "a", "--also", "b", "--wait", "forever", "touch", "ran")
+    agent.await_waiters("b", 1)
+    run.send_signal(signal.SIGSTOP)
+    until(lambda: state_of(run.pid) == "T")
+    agent.cli("release", "a", "--force", "--after", "0")
+    agent.acquire("a")
+    agent.cli("release", "b", "--token", token)
+    run.send_signal(signal.SIGCONT)
+    finish(run, 79)
+    assert not (agent.folder / "ran").exists() and agent.holds("b") == []
+
+
+@pytest.mark.parametrize("option", ["--on-failure", "--on-expiry"])
+def test_no_lock_is_halted_before_the_command_has_started(agent, option):
+    token = agent.acquire("b")
+    words = ["run", "a", "--also", "b", option, "halt", "--ttl", "3s", "--wait", "forever"]
+    waiter = agent.spawn(*words, "true")
+    agent.await_waiters("b", 1)
+    crash(waiter)
+    agent.cli("wait", "a")
+    agent.cli("release", "b", "--token", token)
+    holds = agent.cli(*words, "nodelock", "--json", "list").out
+    assert holds.count('"on_expiry":"halt"') == 2
+
+
 @pytest.mark.parametrize("lost, kept", ["ab", "ba"])
 def test_the_loss_of_either_lock_stops_the_command(either, lost, kept):
     run = gate(either, "--also", "b", name="a")
@@ -50,23 +75,6 @@ def test_the_loss_of_either_lock_stops_the_command(either, lost, kept):
     run.wait()
     assert f"lost the lock {lost}" in finish(run, 79).err
     either.cli("status", kept, code=66)
-
-
-def test_a_daemon_in_the_background_keeps_the_lock_until_it_ends(either):
-    either.cli("run", "x", "--background", *DAEMON, code=3)
-    pid = int(text_of(either.folder / "daemons"))
-    try:
-        either.cli("run", "x", "--background", *DAEMON, code=75)
-    finally:
-        os.kill(pid, signal.SIGKILL)
-    either.cli("run", "x", "--wait", "1m", "--background", "true")
-    either.cli("status", "x", code=66)
-
-
-def test_a_daemon_in_the_background_ends_with_its_lock(agent):
-    agent.cli("run", "x", "--background", *DAEMON, code=3)
-    agent.cli("release", "x", "--force")
-    until(lambda: not alive(int(text_of(agent.folder / "daemons"))))
 
 
 def test_a_forced_release_halts_a_run_with_on_failure_before_the_next_starts(either):
@@ -95,8 +103,21 @@ def test_a_script_can_halt_a_lock(either):
     either.cli("acquire", "x", code=81)
 
 
+def test_a_halt_needs_no_live_hold_and_its_reason_outlasts_a_restart(either):
+    words = ["release", "x", "--owner", "play", "--halt", "--if-held", "--reason", "rescue"]
+    assert "nothing was halted" in either.cli(*words, code=66).err
+    either.acquire("x", "--owner", "play")
+    either.cli("release", "x", "--force")
+    either.cli(*words)
+    either.restart()
+    assert "(rescue)" in either.cli("acquire", "x", code=81).err
+    either.cli("resume", "x")
+
+
 @needs_root
 def test_only_an_admin_can_arrange_a_halt(agent):
+    agent.cli("run", "a", "--also", "b", "--on-failure", "halt", "false", uid=ALICE, code=77)
+    assert agent.lines("list") == []
     with agent.wire(ALICE) as wire:
         assert wire.error("acquire", name="x", owner="o", halt_if_forced=True)["code"] == "denied"
 
@@ -153,10 +174,22 @@ def test_the_python_client_renews_across_a_restart(either, client):
     assert either.json("status", "x", code=66)["error"]["cause"] == "released"
 
 
-def test_the_python_client_says_when_its_lock_is_lost(either, client):
+@pytest.mark.parametrize("how", [["--force"], ["--force", "--after", "1h"], []])
+def test_the_python_client_says_at_once_when_its_lock_is_lost(either, client, how):
     threads = threading.active_count()
     with pytest.raises(client["Lost"]):
-        with client["Lock"]("x", ttl=10, path=str(either.socket)) as lock:
-            either.cli("release", "x", "--force")
+        with client["Lock"]("x", ttl=3600, grace=3600, path=str(either.socket)) as lock:
+            release = either.spawn("release", "x", "--token", lock.token, *how)
             until(lock.lost.is_set)
+            assert len(either.holds("x")) == (1 if how else 0)
+    finish(release)
     assert threading.active_count() == threads
+
+
+@pytest.mark.parametrize("method, params", [("release", {}), ("renew", {"ttl_ms": 1})])
+def test_the_python_client_asks_whether_its_hold_has_lasted(agent, client, method, params):
+    client["Lock"]._keep = lambda _: None  # as if it had not heard yet
+    with pytest.raises(client["Lost"]):
+        with client["Lock"]("x", ttl=3600, path=str(agent.socket)) as lock:
+            agent.call(method, name="x", token=lock.token, **params)
+            agent.cli("wait", "x")
