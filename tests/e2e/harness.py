@@ -101,6 +101,7 @@ class Sandbox:
         self.processes = []
         self.env = {k: v for k, v in os.environ.items() if not k.startswith("NODELOCK_")}
         self.env["PATH"] = f"{BIN}:{self.env['PATH']}"
+        self.env["TZ"] = "UTC"
         self.env["NODELOCK_SOCKET"] = str(folder / "nobody.sock")
         for sanitizer in ("ASAN", "UBSAN"):
             self.env[f"{sanitizer}_OPTIONS"] = f"log_path={folder}/sanitizer:allow_addr2line=1"
@@ -117,10 +118,14 @@ class Sandbox:
         self.processes.append(process)
         return process
 
-    def run(self, command, code=0, input=None, **options):
+    def run(self, command, code=0, input=None, patience=2 * PATIENCE, **options):
         if input is not None:
             options["stdin"] = subprocess.PIPE
-        return finish(self.start(command, **options), code, input)
+        return finish(self.start(command, **options), code, input, patience)
+
+    def simulate(self, *command):
+        """A simulation takes minutes on a busy host."""
+        return self.run(command, env={"TMPDIR": str(self.folder)}, patience=15 * PATIENCE).out
 
     def close(self):
         for process in reversed(self.processes):
@@ -130,10 +135,9 @@ class Sandbox:
         assert [report.read_text() for report in self.folder.glob("sanitizer*")] == []
 
 
-def finish(process, code=0, input=None):
+def finish(process, code=0, input=None, patience=2 * PATIENCE):
     """Waits for the process, and checks its exit code unless that is None."""
-    # The limit is only for a program that hangs. A simulation takes minutes on a busy host.
-    process.out, process.err = process.communicate(input, timeout=15 * PATIENCE)
+    process.out, process.err = process.communicate(input, timeout=patience)
     assert code in (None, process.returncode), (process.returncode, process.out, process.err)
     return process
 

@@ -3,6 +3,7 @@
 import json
 
 from harness import BIN, Agent, finish, in_boot, until
+from host import Host
 
 
 class Node:
@@ -12,6 +13,7 @@ class Node:
         self.agent, self.box = agent, agent.box
         self.folder = agent.folder / name
         self.folder.mkdir()
+        self.host = Host(self.folder)
         self.sentinel = self.folder / "reboot-required"
         self.trail_file = self.folder / "trail"
         self.trail_file.touch()
@@ -22,7 +24,8 @@ class Node:
 
     def spawn(self, *words, prefix=()):
         return self.box.start([
-            *in_boot(self.folder, f"boot{self.boots}"), *prefix, self.bin / "nodelock-reboot",
+            *in_boot(self.folder, f"boot{self.boots}"), *self.host.prefix(), *prefix,
+            self.bin / "nodelock-reboot",
             "--config", self.config, "--socket", self.agent.socket, "--state-dir", "state",
             "--hooks-dir", "hooks", "--reboot-sentinel", self.sentinel,
             "--reboot-command", "echo reboot >>trail", *self.flags, *words],

@@ -241,7 +241,7 @@ def test_a_million_cycles_on_unique_names_level_off(agent):
 @keeps_a_core_busy("local")
 def test_the_simulation_keeps_the_promises_through_every_kind_of_fault(box):
     seeds = 4 if SANITIZED else 40
-    lines = box.run(["nodelock-sim", "--seeds", seeds], env={"TMPDIR": str(box.folder)}).out
+    lines = box.simulate("nodelock-sim", "--seeds", seeds)
     for kind in ["crash", "power cut", "clock step", "suspend", "lost reply", "disconnect",
                  "error storage", "error halted", "process_exited", "resumed"] + (
             [] if SANITIZED else ["error limit"]):
@@ -252,7 +252,7 @@ def test_the_simulation_keeps_the_promises_through_every_kind_of_fault(box):
 def test_a_whole_simulated_roll_out_keeps_its_promises(box):
     """With 10 seeds, the simulation also fails if one of its cases was never reached."""
     seeds, steps = (1, 30_000) if SANITIZED else (10, 150_000)
-    lines = box.run(["nodelock-sim-rollout", "--seeds", seeds, "--steps", steps]).out
+    lines = box.simulate("nodelock-sim-rollout", "--seeds", seeds, "--steps", steps)
     assert "no promise broken" in lines
 
 
@@ -260,14 +260,14 @@ def test_a_whole_simulated_roll_out_keeps_its_promises(box):
 def test_the_coordinators_keep_their_promises_in_a_simulated_roll_out(box):
     """With 40 seeds, the simulation also fails if a state, a cause or a fault was never reached."""
     seeds = 2 if SANITIZED else 40
-    assert "no promise broken" in box.run(["nodelock-sim-reboot", "--seeds", seeds]).out
+    assert "no promise broken" in box.simulate("nodelock-sim-reboot", "--seeds", seeds)
 
 
 @keeps_a_core_busy("fleet")
 def test_the_fleet_keeps_its_promises_on_a_model_of_etcd(box):
     """With 30 seeds, the simulation also fails if one of its rare turns was never taken."""
     seeds = 2 if SANITIZED else 30
-    lines = box.run(["nodelock-sim-fleet", "--seeds", seeds, "--steps", 20000]).out
+    lines = box.simulate("nodelock-sim-fleet", "--seeds", seeds, "--steps", 20000)
     assert "no promise broken" in lines
 
 
@@ -279,5 +279,5 @@ def test_the_unit_tests(box, suite):
         pytest.skip("minutes under ASan; the simulation cuts the power there too")
     if SANITIZED and suite == "--test-suite=work":
         pytest.skip("it counts instructions, and ASan's would be most of them")
-    report = box.run(["nodelock-unit", suite], env={"TMPDIR": str(box.folder)}).out
+    report = box.simulate("nodelock-unit", suite)
     assert "Status: SUCCESS" in report and " 0 passed" not in report

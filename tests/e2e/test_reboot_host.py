@@ -68,13 +68,10 @@ def test_a_clock_that_goes_back_does_not_stretch_the_jitter(node):
 
 @pytest.mark.parametrize("name", ["dpkg/lock", "dpkg/lock-frontend", "rpm/.rpm.lock"])
 def test_a_package_manager_at_work_is_a_blocker(node, name):
-    path = node.folder / "lib" / name
-    path.parent.mkdir(parents=True)
-    prefix = ["sh", "-c", 'mount --bind lib /var/lib && exec "$@"', "sh"]
-    with open(path, "w") as file:
+    with open(node.host.write(f"/var/lib/{name}"), "w") as file:
         fcntl.lockf(file, fcntl.LOCK_EX)
-        assert name in node.run("--once", code=75, prefix=prefix).err
-    node.run("--once", prefix=prefix)
+        assert name in node.once(code=75)
+    node.once()
     assert node.trail() == ["reboot"]
 
 
@@ -123,3 +120,11 @@ def test_safe_reboot_minds_inhibitors_but_not_the_callers_login(agent, inhibited
     agent.box.run([EXAMPLES / "safe-reboot"], code,
                   env={"PATH": path, "NODELOCK_SOCKET": str(agent.socket)})
     assert (agent.folder / "rebooted").exists() == bool(agent.holds("reboot")) == (code == 0)
+
+
+def test_a_node_sees_nothing_of_the_real_host(node):
+    node.hook("pre-reboot", "look", "ls -A /boot /run /var/lib/ /lib/modules/ >seen; "
+              "systemctl reboot || setpriv --dump | grep -c sys_boot >>seen; true")
+    node.once()
+    seen = (node.folder / "seen").read_text().split()
+    assert [word for word in seen if not word.endswith(":")] == ["0"]

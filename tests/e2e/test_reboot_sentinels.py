@@ -4,28 +4,23 @@ import os
 
 import pytest
 
-from harness import finish, needs_namespaces
+from harness import needs_namespaces
 
 pytestmark = needs_namespaces
 
 
 class Host:
-    """A node with a /run, a /boot and tools of its own."""
+    """A node whose sentinel is `auto`."""
 
     def __init__(self, node):
         self.node = node
-        for folder in ["run", "boot", "tools"]:
-            (node.folder / folder).mkdir()
         node.sentinel = "AUTO"
-        node.env["PATH"] = f"{node.folder}/tools:{node.box.env['PATH']}"
 
     def __call__(self, *words, code=0):
-        prefix = ["sh", "-c", 'mount --bind run /run && mount --bind boot /boot && exec "$@"', "sh"]
-        return finish(self.node.spawn(*words, prefix=prefix), code).out
+        return self.node.run(*words, code=code).out
 
     def write(self, path, text=""):
-        (self.node.folder / path).write_text(text)
-        (self.node.folder / path).chmod(0o755)
+        self.node.host.write(path, text).chmod(0o755)
 
 
 @pytest.fixture
@@ -60,7 +55,7 @@ def test_a_tool_that_says_no_or_fails_reboots_nothing(host, script, code):
 
 def test_a_kernel_asks_for_one_reboot_whenever_it_was_built(host):
     host.write("boot/vmlinuz-9.9")
-    os.utime(host.node.folder / "boot/vmlinuz-9.9", (0, 0))
+    os.utime(host.node.host.root / "boot/vmlinuz-9.9", (0, 0))
     assert "/boot/vmlinuz-9.9 was installed" in host("status")
     host("--once")
     host.node.boots += 1

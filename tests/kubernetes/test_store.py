@@ -13,6 +13,7 @@ import pytest
 from harness import FakeClock, finish, until
 from kube import Kubernetes, KubernetesAgent
 from node import fleet_node
+from test_released import SAMPLES, assert_has
 
 VERBS = ["get", "list", "watch", "create", "update", "patch", "delete"]
 
@@ -144,3 +145,14 @@ def test_ended_holds_leave_no_lease(fleet):
     fleet.cli("run", "x", "true")
     until(lambda: sorted(lease["metadata"]["labels"]["nodelock/kind"] for lease in fleet.leases())
           == ["bell", "counter"])
+
+
+def test_the_leases_of_0_3(fleet, admin):
+    sample = json.loads((SAMPLES / "0.3/leases.json").read_text())
+    fleet.stop()
+    for lease in sample["leases"]:
+        fleet.kubernetes("apply", "-n", fleet.namespace, "-f", "-", input=json.dumps(lease))
+    fleet.start("--max-ttl", "36000d")
+    assert_has(fleet.lines("list"), sample["list"])
+    assert "bad kernel" in admin("status", "--all", code=None).err
+    assert fleet.acquire("new") > max(hold["token"] for hold in sample["list"])
