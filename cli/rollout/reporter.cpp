@@ -121,7 +121,7 @@ BootTime Reporter::listen_at() const {
   // A pause is still listed while it is uncertain whether it has ended.
   if (const FleetPause* pause = orders_ ? orders_->pause_of(addressee()) : nullptr)
     period = std::min<Micros>(period, std::max<Micros>(pause->remaining, 500ms));
-  return listened_at_ == BootTime{} ? listened_at_ : listened_at_ + period;
+  return std::max(listened_at_ + period, BootTime{});
 }
 
 Talker::Output Reporter::advance(BootTime now) {

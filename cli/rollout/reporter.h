@@ -121,7 +121,7 @@ class Reporter final : public Talker {
   std::optional<Listening> listening_;
   std::optional<OrderSurvey> survey_;
   std::optional<Call> asking_;
-  BootTime listened_at_;
+  BootTime listened_at_{-1h};
   std::shared_ptr<const FleetOrders> orders_;
   News news_ = News::none;
 };

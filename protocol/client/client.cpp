@@ -43,12 +43,13 @@ std::optional<Reply> Client::take_reply(MessageId id) {
   return std::nullopt;
 }
 
-Result Client::answer_to(const Request& request) {
+Result Client::answer_to(const Request& request, const Interruption& interruption) {
   try {
-    const Reply reply = call(request);
-    if (reply.error) return *reply.error;
+    const auto reply = call(request, interruption);
+    if (!reply) return Error{.code = Code::busy, .message = "the wait was broken off"};
+    if (reply->error) return *reply->error;
     Result answer = empty_answer_to(request);
-    decode_into(reply.body, answer);
+    decode_into(reply->body, answer);
     return answer;
   } catch (const Failure& failure) {
     return failure.error();

@@ -58,7 +58,7 @@ class Client {
   }
 
   /// The answer to `request`, good or bad. It never throws.
-  Result answer_to(const Request& request);
+  Result answer_to(const Request& request, const Interruption& interruption = {});
 
   /// Asks all the questions of `dialogue`, and returns it.
   template <Dialogue Core>

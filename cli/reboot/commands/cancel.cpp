@@ -9,10 +9,10 @@
 namespace nodelock::reboot {
 namespace {
 
-bool has_request_of_fleet(Machine& machine) {
+bool has_request_of_fleet(LinuxMachine& machine) {
   if (!machine.settings().fleet() || !machine.settings().accept_requests) return false;
   Observations seen;
-  machine.look({Action::Kind::ask_fleet}, {}, seen, [] { return false; });
+  machine.world().look({Action::Kind::ask_fleet}, {}, seen, [] { return false; });
   const State state = machine.folder().state_if_readable();
   const auto& requests = seen.answers.fleet->requests;
   return std::any_of(requests.begin(), requests.end(), [&](const FleetRequest& request) {
@@ -45,7 +45,7 @@ std::vector<std::string> cancel_for(Board& board, FleetRequest request,
 
 int order_cancel(const CommandLine& line) {
   warn_of_bad_config(line);
-  Machine machine(line);
+  LinuxMachine machine(line);
   const StateDir& folder = machine.folder();
   OrderReport report;
   Fd lock = folder.lock_for_order();

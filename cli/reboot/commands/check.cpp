@@ -5,7 +5,7 @@
 #include "cli/reboot/commands/commands.h"
 #include "cli/reboot/commands/findings.h"
 #include "cli/reboot/service/hooks.h"
-#include "cli/reboot/service/machine.h"
+#include "cli/reboot/service/linux_machine.h"
 #include "cli/reboot/settings/shell_line.h"
 #include "protocol/base/phrases.h"
 #include "protocol/os/system.h"
@@ -206,8 +206,8 @@ class NodeCheck {
   }
 
   void check_agents() {
-    machine_.look({Action::Kind::look_at_locks, locks_of(settings_, {})}, {}, seen_,
-                  [] { return false; });
+    machine_.world().look({Action::Kind::look_at_locks, locks_of(settings_, {})}, {}, seen_,
+                          [] { return false; });
     for (const auto& [lock, view] : *seen_.answers.locks) {
       if (view.is(Code::halted)) {
         report_.error(view.error->message, "");
@@ -227,7 +227,7 @@ class NodeCheck {
   const CommandLine& line_;
   const Settings& settings_;
   CheckReport& report_;
-  Machine machine_;
+  LinuxMachine machine_;
   Observations seen_;
   State state_;
 };

@@ -5,7 +5,7 @@
 namespace nodelock::reboot {
 
 int coordinate(const CommandLine& line) {
-  Machine machine(line);
+  LinuxMachine machine(line);
   // With no good settings at all, it is worth staying only for an attempt that has to be finished.
   if (!machine.config().ever_good() && !machine.folder().state().attempt)
     line.require_good_config();

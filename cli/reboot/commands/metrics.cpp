@@ -2,14 +2,14 @@
 #include "cli/reboot/commands/commands.h"
 #include "cli/reboot/commands/fleet.h"
 #include "cli/reboot/commands/json.h"
-#include "cli/reboot/service/machine.h"
+#include "cli/reboot/service/linux_machine.h"
 #include "protocol/os/system.h"
 
 namespace nodelock::reboot {
 
 int show_metrics(const CommandLine& line) {
   if (line.json) throw Failure(Code::invalid, "for JSON, use 'nodelock-reboot status --json'");
-  Machine machine(line);
+  LinuxMachine machine(line);
   const Forecast forecast = machine.forecast();
   const Verdict& verdict = forecast.verdict;
   const State& state = forecast.stored;

@@ -2,7 +2,7 @@
 
 #include "cli/reboot/commands/order_report.h"
 #include "cli/reboot/service/coordinator.h"
-#include "cli/reboot/service/machine.h"
+#include "cli/reboot/service/linux_machine.h"
 #include "cli/rollout/board/board.h"
 #include "protocol/base/text.h"
 #include "protocol/os/system.h"
@@ -37,12 +37,13 @@ std::optional<std::string> running_action(const StateDir& folder) {
   return format("the action {} has already begun, and this does not stop it", attempt->action);
 }
 
-bool command_has_been_run(Machine& machine) {
+bool command_has_been_run(LinuxMachine& machine) {
   const StateDir& folder = machine.folder();
   return awaits_reboot(folder.state_if_readable(), folder.command_run_for(), machine.now());
 }
 
-void close_attempt_without_reboot(Machine& machine, const std::string& owner, OrderReport& report) {
+void close_attempt_without_reboot(LinuxMachine& machine, const std::string& owner,
+                                  OrderReport& report) {
   const auto foreseen = machine.forecast().plan.memory.state.attempt;
   if (foreseen && foreseen->owner == owner && foreseen->step == Step::rebooting) {
     report.sentences.push_back(

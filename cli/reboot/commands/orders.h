@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/reboot/commands/order_report.h"
-#include "cli/reboot/service/machine.h"
+#include "cli/reboot/service/linux_machine.h"
 
 namespace nodelock::reboot {
 
@@ -24,10 +24,11 @@ std::optional<std::string> running_action(const StateDir& folder);
 
 /// Returns whether the reboot command has been run in this boot, for an attempt that is still open.
 /// Under the lock for orders, "no" means that the coordinator will see the order first.
-bool command_has_been_run(Machine& machine);
+bool command_has_been_run(LinuxMachine& machine);
 
 /// Closes the attempt of `owner`, whose reboot never came, or waits until the coordinator has
 /// closed it. The order that allows this must be stored already.
-void close_attempt_without_reboot(Machine& machine, const std::string& owner, OrderReport& report);
+void close_attempt_without_reboot(LinuxMachine& machine, const std::string& owner,
+                                  OrderReport& report);
 
 }  // namespace nodelock::reboot

@@ -56,7 +56,7 @@ void require_that_nodes_obey(const rollout::Picture& picture,
 
 int order_pause(const CommandLine& line) {
   warn_of_bad_config(line);
-  Machine machine(line);
+  LinuxMachine machine(line);
   const StateDir& folder = machine.folder();
   const Fd lock = folder.lock_for_order();
   const Stamp now = machine.order_stamp();

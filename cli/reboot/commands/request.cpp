@@ -12,7 +12,7 @@ namespace nodelock::reboot {
 namespace {
 
 /// Returns a sentence for each thing that keeps the requested reboot from beginning now.
-std::vector<std::string> obstacles_to_request(Machine& machine) {
+std::vector<std::string> obstacles_to_request(LinuxMachine& machine) {
   std::vector<std::string> texts;
   try {
     const Forecast forecast = machine.forecast();
@@ -40,7 +40,7 @@ bool has_begun(const RebootRequest& action, const State& state) {
          (attempt && attempt->step == Step::acting && has(attempt->requests, action.id));
 }
 
-OrderReport store_request(Machine& machine, const CommandLine& line, RebootRequest& stored) {
+OrderReport store_request(LinuxMachine& machine, const CommandLine& line, RebootRequest& stored) {
   const StateDir& folder = machine.folder();
   const Fd lock = folder.lock_for_order();
   const bool is_action = !line.action.empty();
@@ -83,7 +83,7 @@ OrderReport store_request(Machine& machine, const CommandLine& line, RebootReque
 
 int order_request(const CommandLine& line) {
   line.require_good_config();
-  Machine machine(line);
+  LinuxMachine machine(line);
   const std::string& hooks_dir = machine.settings().hooks_dir;
   if (!line.action.empty() && !has(find_actions(hooks_dir), line.action))
     throw Failure(Code::denied,

@@ -37,7 +37,7 @@ void remove_spent_excuses(Board& board, const rollout::Picture& picture,
 
 int order_resume(const CommandLine& line) {
   line.require_good_config();
-  Machine machine(line);
+  LinuxMachine machine(line);
   const StateDir& folder = machine.folder();
   const State state = folder.state();
   const bool pending = folder.orders().resume != state.last_resume;
@@ -49,8 +49,7 @@ int order_resume(const CommandLine& line) {
   for (const LockName& lock : locks_of(line.settings, state)) {
     const LockView view = machine.locks().look(lock);
     const bool halted = is_own_halt(lock, view, state);
-    const auto error =
-        halted ? machine.locks().client(lock.fleet).resume(lock.name).error : view.error;
+    const auto error = halted ? machine.locks().resume(lock) : view.error;
     if (halted && !error) {
       report.record_change(format("{} is resumed", lock.name));
       resumed.push_back(lock.name);

@@ -4,7 +4,7 @@
 #include "cli/reboot/planner/clock.h"
 #include "cli/reboot/service/coordinator.h"
 #include "cli/reboot/service/hooks.h"
-#include "cli/reboot/service/machine.h"
+#include "cli/reboot/service/linux_machine.h"
 #include "cli/reboot/service/sentinels.h"
 #include "cli/rollout/precedence.h"
 #include "protocol/base/duration.h"
@@ -196,7 +196,7 @@ class Report {
 }  // namespace
 
 int show_status(const CommandLine& line) {
-  Machine machine(line);
+  LinuxMachine machine(line);
   machine.follow_coordinator();
   if (!machine.config().fault().empty()) log(Priority::error, machine.config().fault());
   const Forecast forecast =

@@ -8,7 +8,7 @@ namespace nodelock::reboot {
 
 int order_unpause(const CommandLine& line) {
   line.require_good_config();
-  Machine machine(line);
+  LinuxMachine machine(line);
   const StateDir& folder = machine.folder();
   const auto pause = folder.orders().pause;
   const bool ran_out = pause && pause->left(machine.now()) <= 0s;

@@ -107,7 +107,7 @@ std::optional<Progress::Ending> ending_of(const Forecast& forecast,
 
 }  // namespace
 
-int follow_node(Machine& machine, const CommandLine& line,
+int follow_node(LinuxMachine& machine, const CommandLine& line,
                 const std::optional<RebootRequest>& request) {
   const BootTime give_up = boot_now() + line.wait.value_or(limits::duration);
   Runner& runner = machine.runner();
@@ -144,7 +144,7 @@ int follow_request(Board& board, const CommandLine& line, const FleetRequest& re
 
 int wait_for_node(const CommandLine& line) {
   line.require_good_config();
-  Machine machine(line);
+  LinuxMachine machine(line);
   if (coordinator_of(machine.folder().state()) != Running::service) {
     log(Priority::warning,
         "warning: no coordinator is running as a service, so none can be asked to look");

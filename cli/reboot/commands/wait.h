@@ -3,12 +3,12 @@
 #pragma once
 
 #include "cli/reboot/commands/fleet.h"
-#include "cli/reboot/service/machine.h"
+#include "cli/reboot/service/linux_machine.h"
 
 namespace nodelock::reboot {
 
 /// Without a `request`, it waits until no reboot is needed.
-int follow_node(Machine& machine, const CommandLine& line,
+int follow_node(LinuxMachine& machine, const CommandLine& line,
                 const std::optional<RebootRequest>& request);
 
 /// `rows` are those that the request was made from.

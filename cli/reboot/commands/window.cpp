@@ -1,6 +1,6 @@
 #include "cli/reboot/commands/commands.h"
 #include "cli/reboot/commands/json.h"
-#include "cli/reboot/service/machine.h"
+#include "cli/reboot/service/linux_machine.h"
 #include "protocol/base/duration.h"
 #include "protocol/base/failure.h"
 #include "protocol/base/text.h"
@@ -9,7 +9,7 @@
 namespace nodelock::reboot {
 
 int show_window(const CommandLine& line) {
-  Machine machine(line);
+  LinuxMachine machine(line);
   machine.follow_coordinator();
   if (!machine.config().fault().empty()) throw Failure(Code::config, machine.config().fault());
   const Calendar& calendar = machine.settings().calendar;

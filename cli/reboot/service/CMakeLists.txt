@@ -1,1 +1,1 @@
-nodelock_layer(reboot_service USES reboot_settings board common LIBRARIES PkgConfig::libsystemd)
+nodelock_layer(reboot_service USES driver reboot_settings board common LIBRARIES PkgConfig::libsystemd)

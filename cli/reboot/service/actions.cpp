@@ -1,5 +1,5 @@
 // What the machine does when the planner says so.
-#include "cli/reboot/service/machine.h"
+#include "cli/reboot/service/linux_machine.h"
 #include "protocol/base/text.h"
 #include "protocol/os/system.h"
 #include "protocol/program/log.h"
@@ -14,81 +14,23 @@ Completion completion_of(const Exit& exit) {
 
 }  // namespace
 
-Completion Machine::act(const Plan& plan, const Stop& stop) {
+Completion LinuxMachine::run(const Plan& plan, const Stop& stop) {
+  using Kind = Action::Kind;
+  const Action& action = plan.action;
   export_variables(plan.memory.state);
-  if (plan.action.kind != Action::Kind::reboot) fleet_.report(plan);
+  if (action.kind == Kind::check_health)
+    return completion_of(runner_.shell(action.subject, settings().command_timeout, stop));
+  if (action.kind == Kind::run_action) log(Priority::info, format("running: {}", action.subject));
+  if (action.kind != Kind::remove_spent_orders) return run_hook(action, stop);
   try {
-    return perform(plan, stop);
+    remove_spent_orders(plan.memory.state);
+    return {};
   } catch (const Failure& failure) {
     return {.error = failure.error()};
   }
 }
 
-Completion Machine::perform(const Plan& plan, const Stop& stop) {
-  using Kind = Action::Kind;
-  const Action& action = plan.action;
-  const auto& attempt = plan.memory.state.attempt;
-  switch (action.kind) {
-    case Kind::take_lock: {
-      const auto hold = locks_.take(action, *attempt, runner_.interruption(stop));
-      if (!hold) return {.error = Error{.code = Code::busy, .message = "the wait was broken off"}};
-      log(Priority::info,
-          format("holding {} with token {}: {}", hold->name, hold->token, attempt->reason));
-      return {.holds = {*hold}};
-    }
-    case Kind::renew_locks:
-      return {.holds = locks_.renew_all(action.span)};
-    case Kind::release_lock:
-      return {.had_expired = locks_.release(action, *attempt)};
-    case Kind::extend_slots:
-      locks_.extend(action, *attempt);
-      return {};
-    case Kind::post_row:
-      return await_posts([&] { return reporter().has_posted_row(); }, stop);
-    case Kind::ask_to_look:
-      return {.error = fleet_.ask_to_look(action.looks)};
-    case Kind::run_action: {
-      log(Priority::info, format("running: {}", action.subject));
-      Completion completion = run_hook(action, stop);
-      locks_.stop_renewing();
-      return completion;
-    }
-    case Kind::resume_lock:
-      return {.error = locks_.client(false).resume(action.locks.front().name).error};
-    case Kind::run_hook:
-      return run_hook(action, stop);
-    case Kind::check_health:
-      return completion_of(runner_.shell(action.subject, settings().command_timeout, stop));
-    case Kind::reboot:
-      return run_reboot_command(plan, stop);
-    case Kind::remove_spent_orders:
-      remove_spent_orders(plan.memory.state);
-      return {};
-    case Kind::sleep:
-      runner_.sleep(boot_now() + action.span, action.span > 0ms ? stop : [] { return false; });
-      return {};
-    default:
-      locks_.stop_renewing();
-      logged_skips_.clear();
-      if (plan.memory.pass.is_service() && !runner_.terminating()) return {};
-      return await_posts([&] { return reporter().has_posted_all(); }, [] { return false; });
-  }
-}
-
-/// It gives up only on a failure, so a node that is far from the store takes the time that it
-/// needs.
-Completion Machine::await_posts(const std::function<bool()>& have_arrived, const Stop& stop) {
-  reporter().hurry();
-  const BootTime give_up = boot_now() + settings().agent_timeout;
-  runner_.sleep(BootTime::max(), [&] {
-    return have_arrived() || (reporter().trouble() && boot_now() >= give_up) || stop();
-  });
-  if (have_arrived()) return {};
-  return {.error =
-              reporter().trouble().value_or(Error{Code::unavailable, "the wait was broken off"})};
-}
-
-Completion Machine::run_hook(const Action& action, const Stop& stop) {
+Completion LinuxMachine::run_hook(const Action& action, const Stop& stop) {
   auto& variables = runner_.variables;
   variables["NODELOCK_REBOOT_STAGE"] =
       action.kind == Action::Kind::run_action ? "action" : name_of(action.stage);
@@ -106,7 +48,7 @@ Completion Machine::run_hook(const Action& action, const Stop& stop) {
   return completion_of(exit);
 }
 
-void Machine::remove_spent_orders(const State& state) {
+void LinuxMachine::remove_spent_orders(const State& state) {
   const Fd lock = folder_.lock_for_order();
   const Orders orders = folder_.orders();
   if (orders.request && orders.request->at == state.answered_request)
@@ -118,13 +60,20 @@ void Machine::remove_spent_orders(const State& state) {
 
 /// An order is given under the same lock. So either `stop` sees the order, or the order sees that
 /// the command has been run.
-Completion Machine::run_reboot_command(const Plan& plan, const Stop& stop) {
+Completion LinuxMachine::reboot(const Plan& plan, const Stop& stop,
+                                const std::function<void()>& begins) {
   const std::string& command = plan.action.subject;
-  Fd lock = folder_.keep_orders_out();
-  if (!lock || stop()) return {.postponed = true};
-  folder_.mark_command_run(plan.memory.state.attempt->at);
+  export_variables(plan.memory.state);
+  Fd lock;
+  try {
+    lock = folder_.keep_orders_out();
+    if (!lock || stop()) return {.postponed = true};
+    folder_.mark_command_run(plan.memory.state.attempt->at);
+  } catch (const Failure& failure) {
+    return {.error = failure.error()};
+  }
 
-  locks_.stop_renewing();
+  begins();
   // Where a soft reboot could not be told from no reboot, `systemctl reboot` must not make one.
   if (!soft_reboots_) runner_.variables["SYSTEMCTL_SKIP_AUTO_SOFT_REBOOT"] = "1";
   const Exit exit = runner_.shell_for_good(command, settings().command_timeout, [&] {

@@ -12,7 +12,7 @@ namespace nodelock::reboot {
 namespace {
 
 /// The state is read only after the folder has been taken.
-State take_state(Machine& machine) {
+State take_state(LinuxMachine& machine) {
   machine.become_coordinator();
   return machine.folder().state();
 }
@@ -22,14 +22,14 @@ Micros wall_offset() { return wall_now().time_since_epoch() - boot_now().time_si
 
 }  // namespace
 
-Coordinator::Coordinator(Machine& machine, bool service)
-    : machine_(machine), driver_(machine, take_state(machine)) {
+Coordinator::Coordinator(LinuxMachine& machine, bool service)
+    : machine_(machine), driver_(machine.world(), take_state(machine)) {
   driver_.state().coordinator = {
       boot_id(), getpid(), process_info(getpid()).value_or(ProcessInfo{}).start_ticks, service};
 }
 
 Plan Coordinator::make_pass(Trigger trigger) {
-  machine_.count_soft_reboots();
+  machine_.begin_pass();
   Plan last = driver_.make_pass(trigger);
   const Verdict& verdict = *last.verdict;
   if (std::exchange(logged_, verdict.steady_text) != verdict.steady_text) {

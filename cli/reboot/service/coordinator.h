@@ -1,14 +1,15 @@
 // The one process that makes passes on a state folder.
 #pragma once
 
-#include "cli/reboot/service/machine.h"
+#include "cli/reboot/driver/driver.h"
+#include "cli/reboot/service/linux_machine.h"
 
 namespace nodelock::reboot {
 
 class Coordinator {
  public:
   /// Throws Failure(busy) if another one uses the state folder.
-  Coordinator(Machine& machine, bool service);
+  Coordinator(LinuxMachine& machine, bool service);
 
   /// Makes one pass, and logs how it ended.
   Plan make_pass(Trigger trigger);
@@ -16,7 +17,7 @@ class Coordinator {
   void serve();
 
  private:
-  Machine& machine_;
+  LinuxMachine& machine_;
   Driver driver_;
   std::optional<std::string> logged_;
 };

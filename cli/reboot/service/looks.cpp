@@ -1,16 +1,16 @@
 // What the machine finds out when the planner asks.
 #include "cli/reboot/service/hooks.h"
 #include "cli/reboot/service/host.h"
-#include "cli/reboot/service/machine.h"
+#include "cli/reboot/service/linux_machine.h"
 #include "cli/reboot/service/sentinels.h"
-#include "cli/rollout/precedence.h"
 #include "protocol/base/text.h"
 #include "protocol/os/system.h"
 #include "protocol/program/log.h"
 
 namespace nodelock::reboot {
 
-void Machine::look(const Action& action, const State& state, Observations& seen, const Stop& stop) {
+void LinuxMachine::look(const Action& action, const State& state, Observations& seen,
+                        const Stop& stop) {
   using Kind = Action::Kind;
   export_variables(state);
   // A command that was broken off has given no answer.
@@ -22,17 +22,6 @@ void Machine::look(const Action& action, const State& state, Observations& seen,
   } else if (action.kind == Kind::ask_blockers) {
     const Blockers answer = ask_blockers(state, noting_stop);
     if (!broken_off || !coordinating_) seen.answers.blockers = answer;
-  } else if (action.kind == Kind::look_at_locks) {
-    auto& views = seen.answers.locks.emplace();
-    for (const LockName& lock : action.locks) views[lock] = locks_.look(lock);
-  } else if (action.kind == Kind::ask_fleet) {
-    seen.answers.fleet = fleet_.read_orders();
-  } else if (action.kind == Kind::ask_rows) {
-    seen.answers.rows = fleet_.read_rows(action.span);
-    const std::string warning =
-        warning_about_looks(seen.answers.rows->rows, {.groups = settings().after});
-    if (coordinating_ && !warning.empty() && std::exchange(logged_warning_, warning) != warning)
-      log(Priority::warning, "warning: " + warning);
   } else {
     seen.hooks[action.stage] = list_hooks(action.stage);
   }
@@ -40,7 +29,7 @@ void Machine::look(const Action& action, const State& state, Observations& seen,
 
 /// An ordinary user may not be able to look, or to run the admin's commands, and gets the
 /// coordinator's last answer.
-Sentinel Machine::ask_sentinel(const State& state, const Stop& stop) {
+Sentinel LinuxMachine::ask_sentinel(const State& state, const Stop& stop) {
   const Findings& last = state.findings;
   const bool admin = folder_.writable();
   const bool goes_by_last = !admin && last.at.same_boot(now());
@@ -68,7 +57,7 @@ Sentinel Machine::ask_sentinel(const State& state, const Stop& stop) {
   return {.failure = exit.code == 1 ? "" : format("the sentinel command {}", exit.text)};
 }
 
-Blockers Machine::ask_blockers(const State& state, const Stop& stop) {
+Blockers LinuxMachine::ask_blockers(const State& state, const Stop& stop) {
   const Findings& last = state.findings;
   if (!folder_.writable() && last.at.same_boot(now()))
     return {last.blocked, last.blocker_output, last.inhibited};
@@ -85,7 +74,7 @@ Blockers Machine::ask_blockers(const State& state, const Stop& stop) {
 
 /// Every stage begins with this, even one without hooks. So nothing follows a hook that was
 /// stopped, also by a crash of the coordinator, until all its processes have ended.
-HookList Machine::list_hooks(Stage stage) {
+HookList LinuxMachine::list_hooks(Stage stage) {
   constexpr Micros longest_wait = 10s;
   const BootTime give_up = boot_now() + longest_wait;
   while (coordinating_ && stage != Stage::failed && !folder_.lock_for_hook()) {

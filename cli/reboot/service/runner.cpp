@@ -56,9 +56,8 @@ std::string last_lines(std::string_view text) {
 
 }  // namespace
 
-Runner::Runner(Locks& locks, FleetLine& fleet, bool service)
-    : locks_(locks),
-      fleet_(fleet),
+Runner::Runner(Agents& agents, bool service)
+    : agents_(agents),
       service_(service),
       signals_{SIGTERM, SIGINT, SIGHUP, SIGCHLD},
       any_(epoll_create1(EPOLL_CLOEXEC)) {
@@ -95,7 +94,7 @@ void Runner::take_events() {
     }
   }
   copy_output();
-  locks_.step();
+  agents_.locks.step();
 }
 
 /// One read takes all that a pipe holds.
@@ -114,20 +113,18 @@ void Runner::copy_output() {
 bool Runner::sleep(BootTime until, const Stop& stop) {
   for (;;) {
     take_events();
-    fleet_.step();
+    agents_.fleet.step();
     if (stop()) return false;
     if (boot_now() >= until) return true;
-    std::vector<pollfd> fds = locks_.descriptors();
-    fds.push_back(fleet_.descriptor());
-    fds.push_back({any_.get(), POLLIN, 0});
-    poll_until(fds,
-               std::min({until, boot_now() + 1s, locks_.wake_at(), fleet_.reporter().wake_at()}));
+    std::vector<pollfd> fds{{any_.get(), POLLIN, 0}};
+    for (const int fd : agents_.descriptors()) fds.push_back({fd, POLLIN, 0});
+    poll_until(fds, std::min({until, boot_now() + 1s, agents_.wake_at()}));
   }
 }
 
 Interruption Runner::interruption(Stop stop) {
   return {.fd = any_.get(), .period = 250ms, .check = [this, stop = std::move(stop)] {
-            fleet_.step();
+            agents_.fleet.step();
             take_events();
             return stop();
           }};

@@ -8,9 +8,8 @@
 #include <vector>
 
 #include "cli/common/signals.h"
-#include "cli/reboot/service/driver.h"
-#include "cli/reboot/service/fleet_line.h"
-#include "cli/reboot/service/locks.h"
+#include "cli/reboot/driver/agents.h"
+#include "protocol/client/client.h"
 
 namespace nodelock::reboot {
 
@@ -28,7 +27,7 @@ struct Exit {
 class Runner {
  public:
   /// For a `service`, SIGHUP is a prompt to look again. For any other process it is like SIGTERM.
-  Runner(Locks& locks, FleetLine& fleet, bool service);
+  Runner(Agents& agents, bool service);
 
   /// From now on, a new order in `folder` is a prompt.
   void watch_orders(const std::string& folder);
@@ -66,8 +65,7 @@ class Runner {
   void finish_output();
   void copy_output();
 
-  Locks& locks_;
-  FleetLine& fleet_;
+  Agents& agents_;
   bool service_;
   cli::Signals signals_;
   Fd orders_;

@@ -1,4 +1,4 @@
-#include "cli/reboot/service/forecast.h"
+#include "cli/reboot/driver/forecast.h"
 
 #include "protocol/base/duration.h"
 #include "protocol/base/text.h"
@@ -7,13 +7,13 @@ namespace nodelock::reboot {
 namespace {
 
 void look(World& world, const Action& action, const State& state, Observations& seen) {
-  world.look(action, state, seen, [] { return false; });
+  world.look(action, state, seen, never_stop);
 }
 
 /// Looks as a pass would, and returns the first plan that would change something.
 Plan next_change(World& world, const Settings& settings, Memory memory, Observations& seen) {
   for (;;) {
-    Plan next = plan(settings, std::move(memory), seen, world.now());
+    Plan next = plan(settings, std::move(memory), seen, world.machine().now());
     seen.completion.reset();
     if (!next.action.only_looks()) return next;
     memory = std::move(next.memory);
@@ -102,7 +102,7 @@ Phase phase_of(const State& state, const Observations& seen, const Stamp& now) {
 Forecast::Forecast(World& world, State state, Running coordinator, Question question)
     : stored(std::move(state)), running(coordinator) {
   const Settings settings = world.observe(seen);
-  seen.storage_fault = world.storage_fault();
+  seen.storage_fault = world.machine().storage_fault();
   if (!seen.settings_unknown) {
     look(world, {Action::Kind::ask_sentinel}, stored, seen);
     look(world, {Action::Kind::ask_blockers}, stored, seen);
@@ -112,7 +112,7 @@ Forecast::Forecast(World& world, State state, Running coordinator, Question ques
   Memory memory{stored, {.purpose = Purpose::report_only}};
   if (running == Running::service && question == Question::status)
     memory.pass.trigger = Trigger::period;
-  if (running != Running::none) memory.pass.phase = phase_of(stored, seen, world.now());
+  if (running != Running::none) memory.pass.phase = phase_of(stored, seen, world.machine().now());
   // A running coordinator has told the fleet what it had to.
   if (running != Running::none) memory.pass.posted = Notice::release;
   if (question == Question::dry_run && !stored.attempt) memory.state.failing = false;
@@ -128,7 +128,7 @@ Forecast::Forecast(World& world, State state, Running coordinator, Question ques
   if (running != Running::none) running_hook = stored.running_hook;
   if (running_hook) {
     verdict.text += format("; the hook {} has run for {}", running_hook->path,
-                           format_duration(running_hook->since.age(world.now())));
+                           format_duration(running_hook->since.age(world.machine().now())));
   }
 }
 

@@ -1,4 +1,4 @@
-#include "cli/reboot/service/machine.h"
+#include "cli/reboot/service/linux_machine.h"
 
 #include <cerrno>
 #include <csignal>
@@ -8,6 +8,7 @@
 #include "cli/reboot/service/hooks.h"
 #include "cli/reboot/service/host.h"
 #include "cli/reboot/service/sentinels.h"
+#include "cli/reboot/service/socket_line.h"
 #include "protocol/base/text.h"
 #include "protocol/os/system.h"
 #include "protocol/program/log.h"
@@ -23,6 +24,12 @@ double steady_share(const StateDir& folder) {
   return static_cast<double>(std::mt19937(seed)()) / (1.0 + std::mt19937::max());
 }
 
+/// Differs between two coordinators on one node, and between clones that share a node id.
+std::string part_of_row(const StateDir& folder) {
+  const std::string hardware = read_file("/sys/class/dmi/id/product_uuid").value_or("");
+  return fingerprint(format("{} {} {}", host_name(), real_path(folder.path()), hardware));
+}
+
 }  // namespace
 
 Running coordinator_of(const State& state) {
@@ -35,27 +42,29 @@ Running coordinator_of(const State& state) {
   return !lives ? Running::none : process->service ? Running::service : Running::once;
 }
 
-Machine::Machine(const CommandLine& line)
+LinuxMachine::LinuxMachine(const CommandLine& line)
     : folder_(line.settings.state_dir),
       config_(line, folder_.last_good_config()),
-      runner_(locks_, fleet_, line.command.empty() && !line.once && !line.dry_run),
+      agents_{Locks(*this), {*this, folder_.identity(), part_of_row(folder_), random_number()}},
+      runner_(agents_, line.command.empty() && !line.once && !line.dry_run),
       jitter_share_(steady_share(folder_)),
       soft_reboots_(soft_reboot_count()) {}
 
-Stamp Machine::now() { return {wall_now(), boot_now(), boot_id(), soft_reboots_}; }
+Stamp LinuxMachine::now() { return {wall_now(), boot_now(), boot_id(), soft_reboots_}; }
 
-void Machine::count_soft_reboots() {
+void LinuxMachine::begin_pass() {
+  logged_skips_.clear();
   if (const auto count = soft_reboot_count()) soft_reboots_ = count;
 }
 
-Stamp Machine::order_stamp() {
+Stamp LinuxMachine::order_stamp() {
   Stamp stamp = now();
   if (clock_is_behind(folder_.state_if_readable(), folder_.orders(), stamp))
     stamp.clock_behind = true;
   return stamp;
 }
 
-void Machine::follow_coordinator() {
+void LinuxMachine::follow_coordinator() {
   const State state = folder_.state_if_readable();
   const bool has_bad_file = state.standing == NodeState::failed && state.last_failure &&
                             state.last_failure->code == Code::config;
@@ -63,14 +72,14 @@ void Machine::follow_coordinator() {
     config_.follow_coordinator(folder_.last_good_config());
 }
 
-Forecast Machine::forecast(Forecast::Question question) {
+Forecast LinuxMachine::forecast(Forecast::Question question) {
   follow_coordinator();
   const State state = folder_.state();
   minds_fleet_fault_ = config_.line().dry_run || config_.line().has_failed_for_fleet(state);
-  return {*this, state, coordinator_of(state), question};
+  return {world_, state, coordinator_of(state), question};
 }
 
-void Machine::become_coordinator() {
+void LinuxMachine::become_coordinator() {
   coordinating_ = minds_fleet_fault_ = true;
   try {
     take_folder();
@@ -81,7 +90,7 @@ void Machine::become_coordinator() {
   record_new_settings();
 }
 
-void Machine::take_folder() {
+void LinuxMachine::take_folder() {
   if (folder_lock_) return;
   Fd lock = folder_.lock_for_coordinator();
   if (!lock)
@@ -90,7 +99,7 @@ void Machine::take_folder() {
   folder_lock_ = std::move(lock);
 }
 
-bool Machine::follow_config() {
+bool LinuxMachine::follow_config() {
   using Watch = ConfigWatch::State;
   const std::int64_t version = config_.version();
   const Watch before = config_.watch().state();
@@ -104,7 +113,7 @@ bool Machine::follow_config() {
   return config_.version() != version;
 }
 
-void Machine::record_new_settings() {
+void LinuxMachine::record_new_settings() {
   if (!config_.fault().empty()) return;
   for (const std::string& warning : config_.line().warnings())
     log(Priority::warning, "warning: " + warning);
@@ -115,32 +124,28 @@ void Machine::record_new_settings() {
   }
 }
 
-const Settings& Machine::observe(Observations& seen) {
+void LinuxMachine::observe(Observations& seen) {
   runner_.take_events();
   if (coordinating_) follow_config();
   seen.settings_version = config_.version();
   seen.config_still_at = config_.watch().still_at();
   seen.ordinary_user = !coordinating_ && !folder_.writable();
   seen.command_run_for = folder_.command_run_for();
-  seen.fleet = reporter().orders();
-  seen.identity = reporter().identity();
   seen.actions = find_actions(settings().hooks_dir);
   seen.config_fault = config_.fault();
   if (seen.config_fault.empty() && minds_fleet_fault_)
     seen.config_fault = config_.line().fleet_fault;
   seen.settings_unknown = !config_.ever_good();
   seen.orders = folder_.orders();
-  seen.lost_hold = locks_.lost();
   seen.terminating = runner_.terminating();
   seen.kernel = kernel_release();
   seen.jitter_share = jitter_share_;
   seen.random = random_number();
   seen.sentinel_file.reset();
   if (settings().has_sentinel_file()) seen.sentinel_file = sentinel_at(settings().sentinel);
-  return settings();
 }
 
-std::string Machine::store(const State& state) {
+std::string LinuxMachine::store(const State& state) {
   try {
     take_folder();
     folder_.save(state);
@@ -152,9 +157,27 @@ std::string Machine::store(const State& state) {
   return storage_fault_;
 }
 
-std::string Machine::storage_fault() { return folder_.write_fault(); }
+void LinuxMachine::store(const rollout::Identity& identity) {
+  try {
+    folder_.save(identity);
+  } catch (const Failure& failure) {
+    log(Priority::warning, failure.what());
+  }
+}
 
-void Machine::export_variables(const State& state) {
+std::unique_ptr<AgentLine> LinuxMachine::connect(bool fleet) {
+  return std::make_unique<SocketLine>(
+      Client(fleet ? settings().fleet_socket : settings().socket, settings().agent_timeout),
+      runner_);
+}
+
+void LinuxMachine::tell(std::string_view message) {
+  if (coordinating_) log(Priority::info, message);
+}
+
+std::string LinuxMachine::storage_fault() { return folder_.write_fault(); }
+
+void LinuxMachine::export_variables(const State& state) {
   runner_.variables.clear();
   if (!state.attempt) return;
   runner_.variables = {{"NODELOCK_NAME", state.attempt->lock},

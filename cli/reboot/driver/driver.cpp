@@ -1,4 +1,4 @@
-#include "cli/reboot/service/driver.h"
+#include "cli/reboot/driver/driver.h"
 
 namespace nodelock::reboot {
 namespace {
@@ -20,7 +20,7 @@ Plan Driver::decide(const Memory& memory, Observations& seen) {
   const Settings& settings = world_.observe(seen);
   if (seen.settings_version != version) seen.answers = {};
   if (seen.sentinel_file) seen.answers.sentinel = seen.sentinel_file;
-  return plan(settings, memory, seen, world_.now());
+  return plan(settings, memory, seen, world_.machine().now());
 }
 
 Plan Driver::make_pass(Trigger trigger) {
@@ -29,7 +29,7 @@ Plan Driver::make_pass(Trigger trigger) {
   for (;;) {
     Plan next = decide(memory, seen);
     if (next.stores_first() && next.memory.state != stored_) {
-      const std::string fault = world_.store(next.memory.state);
+      const std::string fault = world_.machine().store(next.memory.state);
       if (fault.empty()) {
         stored_ = next.memory.state;
       } else if (seen.storage_fault.empty()) {
@@ -79,7 +79,7 @@ void Driver::carry_out(const Plan& plan, Memory& memory, Observations& seen) {
   if (action.kind == Action::Kind::run_hook && action.stage == Stage::pre_reboot && stop()) return;
   // The hooks of abort.d and failed.d run because something has stopped already.
   const bool must_finish = action.failure.has_value();
-  Completion completion = world_.act(plan, must_finish ? Stop([] { return false; }) : stop);
+  Completion completion = world_.act(plan, must_finish ? Stop(never_stop) : stop);
   if (outdates_answers(action)) seen.answers = {};
 
   completion.action = action;

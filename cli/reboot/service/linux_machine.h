@@ -1,24 +1,31 @@
-// The real world of the planner: files, commands and agents. It observes and acts as it is told.
+// The real machine: files, commands and sockets. It observes and acts as it is told.
 #pragma once
 
-#include "cli/reboot/service/forecast.h"
+#include "cli/reboot/driver/forecast.h"
 #include "cli/reboot/service/runner.h"
 #include "cli/reboot/service/state_dir.h"
 #include "cli/reboot/settings/config.h"
 
 namespace nodelock::reboot {
 
-class Machine final : public World {
+class LinuxMachine final : public Machine {
  public:
-  explicit Machine(const CommandLine& line);
+  explicit LinuxMachine(const CommandLine& line);
 
   Stamp now() override;
-  const Settings& observe(Observations& seen) override;
+  const Settings& settings() const override { return config_.line().settings; }
+  void observe(Observations& seen) override;
   void look(const Action& action, const State& state, Observations& seen,
             const Stop& stop) override;
   std::string store(const State& state) override;
   std::string storage_fault() override;
-  Completion act(const Plan& plan, const Stop& stop) override;
+  void store(const rollout::Identity& identity) override;
+  Completion run(const Plan& plan, const Stop& stop) override;
+  Completion reboot(const Plan& plan, const Stop& stop,
+                    const std::function<void()>& begins) override;
+  std::unique_ptr<AgentLine> connect(bool fleet) override;
+  bool sleep(BootTime until, const Stop& stop) override { return runner_.sleep(until, stop); }
+  void tell(std::string_view message) override;
 
   /// Takes the state folder. From now on it follows the config file, and keeps its last good text.
   /// Throws Failure(busy) if another coordinator has the folder.
@@ -26,7 +33,7 @@ class Machine final : public World {
   /// Call this before each pass, and every second between passes. Returns whether the settings have
   /// changed.
   bool follow_config();
-  void count_soft_reboots();
+  void begin_pass();
 
   /// Makes a command go by the same settings as a running coordinator, as far as that is possible.
   void follow_coordinator();
@@ -37,13 +44,13 @@ class Machine final : public World {
 
   const StateDir& folder() const { return folder_; }
   const Config& config() const { return config_; }
-  const Settings& settings() const { return config_.line().settings; }
-  Locks& locks() { return locks_; }
-  rollout::Reporter& reporter() { return fleet_.reporter(); }
+  World& world() { return world_; }
+  Locks& locks() { return agents_.locks; }
+  rollout::Reporter& reporter() { return agents_.fleet.reporter(); }
   Runner& runner() { return runner_; }
 
  private:
-  // machine.cpp
+  // linux_machine.cpp
   void take_folder();
   void record_new_settings();
   void export_variables(const State& state);
@@ -54,25 +61,21 @@ class Machine final : public World {
   HookList list_hooks(Stage stage);
 
   // actions.cpp
-  Completion perform(const Plan& plan, const Stop& stop);
   Completion run_hook(const Action& action, const Stop& stop);
-  Completion run_reboot_command(const Plan& plan, const Stop& stop);
-  Completion await_posts(const std::function<bool()>& have_arrived, const Stop& stop);
   void remove_spent_orders(const State& state);
 
   StateDir folder_;
   Config config_;
-  Locks locks_{config_};
-  FleetLine fleet_{config_, folder_};
+  Agents agents_;
+  World world_{*this, agents_};
   Runner runner_;
   double jitter_share_;
   std::optional<std::int64_t> soft_reboots_;
   bool coordinating_ = false;
   bool minds_fleet_fault_ = false;
-  Fd folder_lock_;                      ///< empty while the folder cannot be written
-  std::set<std::string> logged_skips_;  ///< in this pass
+  Fd folder_lock_;  ///< empty while the folder cannot be written
+  std::set<std::string> logged_skips_;
   std::string storage_fault_;
-  std::string logged_warning_;
 };
 
 /// Returns which coordinator, if any, still runs as the process that the state names.

@@ -1,7 +1,7 @@
 // What a pass would find and do now, learnt without changing anything.
 #pragma once
 
-#include "cli/reboot/service/driver.h"
+#include "cli/reboot/driver/world.h"
 
 namespace nodelock::reboot {
 

@@ -1,0 +1,1 @@
+nodelock_layer(driver PURE USES planner)
