@@ -1,4 +1,6 @@
-#include "tests/sim/reboot/agent.h"
+#include "tests/sim/machine/agent.h"
+
+#include "agent/core/lister.h"
 
 namespace nodelock::sim {
 
@@ -7,7 +9,8 @@ LockAgent::LockAgent(const LockAgent& other)
       fleet_(other.fleet_),
       now_(other.now_),
       usage_(other.usage_),
-      last_ticket_(other.last_ticket_) {
+      last_ticket_(other.last_ticket_),
+      endings_(other.endings_) {
   for (const auto& [name, lock] : other.locks_) {
     locks_[name].halt = lock.halt;
     for (const core::Hold& hold : lock.holds) locks_[name].holds.add(hold);
@@ -15,9 +18,11 @@ LockAgent::LockAgent(const LockAgent& other)
 }
 
 void LockAgent::decide(const std::string& name, const std::function<void(core::Decision&)>& work) {
-  const auto forgotten = [](const auto&...) { return std::optional<core::Change>(); };
+  const auto recall = [&](const std::string& lock, const Selector& which, const core::Party&) {
+    return core::last_ending(endings_, lock, which, 0);
+  };
   core::Context context{.rules = rules,
-                        .recall = forgotten,
+                        .recall = recall,
                         .moment = {core::Instant{now_}},
                         .usage = usage_,
                         .fleet = fleet_};
@@ -26,8 +31,11 @@ void LockAgent::decide(const std::string& name, const std::function<void(core::D
   work(decision);
   usage_ = context.usage;
   for (core::Answer& answer : outcome.answers) answers_[answer.ticket] = std::move(answer.result);
-  for (const core::Change& change : outcome.changes)
+  for (const core::Change& change : outcome.changes) {
     changes_ += change.event.kind != EventKind::renewed ? 1 : 0;
+    if (core::ends_hold(change.event.kind)) endings_.push_back(change);
+  }
+  if (endings_.size() > 32) endings_.erase(endings_.begin(), endings_.end() - 16);
 }
 
 void LockAgent::advance(Micros now) {
@@ -47,6 +55,14 @@ void LockAgent::enforce_limits() {
       decision.settle();
     });
   }
+}
+
+HoldPage LockAgent::list(const List& request) const {
+  core::Lister lister(request);
+  for (const auto& [name, lock] : locks_) {
+    if (lister.wants(name)) lister.add({name, lock, {core::Instant{now_}}, fleet_}, 0);
+  }
+  return lister.take();
 }
 
 Micros LockAgent::due() const {

@@ -30,6 +30,7 @@ class LockAgent {
     return take_answer(submit(node, request)).value();
   }
 
+  HoldPage list(const List& request) const;
   const core::Lock& lock(const std::string& name) { return locks_[name]; }
   /// Returns when the next hold ends or the next waiter gives up.
   Micros due() const;
@@ -44,6 +45,7 @@ class LockAgent {
   std::map<std::string, core::Lock> locks_;
   core::Usage usage_;
   core::Ticket last_ticket_ = 0;
+  std::vector<core::Change> endings_;  ///< the last few
   std::map<core::Ticket, Result> answers_;
   std::int64_t changes_ = 0;
 };

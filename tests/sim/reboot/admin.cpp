@@ -1,6 +1,7 @@
 #include "tests/sim/reboot/admin.h"
 
 #include "cli/reboot/planner/clock.h"
+#include "cli/rollout/notes.h"
 #include "protocol/base/text.h"
 
 namespace nodelock::sim {
@@ -19,7 +20,7 @@ Config with_calendar(Config config, bool frozen) {
 
 reboot::Stamp order_stamp(Node& node) {
   reboot::Stamp stamp = node.now();
-  if (clock_is_behind(node.stored(), node.machine().orders, stamp)) stamp.clock_behind = true;
+  if (clock_is_behind(node.stored(), node.hardware().orders, stamp)) stamp.clock_behind = true;
   return stamp;
 }
 
@@ -33,6 +34,7 @@ Config Admin::some_config() {
   Config config{.has_windows = dice_.one_in(2)};
   reboot::Settings& settings = config.settings;
   const auto sometimes = [&](Millis span) { return dice_.one_in(2) ? span : 0ms; };
+  settings.agent_timeout = 5s;
   settings.sentinel_command = "sentinel";
   settings.health_checks = {"check"};
   settings.health_wait = 10s;
@@ -55,8 +57,8 @@ Config Admin::some_config() {
 void Admin::disturb(Node& node) {
   const std::int64_t choice = dice_.below(22);
   if (choice < 5) {
-    node.machine().sentinel = !dice_.one_in(5);
-    record(node, node.machine().sentinel ? "sentinel appears" : "sentinel goes");
+    node.hardware().sentinel = !dice_.one_in(5);
+    record(node, node.hardware().sentinel ? "sentinel appears" : "sentinel goes");
   } else if (choice < 8) {
     give_order(node);
   } else if (choice < 10) {
@@ -85,7 +87,7 @@ void Admin::edit_config(Node& node) {
 }
 
 void Admin::give_order(Node& node) {
-  reboot::Orders& orders = node.machine().orders;
+  reboot::Orders& orders = node.hardware().orders;
   const Micros now = site_.turns.now();
   node.prompted = true;
   node.checker.prompted();
@@ -107,7 +109,8 @@ void Admin::give_order(Node& node) {
       node.paused_until = node.goes_down_at ? 0s : now + orders.pause->length;
       return record(node, "pause");
     case 4:
-      site_.fleet.paused_until = now + dice_.between(1s, 10min);
+      site_.fleet.serve(
+          0, note_of(rollout::FleetPause{.remaining = dice_.between(1s, 10min)}, author()), now);
       return record(node, "pause --all");
     default:
       return resume(node);
@@ -129,7 +132,7 @@ void Admin::inject_fault(Node& node) {
       {"agent down", &Faults::agent_down},
       {"cut off", &Faults::cut_off},
   }};
-  Machine& machine = node.machine();
+  Hardware& machine = node.hardware();
   switch (dice_.below(22)) {
     case 0:
     case 1:
@@ -169,10 +172,10 @@ void Admin::inject_fault(Node& node) {
 
 void Admin::force_release(Node& node) {
   const bool own_lock = dice_.one_in(2);
-  LockAgent& agent = own_lock ? node.machine().agent : site_.fleet.agent;
+  LockAgent& agent = own_lock ? node.hardware().agent : site_.fleet.agent;
   const std::string name = own_lock ? "reboot" : "reboot/" + dice_.among(site_.group_slots).first;
   if (const auto& attempt = node.stored().attempt)
-    agent.call(node.machine().number,
+    agent.call(node.hardware().number,
                Release{.name = name, .which = {.owner = attempt->owner}, .force = true});
   if (own_lock) node.checker.no_reboot_is_expected();
   record(node, "forced release");
@@ -181,26 +184,26 @@ void Admin::force_release(Node& node) {
 /// A job either takes a hold and lets it run out, or keeps it renewed as `nodelock run` does.
 void Admin::start_job(Node& node) {
   const bool renews = dice_.one_in(2);
-  Machine& machine = node.machine();
+  Hardware& machine = node.hardware();
   if (!machine.agent.lock("reboot").holds.empty()) return;
   machine.agent.call(0, Acquire{.name = "reboot",
                                 .owner = "job",
                                 .ttl = renews ? 3min : dice_.between(1s, 20min),
                                 .mode = Mode::shared,
                                 .this_boot_until_release = renews});
-  machine.job_until = site_.turns.now() + (renews ? dice_.between(1s, 40min) : 0ms);
+  node.job_until = site_.turns.now() + (renews ? dice_.between(1s, 40min) : 0ms);
   record(node, renews ? "a job renews its hold" : "a job holds the lock");
 }
 
 void Admin::mend(Node& node) {
-  Machine& machine = node.machine();
+  Hardware& machine = node.hardware();
   machine.faults = {};
   machine.agent.rules = {};
   machine.orders.pause_fault.clear();
   machine.orders.pause.reset();
   node.paused_until = 0s;
   if (site_.calm) node.crash_in = 0;
-  if (node.last_written().frozen || node.last_written().bad || machine.config->frozen ||
+  if (node.last_written().frozen || node.last_written().bad || node.config().frozen ||
       machine.config_bad)
     node.write_config(std::make_shared<Config>(with_calendar(node.last_written(), false)));
 }
@@ -214,11 +217,12 @@ void Admin::resume(Node& node) {
   if (dice_.one_in(2)) {
     for (const auto& [group, slots] : site_.group_slots)
       resume_lock(site_.fleet.agent, "reboot/" + group);
-    site_.fleet.resumed_at = site_.turns.now();
+    site_.resumed_at = site_.turns.now();
+    site_.fleet.serve(0, rollout::resume_note(std::nullopt, author()), site_.turns.now());
     return record(node, "resume --all");
   }
-  resume_lock(node.machine().agent, "reboot");
-  node.machine().orders.resume = order_stamp(node);
+  resume_lock(node.hardware().agent, "reboot");
+  node.hardware().orders.resume = order_stamp(node);
   node.prompted = true;
   node.highest_time.reset();
   node.checker.resumed();

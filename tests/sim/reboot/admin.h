@@ -1,6 +1,7 @@
 // All that happens to the nodes from outside: orders, config edits and faults.
 #pragma once
 
+#include "cli/rollout/notes.h"
 #include "tests/sim/reboot/node.h"
 
 namespace nodelock::sim {
@@ -19,7 +20,8 @@ class Admin {
   void tend(Node& node);
 
  private:
-  void record(Node& node, std::string_view kind) { site_.record(node.machine().number, kind); }
+  rollout::Author author() const { return {"admin", WallTime{site_.turns.now()}}; }
+  void record(Node& node, std::string_view kind) { site_.record(node.hardware().number, kind); }
   void edit_config(Node& node);
   void give_order(Node& node);
   void inject_fault(Node& node);

@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "tests/sim/reboot/host.h"
+#include "tests/sim/reboot/config.h"
 #include "tests/sim/seeds.h"
 
 namespace nodelock::sim {

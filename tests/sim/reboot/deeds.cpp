@@ -8,19 +8,19 @@ namespace nodelock::sim {
 bool Node::config_is_changing() const { return written_at_ && time() < *written_at_ + 5s; }
 
 Facts Node::facts() {
-  const reboot::Orders& orders = machine_.orders;
+  const reboot::Orders& orders = hardware_.orders;
   const Micros into_cycle = now().wall.time_since_epoch() % window_cycle;
   Facts facts{.now = time(),
               .holds_every_lock = true,
               .earliest_deadline = Micros::max(),
               .paused = time() < paused_until || !orders.pause_fault.empty(),
-              .config_bad = machine_.config_bad,
+              .config_bad = hardware_.config_bad,
               .config_changing = config_is_changing(),
               .clock_behind = highest_time && now().wall < *highest_time - 6min,
               .requested = orders.request.has_value(),
               .urgent = orders.request && orders.request->now,
-              .window_left = machine_.config->has_windows ? window_length - into_cycle : 24h,
-              .config = machine_.config.get()};
+              .window_left = config_->has_windows ? window_length - into_cycle : 24h,
+              .config = config_.get()};
   for (const reboot::LockName& lock : locks_of(settings(), {})) {
     const auto holds = holds_of(lock);
     facts.holds_every_lock = facts.holds_every_lock && !holds.empty();
@@ -31,14 +31,29 @@ Facts Node::facts() {
   return facts;
 }
 
-void Node::look(const reboot::Action& action, const reboot::State& state,
-                reboot::Observations& seen, const reboot::Stop& stop) {
+void Node::Watched::look(const reboot::Action& action, const reboot::State& state,
+                         reboot::Observations& seen, const reboot::Stop& stop) {
   using enum reboot::Action::Kind;
   const bool runs_a_command = action.kind == ask_sentinel || action.kind == ask_blockers;
-  if (runs_a_command && !pass_time(site_.dice.between(1ms, 4s), stop)) return;
-  Host::look(action, state, seen, stop);
+  if (runs_a_command && !node_.pass_time(node_.site_.dice.between(1ms, 4s), stop)) return;
+  World::look(action, state, seen, stop);
+  node_.has_looked(action, seen.answers);
+}
 
-  const reboot::Answers& answers = seen.answers;
+reboot::Completion Node::Watched::act(const reboot::Plan& plan, const reboot::Stop& stop) {
+  using enum reboot::Action::Kind;
+  const reboot::Action& action = plan.action;
+  node_.begins(action);
+  reboot::Completion done = World::act(plan, stop);
+  if ((action.kind == take_lock || action.kind == release_lock) && !done.error &&
+      node_.site_.mishap(40))
+    return failure("the answer was lost", Code::unavailable);
+  if (action.kind == take_lock && !done.error) node_.checker.took_lock();
+  return done;
+}
+
+void Node::has_looked(const reboot::Action& action, const reboot::Answers& answers) {
+  using enum reboot::Action::Kind;
   if (action.kind == ask_sentinel) checker.saw(Sight::reboot_needed, answers.sentinel->needed);
   if (action.kind == ask_blockers)
     checker.saw(Sight::no_blocker, answers.blockers->objection.empty());
@@ -48,64 +63,54 @@ void Node::look(const reboot::Action& action, const reboot::State& state,
     checker.saw(
         Sight::no_halt,
         std::all_of(action.locks.begin(), action.locks.end(), [&](const reboot::LockName& lock) {
-          return reaches(lock) && !agent_of(lock).lock(lock.name).halt;
+          return reaches(lock.fleet) && !agent_of(lock.fleet).lock(lock.name).halt;
         }));
   }
 }
 
-reboot::Completion Node::act(const reboot::Plan& plan, const reboot::Stop& stop) {
+void Node::begins(const reboot::Action& action) {
   using enum reboot::Action::Kind;
-  const reboot::Action& action = plan.action;
   may_crash();
   const bool is_quick = action.kind == reboot || action.kind == post_row ||
                         (action.kind == sleep && action.span == 0ms);
   if (!is_quick && action.kind != run_hook) checker.did_something_slow();
 
   if (action.kind == take_lock)
-    site_.record(machine_.number, "asks for a lock", action.locks.front().name);
+    site_.record(hardware_.number, "asks for a lock", action.locks.front().name);
   if (action.kind == release_lock) {
     const reboot::LockName& lock = action.locks.front();
     const Millis wanted =
         std::max(settings().release_delay, lock.fleet ? settings().slot_release_delay : 0ms);
-    const Millis allowed = agent_of(lock).rules.max_ttl;
-    site_.record(machine_.number, "releases", lock.name);
+    const Millis allowed = agent_of(lock.fleet).rules.max_ttl;
+    site_.record(hardware_.number, "releases", lock.name);
     checker.releases(lock.name, action.subject == "rebooted and healthy",
                      std::min(action.span, allowed), std::min(wanted, allowed));
   }
-  if (const auto halt = machine_.agent.lock("reboot").halt; halt && action.kind == resume_lock) {
-    site_.record(machine_.number, "obeys resume --all");
-    checker.resumes_own_lock(halt->at.time_since_epoch(), fleet_.resumed_at);
+  if (const auto halt = hardware_.agent.lock("reboot").halt; halt && action.kind == resume_lock) {
+    site_.record(hardware_.number, "obeys resume --all");
+    checker.resumes_own_lock(halt->at.time_since_epoch(), site_.resumed_at);
   }
-  if (action.kind == end_pass && !machine_.faults.disk_full && stored_.last_pass)
+  if (action.kind == end_pass && !hardware_.faults.disk_full && stored_.last_pass)
     highest_time = std::max(highest_time.value_or(WallTime{}), stored_.last_pass->at.wall);
-
-  reboot::Completion done = Host::act(plan, stop);
-  if ((action.kind == take_lock || action.kind == release_lock) && !done.error &&
-      site_.mishap(40)) {
-    kept_.erase(action.locks.front());
-    return failure("the answer was lost", Code::unavailable);
-  }
-  if (action.kind == take_lock && !done.error) checker.took_lock();
-  return done;
 }
 
-reboot::Completion Node::run(const reboot::Plan& plan, const reboot::Stop& stop) {
+reboot::Completion Node::run_command(const reboot::Action& action, const reboot::Stop& stop) {
   using enum reboot::Action::Kind;
-  if (plan.action.kind == run_hook) return this->run_hook(plan.action, stop);
-  if (plan.action.kind == reboot) return run_reboot_command(plan, stop);
+  if (action.kind == run_hook) return this->run_hook(action, stop);
+  if (action.kind == reboot) return run_reboot_command();
 
   if (site_.mishap(8)) {
-    site_.record(machine_.number, "config edit during a check");
+    site_.record(hardware_.number, "config edit during a check");
     write_config(last_written_);
   }
   if (!pass_time(1s, stop)) return failure("was stopped");
-  checker.health_checked(!machine_.faults.unhealthy, time());
-  return machine_.faults.unhealthy ? failure("exited with 1") : reboot::Completion{};
+  checker.health_checked(!hardware_.faults.unhealthy, time());
+  return hardware_.faults.unhealthy ? failure("exited with 1") : reboot::Completion{};
 }
 
 reboot::Completion Node::run_hook(const reboot::Action& action, const reboot::Stop& stop) {
   const std::string folder(name_of(action.stage));
-  site_.record(machine_.number, folder, action.subject);
+  site_.record(hardware_.number, folder, action.subject);
   if (folder == "pre-reboot") {
     Facts known = facts();
     known.config_changing = config_was_changing_;
@@ -117,29 +122,32 @@ reboot::Completion Node::run_hook(const reboot::Action& action, const reboot::St
   checker.did_something_slow();
 
   if (!pass_time(site_.dice.between(1ms, 90s), stop)) return failure("was stopped");
-  if (site_.mishap(machine_.faults.hooks_fail ? 2 : 40)) return failure("exited with 1");
+  if (site_.mishap(hardware_.faults.hooks_fail ? 2 : 40)) return failure("exited with 1");
   checker.hook_succeeded(folder, action.subject, time());
   return {};
 }
 
-reboot::Completion Node::run_reboot_command(const reboot::Plan& plan, const reboot::Stop& stop) {
+reboot::Completion Node::reboot(const reboot::Plan& plan, const reboot::Stop& stop,
+                                const std::function<void()>& begins) {
   if (site_.mishap(20)) giving_order_until = std::max<Micros>(giving_order_until, time() + 1s);
-  if (time() < giving_order_until) site_.record(machine_.number, "waits for an order");
-  if (time() < giving_order_until || stop()) return {.postponed = true};
-  site_.record(machine_.number, "reboot command");
+  if (time() >= giving_order_until) return FakeMachine::reboot(plan, stop, begins);
+  site_.record(hardware_.number, "waits for an order");
+  return {.postponed = true};
+}
+
+reboot::Completion Node::run_reboot_command() {
+  site_.record(hardware_.number, "reboot command");
   checker.reboot_command_runs(facts());
-  machine_.command_run_for = plan.memory.state.attempt->at;
   ++reboots;
-  kept_.clear();
 
   reboot::Completion done = site_.mishap(8) ? failure("exited with 1") : reboot::Completion{};
   done.never_ran = done.error && site_.dice.one_in(2);
   if (done.never_ran || site_.mishap(6)) {
     checker.no_reboot_is_expected();
-    site_.record(machine_.number, "no reboot comes");
+    site_.record(hardware_.number, "no reboot comes");
   } else {
     goes_down_at = time() + site_.dice.between(0s, 30s);
-    soft_reboot_ = machine_.soft_reboots && site_.dice.one_in(3);
+    soft_reboot_ = hardware_.soft_reboots && site_.dice.one_in(3);
     terminating = site_.dice.one_in(2);
   }
   return done;

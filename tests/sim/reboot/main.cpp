@@ -11,10 +11,11 @@ namespace {
 class RollOut {
  public:
   explicit RollOut(const Run& run) : site_(run, 1 + run.seed % 6), admin_(site_) {
+    site_.fleet.shows_rows = false;  // the simulation of the whole roll-out has them
     for (const char* group : {"a", "b", "c"})
       site_.group_slots[group] = !is_crowded() && site_.dice.one_in(3) ? 2 : 1;
     while (nodes_.size() < 1 + run.seed % 6) {
-      Machine& machine = site_.machines.emplace_back();
+      Hardware& machine = site_.machines.emplace_back();
       machine.number = nodes_.size();
       if (site_.dice.one_in(2)) machine.soft_reboots = 0;
       nodes_.emplace_back(site_, machine)
@@ -73,7 +74,7 @@ class RollOut {
         others_reboots += node.reboots;
         if (node.unrest().empty() && !node.goes_down_at &&
             (&node != &nodes_[0] || others_have_begun))
-          node.machine().sentinel = node.prompted = true;
+          node.hardware().sentinel = node.prompted = true;
       }
       site_.sleep(0, 1min);
     }
@@ -106,7 +107,7 @@ class RollOut {
         admin_.tend(node);
         if (const std::string why = node.unrest(); unrest.empty() && !why.empty())
           unrest =
-              format("node {}: {}; it says: {}", node.machine().number, why, node.verdict.text);
+              format("node {}: {}; it says: {}", node.hardware().number, why, node.verdict.text);
       }
       if (unrest.empty()) return;
       if (site_.turns.now() > give_up) throw Violation("a day after the last fault, " + unrest);

@@ -14,7 +14,7 @@ void Site::record(std::size_t node, std::string_view kind, std::string_view deta
 
 void Site::sleep(std::size_t actor, Micros span) {
   turns.sleep(actor, span);
-  for (Machine& machine : machines) machine.agent.advance(turns.now());
+  for (Hardware& machine : machines) machine.agent.advance(turns.now());
   fleet.agent.advance(turns.now());
   // A node whose slot has expired or was forced no longer counts, so others may go ahead.
   for (auto& [group, out] : out_of_service) {
@@ -30,20 +30,22 @@ void Site::sleep(std::size_t actor, Micros span) {
   }
 }
 
-Node::Node(Site& site, Machine& machine)
-    : Host(machine, site.fleet), checker(machine.number, site.out_of_service), site_(site) {}
+Node::Node(Site& site, Hardware& machine)
+    : FakeMachine(machine, &site.fleet),
+      checker(machine.number, site.out_of_service),
+      site_(site) {}
 
 void Node::live() {
-  const std::size_t actor = machine_.number + 1;
+  const std::size_t actor = hardware_.number + 1;
   site_.turns.await_turn(actor);
   try {
     while (!site_.over) {
       try {
         coordinate();
       } catch (const Crash&) {
-        site_.record(machine_.number, "crash");
+        site_.record(hardware_.number, "crash");
       }
-      disconnect();
+      end_process();
       checker.coordinator_ended();
       terminating = false;
       site_.sleep(actor, site_.dice.between(1s, 20s));
@@ -70,14 +72,15 @@ void Node::start_coordinator() {
 void Node::coordinate() {
   using reboot::Trigger;
   start_coordinator();
-  reboot::Driver driver(*this, parse_state(machine_.state_text));
+  Watched world(*this, start_process());
+  reboot::Driver driver(world, parse_state(hardware_.state_text));
   for (prompted = true; !terminating;) {
     const Trigger of_service = std::exchange(prompted, false) ? Trigger::order : Trigger::period;
     if (of_service == Trigger::order) checker.prompted();
     const reboot::Plan last = driver.make_pass(is_service_ ? of_service : Trigger::once);
     verdict = *last.verdict;
     site_.record(
-        machine_.number,
+        hardware_.number,
         format("pass {} {}", name_of(verdict.state), verdict.cause ? name_of(*verdict.cause) : "-"),
         verdict.text);
     checker.pass_ended(verdict, terminating);
@@ -88,27 +91,27 @@ void Node::coordinate() {
 }
 
 void Node::boot() {
-  site_.sleep(machine_.number + 1, site_.mishap(8) ? 30min : site_.dice.between(20s, 2min));
-  machine_.sentinel = machine_.sentinel && machine_.faults.sentinel_sticks;
+  site_.sleep(hardware_.number + 1, site_.mishap(8) ? 30min : site_.dice.between(20s, 2min));
+  hardware_.sentinel = hardware_.sentinel && hardware_.faults.sentinel_sticks;
   const auto locks = every_lock();
   const auto is_held = [&](const reboot::LockName& lock) { return !holds_of(lock).empty(); };
-  checker.booted(std::any_of(locks.begin(), locks.end(), is_held), machine_.sentinel, time());
+  checker.booted(std::any_of(locks.begin(), locks.end(), is_held), hardware_.sentinel, time());
 
   if (std::exchange(soft_reboot_, false)) {
-    site_.record(machine_.number, "soft reboot");
-    ++*machine_.soft_reboots;
+    site_.record(hardware_.number, "soft reboot");
+    ++*hardware_.soft_reboots;
   } else {
-    site_.record(machine_.number, "boot");
-    ++machine_.boots;
-    machine_.booted_at = time();
-    if (machine_.soft_reboots) machine_.soft_reboots = 0;
+    site_.record(hardware_.number, "boot");
+    ++hardware_.boots;
+    hardware_.booted_at = time();
+    if (hardware_.soft_reboots) hardware_.soft_reboots = 0;
     if (site_.mishap(12)) {
-      site_.record(machine_.number, "boot into 1970");
-      machine_.wall_offset -= now().wall.time_since_epoch();
+      site_.record(hardware_.number, "boot into 1970");
+      hardware_.wall_offset -= now().wall.time_since_epoch();
       checker.clock_stepped();
     }
   }
-  machine_.job_until.reset();
+  job_until.reset();
   goes_down_at.reset();
   terminating = false;
   verdict = {.state = reboot::NodeState::recovering};
@@ -122,25 +125,21 @@ void Node::may_crash() {
   if (crash_in == 0) throw Crash{};
 }
 
-bool Node::pass_time(Micros span, const reboot::Stop& stop) {
-  const Micros until = time() + span;
-  if (span > 0s) decisions_in_a_row_ = 0;
-  do {
-    Micros slice = site_.dice.between(1s, kept_.empty() ? 90s : 20s);
-    slice = std::min({slice, machine_.agent.due() - time(), fleet_.agent.due() - time()});
-    site_.sleep(machine_.number + 1, std::min(slice, until - time()));
-    may_crash();
-    renew();
-    if (stop && stop()) return false;
-  } while (time() < until);
-  return true;
+/// It does not wake for each renewal and each poll of the reporter, which are then a little late.
+void Node::doze(Micros most) {
+  decisions_in_a_row_ = 0;
+  const Micros slice = site_.dice.between(1s, agents_->locks.descriptors().empty() ? 90s : 20s);
+  site_.sleep(hardware_.number + 1, std::min({slice, most, hardware_.agent.due() - time(),
+                                              fleet_->agent.due() - time()}));
+  may_crash();
+  if (job_until > time()) hardware_.agent.call(0, Renew{"reboot", {.owner = "job"}});
 }
 
 void Node::write_config(std::shared_ptr<const Config> config) {
   if (file_ || config) written_at_ = time();  // to empty an empty file changes nothing
   file_ = std::move(config);
   if (file_) last_written_ = file_;
-  if (!machine_.config) machine_.config = file_;
+  if (!config_) adopt_config();
   ++reading_.written;
   reading_.text = file_ ? std::to_string(reading_.written) : "";
 }
@@ -151,19 +150,20 @@ bool Node::follow_config() {
   if (is_asked) written_at_.reset();
   if (!watch_->update(reading_, is_asked, now().boot)) return false;
   if (!file_)
-    throw Violation(format("node {} takes an empty config file without HUP", machine_.number));
+    throw Violation(format("node {} takes an empty config file without HUP", hardware_.number));
   adopt_config();
   return true;
 }
 
 void Node::adopt_config() {
   ++settings_version_;
-  ++site_.changes[machine_.number];
-  machine_.config_bad = file_->bad;
+  ++site_.changes[hardware_.number];
+  hardware_.config_bad = file_->bad;
   if (file_->bad) return;
   // The back-off counts in periods, and an attempt may have begun under the old one.
-  if (file_->settings.period > settings().period) checker.prompted();
-  machine_.config = file_;
+  if (config_ && file_->settings.period > settings().period) checker.prompted();
+  config_ = file_;
+  hardware_.settings = {config_, &config_->settings};
 }
 
 std::vector<reboot::LockName> Node::every_lock() const {
@@ -175,8 +175,8 @@ std::vector<reboot::LockName> Node::every_lock() const {
 /// Returns the holds that this node's coordinator has on `lock`, and has not released.
 std::vector<const core::Hold*> Node::holds_of(const reboot::LockName& lock) {
   std::vector<const core::Hold*> own;
-  for (const core::Hold& hold : agent_of(lock).lock(lock.name).holds) {
-    const bool is_own = lock.fleet ? hold.terms.party.node->id == std::to_string(machine_.number)
+  for (const core::Hold& hold : agent_of(lock.fleet).lock(lock.name).holds) {
+    const bool is_own = lock.fleet ? hold.terms.party.node->id == std::to_string(hardware_.number)
                                    : hold.terms.owner != "job";
     if (is_own && !hold.ending) own.push_back(&hold);
   }
@@ -192,15 +192,15 @@ void Node::require_that_holds_are_known() {
           (!lock.fleet || std::count(attempt->slots.begin(), attempt->slots.end(), lock.name) > 0);
       if (!known)
         throw Violation(format("node {} holds {}, and no stored attempt knows of that",
-                               machine_.number, lock.name));
+                               hardware_.number, lock.name));
     }
   }
 }
 
 std::string Node::unrest() const {
-  if (machine_.sentinel) return "its sentinel wants a reboot";
+  if (hardware_.sentinel) return "its sentinel wants a reboot";
   if (stored_.attempt) return "its attempt is open";
-  if (machine_.orders.request) return "its request is still there";
+  if (hardware_.orders.request) return "its request is still there";
   if (verdict.state != reboot::NodeState::idle) return "it is not idle";
   return checker.debt();
 }
@@ -208,18 +208,18 @@ std::string Node::unrest() const {
 /// A step that only polls finds the same world as the step before it, so it needs no new rehearsal.
 void Node::check_status() {
   const std::int64_t changes =
-      site_.changes[machine_.number] + fleet_.agent.changes() + machine_.agent.changes();
+      site_.changes[hardware_.number] + fleet_->agent.changes() + hardware_.agent.changes();
   if (std::exchange(rehearsed_changes_, changes) == changes && time() < rehearsed_at_ + 1min)
     return;
   rehearsed_at_ = time();
-  const reboot::Verdict status = require_true_status(machine_, stored_, fleet_, time());
+  const reboot::Verdict status = require_true_status(hardware_, stored_, *fleet_, time());
   ++site_.tally[format("state {}", name_of(status.state))];
   if (status.cause) ++site_.tally[format("cause {}", name_of(*status.cause))];
 }
 
-const reboot::Settings& Node::observe(reboot::Observations& seen) {
+void Node::observe(reboot::Observations& seen) {
   ++site_.steps;
-  if (++decisions_in_a_row_ > 1000) throw Violation(format("node {} spins", machine_.number));
+  if (++decisions_in_a_row_ > 1000) throw Violation(format("node {} spins", hardware_.number));
   may_crash();
   require_that_holds_are_known();
   follow_config();
@@ -228,9 +228,9 @@ const reboot::Settings& Node::observe(reboot::Observations& seen) {
   seen.settings_version = settings_version_;
   seen.config_still_at = watch_->still_at();
   seen.terminating = terminating;
-  const reboot::Settings& settings = Host::observe(seen);
+  FakeMachine::observe(seen);
+  agents_->locks.step();
   if (std::exchange(resume_seen_, seen.orders.resume) != seen.orders.resume) checker.sees_resume();
-  return settings;
 }
 
 /// What happens during a sync has to count for the step that follows it.
@@ -238,15 +238,15 @@ void Node::sync_slowly(const reboot::State& state) {
   const auto precedes = [&](reboot::Step step) {
     return state.attempt && state.attempt->step == step;
   };
-  site_.record(machine_.number, "slow sync");
+  site_.record(hardware_.number, "slow sync");
   checker.synced_slowly();
   if (precedes(reboot::Step::checking)) checker.health_wait_runs(time());
   if (precedes(reboot::Step::preparing) && site_.dice.one_in(3))
-    machine_.orders.pause_fault = "pause.json is damaged";
+    hardware_.orders.pause_fault = "pause.json is damaged";
   if (precedes(reboot::Step::rebooting) && state.attempt->in_last_look && site_.dice.one_in(2)) {
-    site_.record(machine_.number, "limits lowered before the last look");
-    machine_.agent.rules.policies["reboot"].max_hold = site_.dice.between(10min, 30min);
-    machine_.agent.enforce_limits();
+    site_.record(hardware_.number, "limits lowered before the last look");
+    hardware_.agent.rules.policies["reboot"].max_hold = site_.dice.between(10min, 30min);
+    hardware_.agent.enforce_limits();
   }
   pass_time(site_.dice.between(1s, 30s), {});
 }
@@ -256,15 +256,14 @@ std::string Node::store(const reboot::State& state) {
   if (state.attempt && (!stored_.attempt || stored_.attempt->step != state.attempt->step))
     config_was_changing_ = config_is_changing();
   if (site_.mishap(20)) sync_slowly(state);
-  if (machine_.faults.disk_full) {
+  if (hardware_.faults.disk_full) {
     checker.could_not_store();
     return storage_fault();
   }
   checker.stored();
-  ++site_.changes[machine_.number];
-  machine_.state_text = text_of(state);
-  stored_ = parse_state(machine_.state_text);
-  if (stored_ != state) throw Violation("the state does not come back from its stored text");
+  ++site_.changes[hardware_.number];
+  FakeMachine::store(state);
+  stored_ = state;
   may_crash();
   return "";
 }

@@ -3,6 +3,7 @@
 
 #include <deque>
 
+#include "cli/reboot/settings/config_watch.h"
 #include "tests/sim/reboot/checker.h"
 #include "tests/sim/reboot/turns.h"
 
@@ -30,26 +31,26 @@ struct Site {
   bool over = false;
   std::exception_ptr violation;
 
-  std::deque<Machine> machines;
-  FleetState fleet;
+  std::deque<Hardware> machines;
+  FakeFleet fleet;
+  std::optional<Micros> resumed_at;
   std::map<std::string, std::int64_t> group_slots;
   OutOfService out_of_service;
 };
 
-class Node final : public Host {
+class Node final : public FakeMachine {
  public:
-  Node(Site& site, Machine& machine);
+  Node(Site& site, Hardware& machine);
 
   /// The node's thread: boots, coordinators and passes, until the site is over.
   void live();
 
-  const reboot::Settings& observe(reboot::Observations& seen) override;
-  void look(const reboot::Action& action, const reboot::State& state, reboot::Observations& seen,
-            const reboot::Stop& stop) override;
+  void observe(reboot::Observations& seen) override;
   std::string store(const reboot::State& state) override;
-  reboot::Completion act(const reboot::Plan& plan, const reboot::Stop& stop) override;
+  reboot::Completion reboot(const reboot::Plan& plan, const reboot::Stop& stop,
+                            const std::function<void()>& begins) override;
 
-  Machine& machine() { return machine_; }
+  const Config& config() const { return *config_; }
   const reboot::State& stored() const { return stored_; }
   /// Returns why the node is not at rest, or "".
   std::string unrest() const;
@@ -68,11 +69,24 @@ class Node final : public Host {
   bool always_a_service = false;
   std::int64_t crash_in = 0;  ///< calls of the driver; 0 is never
   std::optional<Micros> goes_down_at;
-  reboot::Verdict verdict;  ///< of the last pass
+  std::optional<Micros> job_until;  ///< a job renews its shared hold until then
+  reboot::Verdict verdict;          ///< of the last pass
   std::int64_t reboots = 0;
 
  private:
   struct Crash {};
+
+  /// The real World, with the checker beside it.
+  class Watched final : public reboot::World {
+   public:
+    Watched(Node& node, reboot::Agents& agents) : World(node, agents), node_(node) {}
+    void look(const reboot::Action& action, const reboot::State& state, reboot::Observations& seen,
+              const reboot::Stop& stop) override;
+    reboot::Completion act(const reboot::Plan& plan, const reboot::Stop& stop) override;
+
+   private:
+    Node& node_;
+  };
 
   // node.cpp
   void coordinate();
@@ -80,7 +94,7 @@ class Node final : public Host {
   void boot();
   void may_crash();
   Micros time() const override { return site_.turns.now(); }
-  bool pass_time(Micros span, const reboot::Stop& stop) override;
+  void doze(Micros most) override;
   bool follow_config();
   void adopt_config();
   void check_status();
@@ -90,9 +104,11 @@ class Node final : public Host {
   void require_that_holds_are_known();
 
   // deeds.cpp
-  reboot::Completion run(const reboot::Plan& plan, const reboot::Stop& stop) override;
+  void has_looked(const reboot::Action& action, const reboot::Answers& answers);
+  void begins(const reboot::Action& action);
+  reboot::Completion run_command(const reboot::Action& action, const reboot::Stop& stop) override;
   reboot::Completion run_hook(const reboot::Action& action, const reboot::Stop& stop);
-  reboot::Completion run_reboot_command(const reboot::Plan& plan, const reboot::Stop& stop);
+  reboot::Completion run_reboot_command();
   bool config_is_changing() const;
   Facts facts();
 
@@ -104,7 +120,8 @@ class Node final : public Host {
   Micros rehearsed_at_{};
   reboot::State stored_;  ///< as read back from the stored text
 
-  std::shared_ptr<const Config> file_;  ///< null while the file is empty
+  std::shared_ptr<const Config> config_;  ///< the last good one that is in force
+  std::shared_ptr<const Config> file_;    ///< null while the file is empty
   std::shared_ptr<const Config> last_written_;
   reboot::ConfigReading reading_;
   std::optional<Micros> written_at_;  ///< under this coordinator, and with no HUP since

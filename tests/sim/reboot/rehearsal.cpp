@@ -1,6 +1,6 @@
 #include "tests/sim/reboot/rehearsal.h"
 
-#include "cli/reboot/service/forecast.h"
+#include "cli/reboot/driver/forecast.h"
 #include "protocol/base/text.h"
 
 namespace nodelock::sim {
@@ -9,64 +9,73 @@ namespace {
 using reboot::Cause;
 using reboot::NodeState;
 
-class Rehearsal final : public Host {
+class Rehearsal final : public FakeMachine {
  public:
-  Rehearsal(Machine& machine, FleetState& fleet, Micros now) : Host(machine, fleet), time_(now) {}
+  Rehearsal(Hardware& hardware, FakeFleet& fleet, Micros now)
+      : FakeMachine(hardware, &fleet), time_(now) {}
+  ~Rehearsal() override { end_process(); }
 
+  using FakeMachine::start_process;
   std::string store(const reboot::State&) override { return storage_fault(); }
   Micros time() const override { return time_; }
 
   /// Nothing changes between two deadlines, so a coordinator that polls may sleep through that
-  /// time.
-  reboot::Completion act(const reboot::Plan& plan, const reboot::Stop& stop) override {
-    const reboot::Pass& pass = plan.memory.pass;
-    if (pass.phase != reboot::Phase::choosing || plan.action.span == 0ms)
-      return Host::act(plan, stop);
+  /// time. `left` is what remains of its wait.
+  void skip(Micros least, Micros left, const reboot::Stop& stop) {
     renew_others();
-    const Micros left = pass.waiting_since + settings().lock_wait - now().boot;
-    pass_time(std::max<Micros>(plan.action.span, std::min(left, fleet_.agent.due() - time_)), stop);
-    return {};
+    pass_time(std::max(least, std::min(left, fleet_->agent.due() - time_)), stop);
   }
 
  private:
-  bool pass_time(Micros span, const reboot::Stop& stop) override {
-    for (const Micros until = time_ + span; time_ < until;) {
-      renew_others();
-      Micros step = 150s;
-      for (const core::Hold& hold : machine_.agent.lock("reboot").holds)
-        step = std::min<Micros>(step, std::max<Micros>(hold.terms.ttl / 2, 1s));
-      for (const auto& [lock, kept] : kept_) {
-        if (kept.renew_at > time_) step = std::min(step, kept.renew_at - time_);
-      }
-      time_ = std::min({until, time_ + step, machine_.agent.due(), fleet_.agent.due()});
-      machine_.agent.advance(time_);
-      fleet_.agent.advance(time_);
-      renew();
-      if (stop()) return false;
-    }
-    return true;
+  void doze(Micros most) override {
+    renew_others();
+    Micros step = std::min<Micros>(most, 150s);
+    for (const core::Hold& hold : hardware_.agent.lock("reboot").holds)
+      step = std::min<Micros>(step, std::max<Micros>(hold.terms.ttl / 2, 1s));
+    step = std::min(step, std::max<Micros>(agents_->locks.wake_at() - now().boot, 1s));
+    time_ = std::min({time_ + step, hardware_.agent.due(), fleet_->agent.due()});
+    hardware_.agent.advance(time_);
+    fleet_->agent.advance(time_);
   }
 
   /// Whoever has been renewing a hold goes on with that.
   void renew_others() {
     for (const reboot::LockName& lock : locks_of(settings(), {})) {
       std::vector<Token> renewed;
-      for (const core::Hold& hold : agent_of(lock).lock(lock.name).holds) {
+      for (const core::Hold& hold : agent_of(lock.fleet).lock(lock.name).holds) {
         const bool is_own = lock.fleet
-                                ? hold.terms.party.node->id == std::to_string(machine_.number)
+                                ? hold.terms.party.node->id == std::to_string(hardware_.number)
                                 : hold.terms.owner != "job";
         const bool by_run = hold.terms.boot == core::BootBinding::until_release;
         if (!is_own && (by_run || hold.deadline > hold.acquired + hold.terms.ttl))
           renewed.push_back(hold.token);
       }
-      for (const Token token : renewed) agent_of(lock).call(0, Renew{lock.name, {.token = token}});
+      for (const Token token : renewed)
+        agent_of(lock.fleet).call(0, Renew{lock.name, {.token = token}});
     }
   }
 
   /// `status` runs no hook and no check, so it can only expect them to succeed.
-  reboot::Completion run(const reboot::Plan&, const reboot::Stop&) override { return {}; }
+  reboot::Completion run_command(const reboot::Action&, const reboot::Stop&) override { return {}; }
 
   Micros time_;
+};
+
+class Hurried final : public reboot::World {
+ public:
+  explicit Hurried(Rehearsal& machine) : World(machine, machine.start_process()), fake_(machine) {}
+
+  reboot::Completion act(const reboot::Plan& plan, const reboot::Stop& stop) override {
+    const reboot::Pass& pass = plan.memory.pass;
+    if (pass.phase != reboot::Phase::choosing || plan.action.span == 0ms)
+      return World::act(plan, stop);
+    fake_.skip(plan.action.span, pass.waiting_since + fake_.settings().lock_wait - fake_.now().boot,
+               stop);
+    return {};
+  }
+
+ private:
+  Rehearsal& fake_;
 };
 
 /// Returns whether `status` shows a failure that only trying again can tell to be over.
@@ -104,17 +113,18 @@ std::string in_words(const reboot::Verdict& verdict) {
 
 }  // namespace
 
-reboot::Verdict require_true_status(const Machine& machine, const reboot::State& stored,
-                                    const FleetState& fleet, Micros now) {
-  Machine machine_copy = machine;
-  FleetState fleet_copy = fleet;
+reboot::Verdict require_true_status(const Hardware& machine, const reboot::State& stored,
+                                    const FakeFleet& fleet, Micros now) {
+  Hardware machine_copy = machine;
+  FakeFleet fleet_copy = fleet;
   Rehearsal world(machine_copy, fleet_copy, now);
-  reboot::Verdict status = reboot::Forecast(world, stored, reboot::Running::none).verdict;
+  Hurried hurried(world);
+  reboot::Verdict status = reboot::Forecast(hurried, stored, reboot::Running::none).verdict;
   if (shows_last_failure(status, stored)) return status;
 
   const reboot::Stamp began = world.now();
-  const reboot::Verdict once =
-      *reboot::Driver(world, stored).make_pass(reboot::Trigger::once).verdict;
+  const reboot::Plan last = reboot::Driver(hurried, stored).make_pass(reboot::Trigger::once);
+  const reboot::Verdict& once = *last.verdict;
   if (status.code == once.code) return status;
   // A pass that finishes a recovery ends with that news. `status` goes on to show the halt.
   if (status.state == NodeState::halted && stored.attempt && once.state != NodeState::rebooting)
@@ -125,8 +135,12 @@ reboot::Verdict require_true_status(const Machine& machine, const reboot::State&
     return status;
   // The pass has waited for no lock, and a hold of another node has halted one during the delay.
   const bool only_delayed =
-      world.time() > now && world.time() <= now + machine.config->settings.reboot_delay;
+      world.time() > now && world.time() <= now + machine.settings->reboot_delay;
   if (only_delayed && once.state == NodeState::halted) return status;
+  // While the pass waited for the fleet, the slots that it could not release have certainly ended.
+  if (world.time() > now && status.code == Code::unavailable && stored.attempt &&
+      !last.memory.state.attempt)
+    return status;
   if (has_caught_up(began, world.now(), counted_from(once, stored, machine.orders))) return status;
   throw Violation(format("on node {}, status says {}, but --once says {}", machine.number,
                          in_words(status), in_words(once)));

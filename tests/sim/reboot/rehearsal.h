@@ -2,14 +2,14 @@
 // changes: no other node acts, no order comes, and no fault begins or ends.
 #pragma once
 
-#include "tests/sim/reboot/host.h"
+#include "tests/sim/reboot/config.h"
 #include "tests/sim/seeds.h"
 
 namespace nodelock::sim {
 
 /// Returns what `status` says. Throws Violation if `--once` then does something else. `stored` is
 /// the state that the machine has stored.
-reboot::Verdict require_true_status(const Machine& machine, const reboot::State& stored,
-                                    const FleetState& fleet, Micros now);
+reboot::Verdict require_true_status(const Hardware& machine, const reboot::State& stored,
+                                    const FakeFleet& fleet, Micros now);
 
 }  // namespace nodelock::sim

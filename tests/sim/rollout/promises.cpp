@@ -64,9 +64,13 @@ std::int64_t Promises::limit_of(const Server& server, const std::string& group) 
   const auto nodes = std::count_if(servers_.begin(), servers_.end(),
                                    [&](const Server& each) { return is_in(each, group); });
   const auto& groups = server.settings.groups;
-  return std::find_if(groups.begin(), groups.end(),
-                      [&](const auto& each) { return each.name == group; })
-      ->limit_among(nodes);
+  const rollout::Group& set = *std::find_if(groups.begin(), groups.end(),
+                                            [&](const auto& each) { return each.name == group; });
+  if (!set.is_share) return set.slots;
+  // As the manual says: the most nodes that are no more than the share, but at least one.
+  std::int64_t limit = 1;
+  while ((limit + 1) * 100 <= nodes * set.slots) ++limit;
+  return limit;
 }
 
 bool Promises::counts_against(const Server& other, const Server& server,

@@ -1,0 +1,103 @@
+// The one machine of the simulations and the scenarios. The real World, Driver and planner run on
+// it. A subclass says how time passes, and what the commands do.
+#pragma once
+
+#include "cli/reboot/driver/driver.h"
+#include "tests/sim/machine/fake_fleet.h"
+
+namespace nodelock::sim {
+
+/// What is wrong with a node until it is mended.
+struct Faults {
+  bool blocked = false;
+  bool inhibited = false;
+  bool sentinel_sticks = false;
+  bool sentinel_fails = false;
+  bool unhealthy = false;
+  bool hooks_fail = false;
+  bool hooks_unreadable = false;
+  bool disk_full = false;
+  bool agent_down = false;
+  bool cut_off = false;  ///< from the fleet
+};
+
+/// All that is true of one machine. A copy of it can be played forward without touching the
+/// original.
+struct Hardware {
+  std::size_t number = 0;
+  std::int64_t boots = 0;
+  std::optional<std::int64_t> soft_reboots;
+  Micros booted_at{};
+  Micros wall_offset{};
+  Faults faults;
+  bool sentinel = false;
+  std::size_t hooks_in_a_folder = 2;
+
+  // The state folder.
+  reboot::Orders orders;
+  std::optional<reboot::Stamp> command_run_for;
+  std::string state_text;
+  rollout::Identity identity;
+
+  std::shared_ptr<const reboot::Settings> settings;  ///< the last good ones that are in force
+  bool config_bad = false;
+  LockAgent agent{false};
+};
+
+class FakeMachine : public reboot::Machine {
+ public:
+  /// Without a `fleet`, the subclass has to connect to one.
+  FakeMachine(Hardware& hardware, FakeFleet* fleet) : hardware_(hardware), fleet_(fleet) {}
+
+  reboot::Stamp now() override;
+  const reboot::Settings& settings() const override { return *hardware_.settings; }
+  void observe(reboot::Observations& seen) override;
+  void look(const reboot::Action& action, const reboot::State& state, reboot::Observations& seen,
+            const reboot::Stop& stop) override;
+  std::string store(const reboot::State& state) override;
+  std::string storage_fault() override;
+  void store(const rollout::Identity& identity) override { hardware_.identity = identity; }
+  reboot::Completion run(const reboot::Plan& plan, const reboot::Stop& stop) override;
+  reboot::Completion reboot(const reboot::Plan& plan, const reboot::Stop& stop,
+                            const std::function<void()>& begins) override;
+  std::unique_ptr<reboot::AgentLine> connect(bool fleet) override;
+  bool sleep(BootTime until, const reboot::Stop& stop) override;
+  void tell(std::string_view) override {}
+
+  Hardware& hardware() { return hardware_; }
+  /// The true time, which no clock of the machine shows.
+  virtual Micros time() const = 0;
+
+ protected:
+  /// Lets some time pass, and at most `most`. The agents must be brought up to the new time.
+  virtual void doze(Micros most) = 0;
+  /// Runs a hook, a health check, an action or the reboot command.
+  virtual reboot::Completion run_command(const reboot::Action& action,
+                                         const reboot::Stop& stop) = 0;
+
+  /// Starts a process, and ends any earlier one as a crash would.
+  reboot::Agents& start_process();
+  void end_process() { agents_.reset(); }
+  bool pass_time(Micros span, const reboot::Stop& stop) { return sleep(now().boot + span, stop); }
+  LockAgent& agent_of(bool fleet) { return fleet ? fleet_->agent : hardware_.agent; }
+  bool reaches(bool fleet) const;
+
+  Hardware& hardware_;
+  FakeFleet* fleet_;
+  std::optional<reboot::Agents> agents_;
+
+ private:
+  class Line;
+
+  std::uint64_t random();
+
+  std::uint64_t draws_ = 0;
+};
+
+inline reboot::Completion failure(const char* message, Code code = Code::failed) {
+  return {.error = Error{.code = code, .message = message}};
+}
+
+reboot::State parse_state(const std::string& text);
+
+}  // namespace nodelock::sim
