@@ -1,0 +1,229 @@
+#include "tests/scenarios/scene.h"
+
+#include "cli/rollout/notes.h"
+#include "protocol/base/duration.h"
+#include "protocol/base/failure.h"
+#include "protocol/base/text.h"
+
+namespace nodelock::sim {
+namespace {
+
+using Kind = reboot::Action::Kind;
+
+std::string in_words(const reboot::Verdict& verdict) {
+  return format("{}{} {}: {}", name_of(verdict.state),
+                verdict.cause ? format(" ({})", name_of(*verdict.cause)) : "",
+                verdict.code ? exit_code(*verdict.code) : 0, verdict.text);
+}
+
+/// Returns "" for what only keeps the coordinator's own books.
+std::string in_words(const reboot::Action& action) {
+  const std::string lock = action.locks.empty() ? "" : action.locks.front().name;
+  const std::string span = format_duration(action.span);
+  switch (action.kind) {
+    case Kind::take_lock:
+      return format("take {}, waiting up to {}", lock, span);
+    case Kind::renew_locks:
+      return format("renew for {}", span);
+    case Kind::extend_slots:
+      return format("extend {} by {}", lock, span);
+    case Kind::release_lock:
+      return format("release {}{}", lock, action.span > 0ms ? " after " + span : "");
+    case Kind::resume_lock:
+      return format("resume {}", lock);
+    case Kind::post_row:
+      return "post the row";
+    case Kind::ask_to_look:
+      return "ask the nodes that go first to look";
+    case Kind::run_hook:
+    case Kind::check_health:
+    case Kind::run_action:
+    case Kind::reboot:
+      return "run " + action.subject;
+    default:
+      return "";
+  }
+}
+
+}  // namespace
+
+class Scene::Traced final : public reboot::World {
+ public:
+  explicit Traced(Scene& scene) : World(scene, scene.start_process()), scene_(scene) {}
+
+  reboot::Completion act(const reboot::Plan& plan, const reboot::Stop& stop) override {
+    if (const std::string line = in_words(plan.action); !line.empty()) scene_.write("  " + line);
+    return World::act(plan, stop);
+  }
+
+ private:
+  Scene& scene_;
+};
+
+Scene::Scene(Theatre& theatre) : Scene(theatre, std::make_shared<reboot::Settings>()) {}
+
+Scene::Scene(Theatre& theatre, const std::shared_ptr<reboot::Settings>& settings)
+    : FakeMachine(own_hardware_, &theatre.fleet),
+      config(*settings),
+      faults(own_hardware_.faults),
+      theatre_(theatre),
+      own_hardware_{.number = theatre.machines.size() + 1,
+                    .booted_at = -24h,
+                    .sentinel = true,
+                    .hooks_in_a_folder = 1,
+                    .settings = settings} {
+  theatre.machines.push_back(&own_hardware_);
+  config.agent_timeout = 5s;
+  config.sentinel_command = "sentinel";
+  config.reboot_command = "reboot";
+  config.hooks_dir = "hooks";
+  config.health_checks = {"check"};
+  config.health_wait = 2s;
+  config.lock_wait = 1min;
+  config.on_expiry = rollout::OnLoss::free;
+}
+
+void Scene::write(std::string_view line) {
+  theatre_.trace += format("{:>9} {} {}\n", format_duration(time()), hardware_.number, line);
+}
+
+void Scene::doze(Micros most) {
+  if (agents_) most = std::min(most, std::max<Micros>(agents_->wake_at() - now().boot, 1s));
+  Micros until = std::min(time() + std::min<Micros>(most, 1min), fleet_->agent.due());
+  for (Hardware* machine : theatre_.machines) until = std::min(until, machine->agent.due());
+  theatre_.time = until;
+  for (Hardware* machine : theatre_.machines) machine->agent.advance(until);
+  fleet_->agent.advance(until);
+}
+
+void Scene::observe(reboot::Observations& seen) {
+  FakeMachine::observe(seen);
+  seen.terminating = terminating;
+  // It is the same in each pass, so that a trace does not depend on how often it was drawn.
+  seen.random = std::hash<std::string>{}(format("{} {}", hardware_.number, time().count()));
+}
+
+reboot::Completion Scene::run_command(const reboot::Action& action, const reboot::Stop& stop) {
+  if (auto deed = deeds_.extract(action.subject)) deed.mapped()();
+  if (action.kind != Kind::reboot && !pass_time(1s, stop)) {
+    write("  it is stopped");
+    return failure("was stopped");
+  }
+  return failing.contains(action.subject) ? failure("exited with 1") : reboot::Completion{};
+}
+
+void Scene::pass(reboot::Trigger trigger) {
+  write(trigger == reboot::Trigger::once ? "--once" : "a pass of the service");
+  try {
+    Traced world(*this);
+    const reboot::Plan last =
+        reboot::Driver(world, parse_state(hardware_.state_text)).make_pass(trigger);
+    agents_->step();
+    write("  -> " + in_words(*last.verdict));
+    if (trigger != reboot::Trigger::once)
+      write(format("  the next comes in {}", format_duration(last.look_again - now().boot)));
+  } catch (const Crash&) {
+    write("  crash");
+  }
+  end_process();
+  terminating = false;
+}
+
+void Scene::quietly() {
+  const std::size_t size = theatre_.trace.size();
+  once();
+  theatre_.trace.erase(size, theatre_.trace.rfind('\n', theatre_.trace.size() - 2) + 1 - size);
+}
+
+void Scene::status() {
+  reboot::World world(*this, start_process());
+  const reboot::State state = parse_state(hardware_.state_text);
+  write("status -> " + in_words(reboot::Forecast(world, state, reboot::Running::none).verdict));
+  for (const rollout::PastAttempt& past : state.history)
+    write(format("  history: {} {}", name_of(past.outcome), past.count));
+  end_process();
+}
+
+void Scene::wait(Micros span) {
+  for (const Micros until = time() + span; time() < until;) doze(until - time());
+}
+
+void Scene::boot() {
+  wait(30s);
+  ++hardware_.boots;
+  hardware_.booted_at = time();
+  hardware_.sentinel = hardware_.sentinel && faults.sentinel_sticks;
+  write("boot");
+  wait(10s);
+}
+
+void Scene::request(bool urgent, const std::string& action) {
+  write(format("request{} {}", urgent ? " --now" : "", action));
+  wait(1s);
+  (action.empty() ? hardware_.orders.request : hardware_.orders.action) =
+      reboot::RebootRequest{.at = now(),
+                            .now = urgent,
+                            .action = action,
+                            .id = action.empty() ? "" : std::to_string(++orders_given_)};
+}
+
+void Scene::pause(Millis length) {
+  write("pause");
+  hardware_.orders.pause = {now(), length};
+}
+
+void Scene::cancel() {
+  write("cancel");
+  hardware_.orders.request.reset();
+  hardware_.orders.action.reset();
+  hardware_.orders.cancel = now();
+}
+
+void Scene::resume() {
+  write("resume");
+  if (const auto halt = hardware_.agent.lock("reboot").halt)
+    hardware_.agent.call(0, Resume{"reboot", halt->token});
+  hardware_.orders.resume = now();
+}
+
+void Scene::post(const Post& note) { fleet_->serve(0, note, time()); }
+
+void Scene::request_of_fleet(bool urgent, const std::string& action) {
+  write(format("request --node{} {}", urgent ? " --now" : "", action));
+  const auto rows = connect(true)->converse(rollout::RowSurvey("reboot", {})).picture().rows;
+  rollout::FleetRequest request{
+      .id = format("f{}", ++orders_given_), .action = action, .now = urgent};
+  for (const rollout::PostedRow& posted : rows) {
+    if (posted.row.node == std::to_string(hardware_.number))
+      request.targets[posted.row.abilities->handle] = posted.row.abilities->boot;
+  }
+  post(notes_of(request, {"admin", now().wall}).front());
+}
+
+void Scene::pause_fleet(Millis length) {
+  write("pause --all");
+  post(note_of(rollout::FleetPause{.remaining = length}, {"admin", now().wall}));
+}
+
+void Scene::resume_fleet() {
+  write("resume --all");
+  for (const HaltInfo& halt : fleet_->agent.list({}).halted)
+    fleet_->agent.call(0, Resume{halt.name, halt.token});
+  post(rollout::resume_note(std::nullopt, {"admin", now().wall}));
+}
+
+void Scene::ask(bool fleet, const Request& request) {
+  write(format("{} {}", std::visit([](const auto& r) { return r.method; }, request),
+               *lock_name(request)));
+  agent_of(fleet).call(0, request);
+}
+
+void Scene::join(const std::string& group, std::int64_t slots) {
+  config.groups.push_back({group, slots});
+}
+
+void Scene::during(const std::string& command, std::function<void()> deed) {
+  deeds_[command] = std::move(deed);
+}
+
+}  // namespace nodelock::sim
