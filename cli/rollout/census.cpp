@@ -12,7 +12,9 @@ bool has_had_a_hold(const Row& row) {
 
 }  // namespace
 
-bool is_out(const PostedRow& posted) { return posted.silent || has_had_a_hold(posted.row); }
+bool is_out(const PostedRow& posted) {
+  return posted.silent || posted.row.is_unreadable || has_had_a_hold(posted.row);
+}
 
 bool is_overdue(const PostedRow& posted) {
   const Row& row = posted.row;
@@ -75,7 +77,8 @@ std::int64_t Census::limit_of(const Group& group) const {
 }
 
 Micros Census::counts_for(const PostedRow& posted) const {
-  if (settings_.on_expiry != OnLoss::free) return Micros::max();
+  if (settings_.on_expiry != OnLoss::free || (posted.row.is_unreadable && !posted.silent))
+    return Micros::max();
   if (has_had_a_hold(posted.row)) return posted.hold_left.value_or(0ms) - picture_age_;
   return settings_.lock_ttl - posted.silent_for - picture_age_;
 }
@@ -87,7 +90,8 @@ std::vector<DownNode> Census::down_in(const Group& group) const {
   for (const PostedRow& posted : picture_.rows) {
     const Row& row = posted.row;
     if (!is_out(posted) || seeker_.is(row) || has(posted.held, lock)) continue;
-    const bool is_member = (row.lock == settings_.lock && has(row.groups, group.name)) ||
+    const bool is_member = row.is_unreadable ||
+                           (row.lock == settings_.lock && has(row.groups, group.name)) ||
                            (row.absence && has(row.absence->slots, lock));
     if (is_member && counts_for(posted) > 0s && !orders_.is_excused(posted))
       down.push_back({*row.node, counts_for(posted)});
@@ -105,13 +109,13 @@ Room Census::before_asking(const Group& group, const std::vector<HoldInfo>& hold
   return room;
 }
 
-/// A node of this release says so in its row, and only then counts the others for the last time. Of
+/// A coordinator says so in its row, and only then counts the others for the last time. Of
 /// any other holder, nothing is known.
 bool Census::may_have_begun(const Slot& slot) const {
   if (slot.hold.releasing) return true;
   if (!slot.row) return slot.hold.owner != fleetlock_owner;
   const Row& row = picture_.rows[*slot.row].row;
-  return !row.owner.empty() || row.is_older_release() || row.state == NodeState::recovering ||
+  return !row.owner.empty() || row.is_unreadable || row.state == NodeState::recovering ||
          row.state == NodeState::failed;
 }
 

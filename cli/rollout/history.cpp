@@ -8,7 +8,9 @@ bool repeats(const PastAttempt& last, const PastAttempt& next) {
     return std::tie(attempt.outcome, attempt.detail, attempt.reason, attempt.action, attempt.by,
                     attempt.kernel_after);
   };
-  return released_word(next.outcome) != Outcome::rebooted && kind(last) == kind(next);
+  const bool went_well = next.outcome == Outcome::rebooted || next.outcome == Outcome::done ||
+                         next.outcome == Outcome::late;
+  return !went_well && kind(last) == kind(next);
 }
 
 }  // namespace

@@ -56,7 +56,7 @@ void fields(Is<Row> auto& m, auto&& field) {
   field("lock", m.lock);
   field("groups", m.groups);
   field("state", m.state);
-  word_field(field, "cause", "exact_cause", m.cause);
+  word_field(field, "cause", m.cause);
   field("detail", m.detail);
   field("kernel", m.kernel);
   field("since_unix_us", m.since);
@@ -241,7 +241,8 @@ Unpost removal_of_excuse(const std::string& key) { return {orders_topic, order_i
 PostedRow row_in(const Note& note) {
   PostedRow posted{
       note.id, note.part,
-      parse<Row>(note).value_or(Row{.state = NodeState::lost, .detail = "its row cannot be read"}),
+      parse<Row>(note).value_or(
+          Row{.state = NodeState::lost, .detail = "its row cannot be read", .is_unreadable = true}),
       note.age, note.silent == true};
   if (!posted.row.node) posted.row.node = note.node.empty() ? note.id : note.node;
   if (posted.silent && note.remaining) {
@@ -305,13 +306,6 @@ LoggedOrder logged(const HaltInfo& halt) {
           .subject = halt.name,
           .detail = format("its hold {}", past_tense(halt.cause)),
           .by = halt.node.value_or(halt.owner)};
-}
-
-Error explained(Error error) {
-  if (!is_too_new(error)) return error;
-  return {.code = error.code,
-          .message = "nodelock-fleetd is too old for this; upgrade it, and restart it",
-          .too_new = true};
 }
 
 }  // namespace nodelock::rollout

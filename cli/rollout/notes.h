@@ -7,8 +7,7 @@
 //   orders    pause, pause/GROUP, node-pause/NAME, resume, resume/GROUP, look/GROUP, excuse/ROW
 //             request/ID, cancel/ID   as many as the nodes need
 //
-// Version 0.2 reads all of `orders` every two seconds during an attempt, so the log is kept
-// elsewhere. Its format of 2 makes that version skip it there.
+// Every coordinator reads all of `orders` again and again, so the log is kept elsewhere.
 #pragma once
 
 #include "cli/rollout/orders.h"
@@ -46,7 +45,7 @@ std::vector<Post> cancel_notes(const std::string& request, const std::vector<std
 std::vector<Unpost> removal_of(const FleetRequest& request);
 Unpost removal_of_excuse(const std::string& key);
 
-/// A row that cannot be read is that of a lost node.
+/// A row that cannot be read is that of a lost node, in every group.
 PostedRow row_in(const Note& note);
 std::optional<NodeAttempt> attempt_in(const Note& note);
 std::optional<LoggedOrder> logged_order_in(const Note& note);
@@ -55,7 +54,5 @@ std::optional<FleetPause> pause_in(const Note& note);
 FleetOrders orders_in(const std::vector<Note>& notes);
 
 LoggedOrder logged(const HaltInfo& halt);
-/// Returns `error` in words that fit a roll-out.
-Error explained(Error error);
 
 }  // namespace nodelock::rollout

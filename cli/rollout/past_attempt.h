@@ -4,8 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "cli/rollout/new_words.h"
-#include "protocol/base/messages.h"
+#include "cli/rollout/states.h"
 
 namespace nodelock::rollout {
 
@@ -24,12 +23,6 @@ enum class Outcome : std::uint8_t {
 constexpr auto names_of(Outcome) {
   return words("rebooted", "aborted", "failed", "no_reboot", "unhealthy", "interrupted", "done",
                "late", "lost");
-}
-
-constexpr Outcome released_word(Outcome outcome) {
-  return outcome == Outcome::lost   ? Outcome::failed
-         : outcome >= Outcome::done ? Outcome::rebooted
-                                    : outcome;
 }
 
 constexpr std::int64_t attempts_per_node = 200;
@@ -60,7 +53,7 @@ void fields(Is<PastAttempt> auto& m, auto&& field) {
   field("ended_unix_us", m.ended);
   field("kernel_before", m.kernel_before);
   field("kernel_after", m.kernel_after);
-  word_field(field, "outcome", "exact_outcome", m.outcome);
+  word_field(field, "outcome", m.outcome);
   field("detail", m.detail);
   field("by", m.by);
   field("action", m.action);

@@ -38,7 +38,7 @@ Predecessors predecessors_in(const Look& look, const Addressee& own, const Pictu
   Predecessors found;
   for (const PostedRow& posted : picture.rows) {
     const Row& row = posted.row;
-    if (is_own_row(row, own) || !has(row.groups, group)) continue;
+    if (is_own_row(row, own) || !row.is_in(group)) continue;
     if (is_in_trouble(posted) && orders.is_excused(posted)) continue;
     if (is_lost(posted) || row.state == NodeState::failed) {
       return stuck(group, format("{} {}; mend it, or go on without it by 'nodelock-reboot resume "

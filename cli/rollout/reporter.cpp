@@ -172,15 +172,10 @@ void Reporter::on_disconnect(const Error& why, BootTime now) {
 void Reporter::on_posted(const Result& answer, BootTime now) {
   posting_.reset();
   const Error* error = error_in(answer);
-  if (error != nullptr && subject_ == Subject::old_row && is_too_new(*error) && old_row_->part) {
-    old_row_->part.reset();  // an agent of version 0.2 can only remove every part
-    return;
-  }
-  // The write may have happened, or an old agent may have removed the new row with the old one.
-  if (subject_ == Subject::old_row ? !old_row_->part : subject_ == Subject::row && error != nullptr)
-    row_has_arrived_ = false;
+  // The write may have happened all the same.
+  if (subject_ == Subject::row && error != nullptr) row_has_arrived_ = false;
   if (error != nullptr) {
-    trouble_ = explained(*error);
+    trouble_ = *error;
     return back_off_.failed(now);
   }
 
@@ -205,7 +200,7 @@ void Reporter::on_row_posted(const Note& note) {
   identity_.node = note.node;
   if (identity_.id == note.id && identity_.part == part_) return;
   posted_id_ = note.id;
-  // Version 0.2 posted its row without a part.
+  // A row that version 0.2 has left has no part.
   old_row_ = {rows_topic, identity_.id.empty() ? note.id : identity_.id, identity_.part};
 }
 
@@ -222,9 +217,7 @@ void Reporter::hurry() {
   back_off_.succeeded();
 }
 
-bool Reporter::is_refused() const {
-  return trouble_ && (trouble_->code == Code::denied || is_too_new(*trouble_));
-}
+bool Reporter::is_refused() const { return trouble_ && trouble_->code == Code::denied; }
 
 bool Reporter::has_posted_row() const {
   return !row_ || (row_ == sent_row_ && row_has_arrived_ && !old_row_) || is_refused();

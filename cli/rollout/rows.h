@@ -8,6 +8,7 @@
 #include "cli/rollout/groups.h"
 #include "cli/rollout/past_attempt.h"
 #include "cli/rollout/states.h"
+#include "protocol/base/text.h"
 
 namespace nodelock::rollout {
 
@@ -72,8 +73,7 @@ struct Row {
   std::optional<std::string> hook;  ///< that is running, such as pre-reboot.d/20-drain
   std::optional<WallTime> hook_since;
 
-  // Version 0.2 posts none of these.
-  std::optional<Abilities> abilities;  ///< a FleetLock node has none either
+  std::optional<Abilities> abilities;  ///< a FleetLock node has none
   std::optional<Absence> absence;
   std::optional<WallTime> booted;
   std::optional<WallTime> needed_since;
@@ -84,9 +84,11 @@ struct Row {
   std::vector<Look> looked;
   std::vector<std::string> met;     ///< the requests that it has carried out, and is healthy after
   std::vector<std::string> failed;  ///< the requests whose action has failed
+  bool is_unreadable = false;       ///< this is not stored
 
   std::string lock_of(const std::string& group) const { return lock + '/' + group; }
-  bool is_older_release() const { return !abilities && !fleetlock; }
+  /// A row that cannot be read may be that of any group.
+  bool is_in(const std::string& group) const { return is_unreadable || has(groups, group); }
   bool can_look() const { return abilities && abilities->looks; }
   bool operator==(const Row&) const = default;
 };

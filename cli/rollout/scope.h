@@ -17,7 +17,9 @@ struct Scope {
            std::any_of(its_groups.begin(), its_groups.end(),
                        [&](const std::string& group) { return has(groups, group); });
   }
-  bool includes(const Row& row) const { return includes(*row.node, row.groups); }
+  bool includes(const Row& row) const {
+    return includes(*row.node, row.is_unreadable ? groups : row.groups);
+  }
 
   std::string text() const {
     std::vector<std::string> names = groups;

@@ -55,9 +55,12 @@ constexpr auto names_of(Cause) {
                "loop", "config", "storage", "after", "soak", "action");
 }
 
-constexpr std::optional<Cause> released_word(Cause cause) {
-  if (cause == Cause::soak) return std::nullopt;
-  return cause == Cause::after ? Cause::slot : cause == Cause::action ? Cause::hook : cause;
+/// For an enum that has gained words. Version 0.3 stored the nearest older word under `key`, and
+/// the true one under "exact_" and `key`.
+template <class Word>
+void word_field(auto&& field, const std::string& key, Word& word) {
+  field(key.c_str(), word);
+  if constexpr (!std::is_const_v<Word>) field(("exact_" + key).c_str(), word);
 }
 
 }  // namespace nodelock::rollout

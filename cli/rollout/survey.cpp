@@ -34,7 +34,7 @@ std::optional<Request> RowSurvey::next() const {
 
 void RowSurvey::take(const Result& answer) {
   if (const Error* error = error_in(answer)) {
-    picture_ = {explained(*error), picture_.asked_at};
+    picture_ = {*error, picture_.asked_at};
     step_ = Step::done;
   } else if (step_ == Step::rows) {
     take_rows(std::get<NotePage>(answer));
@@ -110,7 +110,7 @@ void OrderSurvey::take(const Result& answer) {
   } else if (error != nullptr && error->code == Code::halted) {
     step_ = Step::more_holds;
   } else if (error != nullptr) {
-    orders_.error = explained(*error);
+    orders_.error = *error;
     step_ = Step::done;
   } else if (const auto* status = std::get_if<LockStatus>(&answer)) {
     if (!status->more_holds) add_holds(status->holds);

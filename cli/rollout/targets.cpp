@@ -5,7 +5,7 @@ namespace {
 
 std::string why_unable(const Row& row, const std::string& action) {
   if (row.fleetlock) return "it is a FleetLock node";
-  if (!row.abilities) return "it runs an older release";
+  if (!row.abilities) return "its row does not say what it can do";
   if (!row.abilities->accepts_requests) return "its config lacks 'accept-requests = true'";
   if (!action.empty() && !has(row.abilities->actions, action))
     return format("it has no executable actions/{}", action);

@@ -62,7 +62,4 @@ constexpr bool outcome_unknown(Code code) {
   return code == Code::unavailable || code == Code::storage;
 }
 
-/// Returns whether the agent is too old for a method or a parameter.
-bool is_too_new(const Error& refusal);
-
 }  // namespace nodelock

@@ -31,7 +31,7 @@ std::optional<Reply> Client::take_reply(MessageId id) {
     if (message->id != id) continue;
     Reply reply{.body = std::move(message->body)};
     if (message->kind == Incoming::Kind::error) reply.error = decode<Error>(reply.body);
-    if (reply.error && is_too_new(*reply.error)) {
+    if (reply.error && reply.error->too_new == true) {
       reply.error = {
           .code = Code::protocol,
           .message = format("the agent at {} is too old ({}); upgrade it, and restart it", socket_,

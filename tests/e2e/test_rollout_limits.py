@@ -158,3 +158,14 @@ def test_the_end_of_a_pause_is_no_hot_loop(fleet, admin):
     node.spawn()
     until(node.trail)
     assert len((node.folder / "asked").read_text().split()) <= 6
+
+
+@pytest.mark.parametrize("text", ['{"format": 1, "groups": ["db"], "state": "novel"}', "{"])
+def test_a_row_that_cannot_be_read_counts_in_every_group(fleet, admin, text):
+    node = fleet_node(fleet, "web1", "--lock-wait", "0", "--on-expiry", "free")
+    fleet.call("post", topic="nodes", id="odd", text=text, silent_after_ms=600_000)
+    assert "fleet is down" in node.once(code=75)
+    admin("status", "--in", "web", code=80)
+    admin("forget", "odd")
+    node.once()
+    assert node.trail() == ["reboot"]

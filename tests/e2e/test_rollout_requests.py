@@ -47,7 +47,7 @@ def test_nodes_that_cannot_obey_stop_a_request_unless_it_is_partial(fleet, admin
         row = json.dumps({"format": 1, "node": name, "groups": ["web"], "fleetlock": fleetlock})
         fleet.call("post", topic="nodes", id=name, text=row, ttl_ms=10**6)
     refusal = admin("request", "--all", code=77).err
-    assert all(word in refusal for word in ["accept-requests", "older release", "FleetLock"])
+    assert all(word in refusal for word in ["accept-requests", "what it can do", "FleetLock"])
     assert "actions/typo" in admin("request", "--node", "willing", "--action", "typo", code=77).err
     admin("request", "--all", "--action", "../x", code=64)
     admin("pause", "1h", "--node", "old", code=77)

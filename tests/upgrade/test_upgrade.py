@@ -13,16 +13,13 @@ from node import Node, fleet_node
 
 OLD = Path(os.environ["NODELOCK_OLD_BIN"])
 OLD_VERSION = subprocess.check_output([OLD / "nodelock", "--version"], text=True).split()[1]
-only_0_1 = pytest.mark.skipif(OLD_VERSION != "0.1.0", reason="later releases can do this")
-since_0_2 = pytest.mark.skipif(OLD_VERSION == "0.1.0", reason="0.1 has no rows and no orders")
+since_0_3 = pytest.mark.skipif(OLD_VERSION < "0.3", reason="a fleet of these is upgraded whole")
 both_ways = pytest.mark.parametrize("first, second", [(OLD, BIN), (BIN, OLD)],
                                     ids=["old-new", "new-old"])
 
 
-@both_ways
-def test_a_client_on_the_other_versions_agent(either, first, second):
-    either.client_bin, either.agent_bin = first, second
-    either.restart()
+def test_an_old_client_on_the_new_agent(either):
+    either.client_bin = OLD
     token = either.acquire("x", "--owner", "me", "--ttl", "1h", "--reason", "why")
     assert "why" in either.cli("acquire", "x", code=75).err
     either.cli("renew", "x", "--token", token, "--ttl", "10m")
@@ -126,10 +123,11 @@ def fleet_of(box, cluster, *versions):
 
 
 def test_old_and_new_fleet_agents_exclude_each_other(box, cluster):
+    """Each waits by asking again, since the queues of 0.1 are another matter."""
     job = "mkdir inside && echo $NODELOCK_TOKEN >>tokens && sleep 0.02 && rmdir inside"
-    loop = 'for i in $(seq 15); do "$@" || exit; done'
+    loop = 'for i in $(seq 15); do until "$@"; do [ $? = 75 ] || exit; done; done'
     runs = [box.start(["sh", "-c", loop, "sh", node.client_bin / "nodelock", "--socket",
-                       node.socket, "run", "x", "--wait", "forever", "--", "sh", "-c", job])
+                       node.socket, "run", "x", "--", "sh", "-c", job])
             for node in fleet_of(box, cluster, OLD, BIN, OLD, BIN)]
     for run in runs:
         finish(run)
@@ -137,6 +135,7 @@ def test_old_and_new_fleet_agents_exclude_each_other(box, cluster):
     assert len(tokens) == 60 and tokens == sorted(set(tokens))
 
 
+@since_0_3
 @both_ways
 def test_waiters_of_both_versions_are_all_served(box, cluster, first, second):
     holder, *nodes = fleet_of(box, cluster, second, first, second, first, second)
@@ -154,22 +153,10 @@ def test_waiters_of_both_versions_are_all_served(box, cluster, first, second):
     assert order.index("node2") < order.index("node4")
 
 
-@only_0_1
-def test_what_an_old_agent_cannot_do_is_refused_before_the_command_starts(either):
-    either.agent_bin = OLD
-    either.restart()
-    for flags in [["--cooldown", "1h"], ["--on-failure", "halt"]]:
-        assert "too old" in either.cli("run", "x", *flags, "touch", "ran", code=76).err
-    assert not (either.folder / "ran").exists()
-    either.cli("run", "-s", "x", "nodelock", "run", "-s", "x", "sleep", "0.1")
-
-
-@needs_namespaces
-@only_0_1
-def test_a_new_coordinator_does_not_reboot_through_an_old_fleet_agent(agent, fleet):
-    fleet.agent_bin = OLD
-    fleet.restart()
-    assert "too old" in in_a_fleet(agent, fleet).once(code=76)
+def test_run_on_an_old_agent_is_refused_before_the_command_starts(unstarted):
+    unstarted.agent_bin = OLD
+    assert "unknown parameter" in unstarted.start().cli("run", "x", "touch", "ran", code=None).err
+    assert not (unstarted.folder / "ran").exists()
 
 
 def test_a_hold_of_the_old_fleet_agent_is_the_new_ones_after_an_upgrade(fleet):
@@ -181,7 +168,7 @@ def test_a_hold_of_the_old_fleet_agent_is_the_new_ones_after_an_upgrade(fleet):
     assert fleet.acquire("x", "--owner", "job") == token < fleet.acquire("y")
 
 
-@since_0_2
+@since_0_3
 @needs_namespaces
 @both_ways
 def test_coordinators_of_both_versions_share_slots_rows_and_pauses(fleet, first, second):

@@ -28,9 +28,7 @@ void add_write_id(Record& record, const WriteId& own) {
   auto& ids = record.write_ids;
   std::erase_if(ids, [&](const WriteId& id) { return id.agent == own.agent; });
   ids.push_back(own);
-  auto excess = std::count_if(ids.begin(), ids.end(), [](const WriteId& id) { return id.brief; }) -
-                static_cast<std::ptrdiff_t>(most_brief_write_ids);
-  std::erase_if(ids, [&](const WriteId& id) { return id.brief && excess-- > 0; });
+  if (ids.size() > most_write_ids) ids.erase(ids.begin(), ids.end() - most_write_ids);
 }
 
 }  // namespace
@@ -40,7 +38,7 @@ void add_write_id(Record& record, const WriteId& own) {
 bool Session::try_last_snapshot(const Situation& situation, std::uint64_t& last_write) {
   const Snapshot& snapshot = round_.snapshot();
   if (snapshot.as_of == 0 || !situation.store.time || situation.store.token_fault ||
-      first_waiter() != nullptr || !snapshot.record.old_waiters.empty())
+      first_waiter() != nullptr)
     return false;
   round_.forget_queue();
   round_.forget_place();
@@ -195,8 +193,7 @@ Write Session::write_of(RecordUpdate update, const Situation& situation,
     Record& record = write.update.record;
     write.number = ++last_write;
     if (!record.empty() || !write.update.changes.empty())
-      add_write_id(record,
-                   {situation.self.node->agent, write.number, situation.store.time->now, true});
+      add_write_id(record, {situation.self.node->agent, write.number, situation.store.time->now});
 
     store::Swap& swap = write.swap;
     swap.bytes = record.empty() ? "" : encode(record);

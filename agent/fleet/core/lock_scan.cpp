@@ -15,7 +15,6 @@ void add_gauges(Stats& stats, const Record& record, core::Instant now) {
     ++stats.holds;
     stats.oldest_hold = std::max(stats.oldest_hold, to_millis(now - hold.acquired));
   }
-  stats.waiters += std::ssize(record.old_waiters);
   if (record.halt) ++stats.halted;
 }
 
@@ -102,7 +101,7 @@ std::optional<Record> LockScan::present_record(const store::Listed& listed,
   // A list shows the end of a hold, so that must be written first. The gauges need not wait for it.
   if (may_write && listing_ && !update.changes.empty()) {
     output_.outdated.push_back(listed.name);
-  } else if (may_write && (update.changed || !update.record.old_waiters.empty())) {
+  } else if (may_write && update.changed) {
     output_.tidy_at.emplace_back(listed.name, situation.now);
   } else if (update.tidy_at != core::never) {
     output_.tidy_at.emplace_back(listed.name, local_time_of(update.tidy_at, time, situation.now));
@@ -121,8 +120,7 @@ void LockScan::take_page(const Situation& situation, bool may_write) {
     if (!record) continue;
     const core::Instant now = situation.store.time->now;
     add_gauges(stats, *record, now);
-    has_room = !listing_ || lister.add({listed.name, record->lock(), {now}, true},
-                                       listed.waiters + record->old_waiters.size());
+    has_room = !listing_ || lister.add({listed.name, record->lock(), {now}, true}, listed.waiters);
   }
   if (!output_.outdated.empty()) return call_again(situation.now + tidy_pause);
 

@@ -7,7 +7,6 @@ namespace {
 constexpr Micros claim_period = 4s;
 /// A waiter looks for a head that does not claim its turn: this often for each waiter ahead of it.
 constexpr Micros look_for_each_ahead = 1s;
-constexpr Micros look_at_old_waiters = 2s;
 
 }  // namespace
 
@@ -33,7 +32,6 @@ void QueuePlace::review(const Snapshot& snapshot, const RecordUpdate& update, Mi
   Micros wait = longest_wait;
   if (snapshot.place && !is_head(snapshot))
     wait = std::min(wait, snapshot.place->ahead * look_for_each_ahead);
-  if (!update.record.old_waiters.empty()) wait = std::min(wait, look_at_old_waiters);
   const bool wanted_head =
       std::exchange(wants_head_, update.has_room && (others_first || stalled_head_));
   if (wants_head_ && !wanted_head && !shows_head) wait = 0s;

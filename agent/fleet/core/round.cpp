@@ -125,10 +125,8 @@ Round::News Round::after_lost_swap(BootTime now) {
   const auto is_own = [&](const WriteId& id) {
     return id.agent == agent_ && id.write == news.write.number;
   };
-  const auto brief =
-      std::count_if(ids.begin(), ids.end(), [](const WriteId& id) { return id.brief; });
-  const bool id_may_be_gone = static_cast<std::size_t>(brief) >= most_brief_write_ids ||
-                              now > news.write.began + least_write_id_lifetime;
+  const bool id_may_be_gone =
+      ids.size() >= most_write_ids || now > news.write.began + least_write_id_lifetime;
 
   if (std::any_of(ids.begin(), ids.end(), is_own)) {
     news.kind = News::Kind::found;

@@ -134,7 +134,7 @@ bool Session::leave_idle(const Situation& situation, std::uint64_t& last_write) 
 }
 
 store::Parts Session::parts_wanted() const {
-  store::Parts parts{.old_agents = !round_.snapshot().record.old_waiters.empty()};
+  store::Parts parts;
   const auto want = [&](std::size_t waiters) {
     parts.waiters = std::max(parts.waiters.value_or(0), static_cast<std::int64_t>(waiters));
   };

@@ -20,7 +20,6 @@ namespace store {
 struct Parts {
   std::optional<std::int64_t> waiters;  ///< how many; 0 for only the queue's length
   std::string place;
-  bool old_agents = false;
 };
 
 struct Read {

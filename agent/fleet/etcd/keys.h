@@ -8,7 +8,6 @@
 //   alive/TOPIC/ID\0PART there, on a lease, while that note is posted again and again
 //   fences/TOPIC         rewritten by each removal of a note, so that no late write brings it back
 //   fences/queue/NAME…   on a lease, so that a join that has timed out cannot land later
-//   agents/ID            on a lease, while an agent of version 0.1 has waiters in a record
 #pragma once
 
 #include <string>
@@ -26,7 +25,6 @@ struct Keys {
   std::string queues() const { return prefix + "queue/"; }
   std::string next_token() const { return prefix + "next-token"; }
   std::string challenge(const std::string& node) const { return prefix + "challenges/" + node; }
-  std::string agents() const { return prefix + "agents/"; }
   std::string notes(const std::string& topic) const { return prefix + topic + '/'; }
   std::string signs_of_life(const std::string& topic) const {
     return prefix + "alive/" + topic + '/';

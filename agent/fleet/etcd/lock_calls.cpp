@@ -36,7 +36,6 @@ std::vector<kv::Range> EtcdStore::ranges_of(const std::string& name,
     ranges.push_back(
         {queue.key, queue.end, std::max<std::int64_t>(*most, 1), *most == 0, *most > 0});
   if (!parts.place.empty()) ranges.push_back({parts.place, queue.end, 2, true});
-  if (parts.old_agents) ranges.push_back(kv::under(keys.agents()));
   return ranges;
 }
 
@@ -60,12 +59,6 @@ store::Reply EtcdStore::reply_to(const store::Read& read, const kv::Reply& reply
     const std::int64_t ahead = from_own.count - 1;
     if (from_own.first().key == place)
       lock.place = {place, lock.as_of, ahead, ahead > 0 ? from_own.entries.at(1).key : ""};
-  }
-  if (read.parts.old_agents) {
-    auto& agents = lock.old_agents.emplace();
-    for (const kv::Entry& entry : range->entries)
-      agents.insert(
-          parse_number(std::string_view(entry.key).substr(etcd_.keys.agents().size())).value_or(0));
   }
   return {.lock = std::move(lock)};
 }

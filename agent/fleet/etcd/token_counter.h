@@ -35,7 +35,7 @@ class TokenCounter {
 
   /// Makes `swap` grant the tokens from `first` up to `end`, and sets them aside.
   void claim(Token first, Token end, kv::Swap& swap) {
-    // Values compare as bytes. Version 0.1 writes the counter without zeros in front.
+    // Values compare as bytes. A counter that version 0.1 has stored has no zeros in front.
     swap.conditions.push_back(padded_ ? kv::Condition(kv::Below{key_, padded(first + 1)})
                                       : kv::Unchanged{key_, revision_});
     swap.changes.emplace_back(kv::Put{key_, padded(end)});

@@ -8,7 +8,6 @@
 namespace nodelock::core {
 
 /// Every renewal writes all the holds of its lock, so a field with its default value is left out.
-/// The released agents read a missing field as its default too.
 template <class T>
 void unless_default(auto&& field, const char* key, T& value) {
   if (!std::is_const_v<T> || value != T{}) field(key, value);
@@ -83,18 +82,10 @@ void fields(Is<WriteId> auto& m, auto&& field) {
   field("agent", m.agent);
   field("write", m.write);
   field("at_us", m.at);
-  field("brief", m.brief);
-}
-
-void fields(Is<OldWaiter> auto& m, auto&& field) {
-  fields(m.waiter, field);
-  field("agent", m.agent);
-  field("claim_by_us", m.claim_by);
 }
 
 void fields(Is<Record> auto& m, auto&& field) {
   field("holds", m.holds);
-  field("waiters", m.old_waiters);
   field("halt", m.halt);
   field("endings", m.endings);
   field("marks", m.write_ids);

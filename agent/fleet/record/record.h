@@ -19,26 +19,15 @@ struct WriteId {
   std::uint64_t agent = 0;
   std::uint64_t write = 0;
   core::Instant at;
-  bool brief = false;  ///< it may be dropped early; those of version 0.1 may not
-};
-
-/// Version 0.1 keeps its waiters in the record. Only their own agent grants to them.
-struct OldWaiter {
-  core::Waiter waiter;
-  std::uint64_t agent = 0;
-  core::Instant claim_by = core::never;  ///< set once its turn has come
 };
 
 struct Record {
   std::vector<core::Hold> holds;
   std::optional<core::Halt> halt;
-  std::vector<OldWaiter> old_waiters;
   std::vector<Ending> endings;
   std::vector<WriteId> write_ids;
 
-  bool empty() const {
-    return holds.empty() && !halt && old_waiters.empty() && endings.empty() && write_ids.empty();
-  }
+  bool empty() const { return holds.empty() && !halt && endings.empty() && write_ids.empty(); }
   /// The holds and the halt, as the rules take them.
   core::Lock lock() const;
 };

@@ -10,8 +10,6 @@ namespace {
 constexpr std::size_t most_endings = 16;
 /// A write's id is kept for longer than any request stays unanswered.
 constexpr Micros write_id_lifetime = 15s;
-/// How long an agent of version 0.1 has to take the lock for its waiter, as that version counts it.
-constexpr Micros old_claim_period = 5s;
 
 class RecordUpdater {
  public:
@@ -37,7 +35,6 @@ class RecordUpdater {
   RecordUpdate make() && {
     for (const core::Ticket ticket : in_.withdrawn) decision_.withdraw(ticket);
     decision_.settle();
-    age_old_waiters();
     // Those that may wait come last, so that they see what the others have changed.
     for (const bool may_wait : {false, true}) {
       for (const Asked* asked : in_.requests) {
@@ -51,7 +48,6 @@ class RecordUpdater {
   }
 
  private:
-  void age_old_waiters();
   void decide(const Asked& asked);
   std::optional<std::size_t> ahead_of(const Asked& asked) const;
   std::optional<Error> check_holder(const Asked& asked);
@@ -74,37 +70,18 @@ class RecordUpdater {
   std::size_t remembered_ = 0;
 };
 
-/// The waiters of version 0.1 are served first, by their own agents. This only drops those whose
-/// time is up.
-void RecordUpdater::age_old_waiters() {
-  const auto& agents = in_.snapshot.old_agents;
-  auto& waiters = update_.record.old_waiters;
-  const std::size_t dropped = std::erase_if(waiters, [&](const OldWaiter& old) {
-    return (agents && !agents->contains(old.agent)) ||
-           std::min(old.claim_by, old.waiter.give_up) <= in_.time.now - in_.time.uncertainty;
-  });
-  update_.changed = dropped > 0;
-  if (waiters.empty()) return;
-  OldWaiter& first = waiters.front();
-  if (first.claim_by == core::never && (lock_.halt || decision_.fits(first.waiter.terms))) {
-    first.claim_by = in_.time.now + old_claim_period;
-    update_.changed = true;
-  }
-}
-
 /// Returns how many waiters are ahead, or nullopt if this waiter need not be decided now.
 std::optional<std::size_t> RecordUpdater::ahead_of(const Asked& asked) const {
   const Snapshot& snapshot = in_.snapshot;
-  const std::size_t old = update_.record.old_waiters.size();
   if (asked.key.empty())
-    return old + update_.newcomers.size() + (snapshot.queue ? snapshot.queue->count : 0);
-  if (snapshot.place && snapshot.place->key == asked.key) return old + snapshot.place->ahead;
+    return update_.newcomers.size() + (snapshot.queue ? snapshot.queue->count : 0);
+  if (snapshot.place && snapshot.place->key == asked.key) return snapshot.place->ahead;
 
   const auto& owner = std::get<Acquire>(asked.request).owner;
   const bool holds =
       lock_.holds.find_by<core::ByOwner>(core::ByOwner::of(owner, asked.caller.party)) != nullptr;
   if (!holds && !lock_.halt && in_.now < asked.gives_up()) return std::nullopt;
-  return old + 1 + (snapshot.place ? snapshot.place->ahead : 0);
+  return 1 + (snapshot.place ? snapshot.place->ahead : 0);
 }
 
 /// The rules get each request as one that does not wait. The waiting is done here, in the queue.
@@ -232,16 +209,13 @@ void RecordUpdater::add_waiters(LockStatus& status, const Status& request) const
     if (waiter && status.waiters.size() < most)
       status.waiters.push_back(decision_.view().info(*waiter));
   };
-  for (const OldWaiter& old : update_.record.old_waiters) add(old.waiter);
   const QueueView queue = in_.snapshot.queue.value_or(QueueView{});
   for (const QueueView::Entry& entry : queue.entries) add(decode_waiter(entry.value));
-  const auto left_out =
-      std::ssize(update_.record.old_waiters) + queue.count - std::ssize(status.waiters);
+  const auto left_out = queue.count - std::ssize(status.waiters);
   if (left_out > 0) status.more_waiters = left_out;
 }
 
 void RecordUpdater::judge_queue() {
-  if (!update_.record.old_waiters.empty()) return;
   update_.has_room = lock_.halt || lock_.holds.empty() || decision_.fits(lock_.holds.front().terms);
   const auto& queue = in_.snapshot.queue;
   if (!update_.has_room || !queue || queue->first().value.empty()) return;

@@ -14,9 +14,9 @@
 
 namespace nodelock::fleet {
 
-/// A record keeps this many brief write_ids, so that its size does not follow the number of
+/// A record keeps this many write_ids, so that its size does not follow the number of
 /// writers.
-constexpr std::size_t most_brief_write_ids = 6;
+constexpr std::size_t most_write_ids = 6;
 
 /// What is the same for all of an agent's locks.
 struct Identity {
@@ -60,7 +60,6 @@ struct StoredLock {
 
   std::optional<QueueView> queue;
   std::optional<Place> place;  ///< of this agent's first waiter
-  std::optional<std::set<std::uint64_t>> old_agents;
 };
 
 struct Snapshot : StoredLock {

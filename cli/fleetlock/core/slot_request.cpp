@@ -89,7 +89,7 @@ void SlotRequest::on_write(const Result& answer) {
   const Error* error = error_in(answer);
   if (error == nullptr || error->code == Code::not_held) return;
   writes_.clear();
-  if (step_ != Step::done) return turn_away(rollout::explained(*error));
+  if (step_ != Step::done) return turn_away(*error);
   log_.push_back(format("cannot report on {}: {}", call_.id, error->message));
 }
 
@@ -190,7 +190,7 @@ void SlotRequest::on_rows() {
 /// The row is posted before the release. Otherwise the node would look lost.
 void SlotRequest::on_own_row(const Result& answer) {
   const Error* error = error_in(answer);
-  if (error != nullptr && !is_too_new(*error)) return turn_away(*error);
+  if (error != nullptr) return turn_away(*error);
   if (hold_ && hold_->releasing) hold_.reset();
 
   std::optional<rollout::PastAttempt> attempt;
@@ -199,7 +199,7 @@ void SlotRequest::on_own_row(const Result& answer) {
                .reason = slot_reason,
                .began = hold_->acquired,
                .ended = std::max(wall_, hold_->acquired)};
-  } else if (error == nullptr && !std::get<NotePage>(answer).notes.empty()) {
+  } else if (!std::get<NotePage>(answer).notes.empty()) {
     if (const auto lost =
             lost_attempt_of(rollout::row_in(std::get<NotePage>(answer).notes.front()), wall_)) {
       attempt = lost->attempt;

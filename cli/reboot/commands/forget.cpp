@@ -29,7 +29,7 @@ int forget_node(const CommandLine& line) {
                          format("lost {}", lost->attempt.began.time_since_epoch().count())));
     // A waiting node hears of an order sooner than it reads the rows again.
     if (is_in_trouble(posted)) board.post(excuse_note(posted, author, 1h));
-    board.remove_row(posted);
+    board.remove({rollout::rows_topic, posted.id, posted.part});
   }
   board.log("forget", line.operand);
   report.record_change(

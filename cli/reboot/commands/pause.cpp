@@ -41,17 +41,6 @@ void add_late_nodes(OrderReport& report, const rollout::Picture& picture,
   }
 }
 
-void require_that_nodes_obey(const rollout::Picture& picture,
-                             const std::vector<std::string>& nodes) {
-  rollout::require_known({.nodes = nodes}, picture);
-  for (const TableLine& line : FleetTable(picture, {.nodes = nodes}, {}).lines) {
-    if (!line.posted.row.is_older_release()) continue;
-    throw Failure(Code::denied, format("{} runs an older release, which would ignore this pause; "
-                                       "pause its group, or run the command on that node",
-                                       line.node()));
-  }
-}
-
 }  // namespace
 
 int order_pause(const CommandLine& line) {
@@ -85,7 +74,8 @@ int pause_fleet(const CommandLine& line) {
   if (!line.config_fault.empty()) log(Priority::warning, "warning: " + line.config_fault);
   Board board = board_of(line);
   OrderReport report;
-  if (!line.scope.nodes.empty()) require_that_nodes_obey(board.picture(), line.scope.nodes);
+  if (!line.scope.nodes.empty())
+    rollout::require_known({.nodes = line.scope.nodes}, board.picture());
   for (const FleetPause& wanted : pauses_wanted(line)) {
     const FleetPause pause =
         rollout::pause_in(board.post(note_of(wanted, rollout::present_author()))).value();

@@ -36,12 +36,9 @@ std::string table_of(const std::vector<TableLine>& lines) {
   Counts counts;
   for (const TableLine& line : lines) {
     const rollout::Row& row = line.posted.row;
-    std::string detail = line.detail;
-    if (row.is_older_release())
-      detail += format("{}an older release, which obeys no request, no 'after' and no shared hold",
-                       detail.empty() ? "" : "; ");
     table.add({line.node(), joined(row.groups, ","), std::string(name_of(line.state)),
-               roughly(wall_now() - line.since), row.kernel.empty() ? "-" : row.kernel, detail});
+               roughly(wall_now() - line.since), row.kernel.empty() ? "-" : row.kernel,
+               line.detail});
     ++counts[line.state];
   }
   return table.text() + summary_of(lines.size(), counts) + '\n';
@@ -61,8 +58,7 @@ Document document_of(const TableLine& line) {
                         : Document()},
       {"booted_unix_ms", unix_ms(row.booted)},
       {"lock", row.lock},
-      {"accepts_requests", row.abilities && row.abilities->accepts_requests},
-      {"older_release", row.is_older_release()}};
+      {"accepts_requests", row.abilities && row.abilities->accepts_requests}};
 }
 
 std::vector<std::string> remarks_on(const FleetTable& table, const rollout::FleetOrders& orders,

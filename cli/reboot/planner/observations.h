@@ -95,7 +95,7 @@ struct LockView {
   // The agent's answer to `status`.
   std::optional<Error> error;
   LockStatus status;
-  // Its answer to dry_run_of(). An agent that is too old for that gives neither.
+  // Its answer to dry_run_of().
   std::optional<Error> refusal;
   std::optional<Millis> max_hold;
 

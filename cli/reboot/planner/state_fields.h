@@ -33,7 +33,7 @@ void fields(Is<Pause> auto& m, auto&& field) {
 
 void fields(Is<Verdict> auto& m, auto&& field) {
   field("state", m.state);
-  rollout::word_field(field, "cause", "exact_cause", m.cause);
+  rollout::word_field(field, "cause", m.cause);
   field("code", m.code);
   field("text", m.text);
   field("steady_text", m.steady_text);
@@ -79,19 +79,16 @@ void plain_fields(Is<Attempt> auto& m, auto&& field) {
   field("known_resume_unix_us", m.known_resume);
 }
 
-/// Version 0.1 knows only `phase` and `fleet_lock`. They are written too, so that it can take over.
 void fields(const Attempt& m, auto&& field) {
   plain_fields(m, field);
-  rollout::word_field(field, "step", "exact_step", m.step);
-  field("phase", m.phase());
-  field("fleet_lock", m.slots.empty() ? std::string() : m.slots.front());
+  field("step", m.step);
 }
 
 void fields(Attempt& m, auto&& field) {
   std::optional<Step> step;
   std::string fleet_lock;
   plain_fields(m, field);
-  rollout::word_field(field, "step", "exact_step", step);
+  rollout::word_field(field, "step", step);
   field("phase", m.step);
   field("fleet_lock", fleet_lock);
   if (step) {
@@ -113,7 +110,7 @@ void fields(Is<CoordinatorProcess> auto& m, auto&& field) {
 void fields(Is<DatedText> auto& m, auto&& field) {
   field("at", m.at);
   field("text", m.text);
-  rollout::word_field(field, "cause", "exact_cause", m.cause);
+  rollout::word_field(field, "cause", m.cause);
   field("output", m.output);
   field("code", m.code);
 }

@@ -11,13 +11,6 @@ Author present_author() {
   return {printable(shortened(user, 64)), wall_now()};
 }
 
-template <class R>
-typename R::Answer Board::ask(const R& request) {
-  const Result answer = client_.answer_to(request);
-  if (const Error* error = error_in(answer)) throw Failure(explained(*error));
-  return std::get<typename R::Answer>(answer);
-}
-
 Picture Board::picture() {
   Picture picture = client_.converse(RowSurvey(lock_, boot_now())).picture();
   if (picture.error) throw Failure(*picture.error);
@@ -32,14 +25,10 @@ FleetOrders Board::orders() {
 
 std::vector<Note> Board::history_notes() {
   std::vector<Note> all;
-  try {
-    client_.each_page(ReadNotes{history_topic}, [&](const NotePage& page, const Reply&) {
-      all.insert(all.end(), page.notes.begin(), page.notes.end());
-      return true;
-    });
-  } catch (const Failure& failure) {
-    throw Failure(explained(failure.error()));
-  }
+  client_.each_page(ReadNotes{history_topic}, [&](const NotePage& page, const Reply&) {
+    all.insert(all.end(), page.notes.begin(), page.notes.end());
+    return true;
+  });
   return all;
 }
 
@@ -59,19 +48,9 @@ std::vector<LoggedOrder> Board::logged_orders() {
   return all;
 }
 
-Note Board::post(const Post& note) { return ask(note); }
+Note Board::post(const Post& note) { return client_.ask(note); }
 
-bool Board::remove(const Unpost& note) { return ask(note).name.has_value(); }
-
-void Board::remove_row(const PostedRow& posted) {
-  try {
-    remove({rows_topic, posted.id, posted.part});
-  } catch (const Failure& failure) {
-    if (!is_too_new(failure.error())) throw;
-    // The other coordinators of that node post their rows again within a minute.
-    remove({rows_topic, posted.id});
-  }
-}
+bool Board::remove(const Unpost& note) { return client_.ask(note).name.has_value(); }
 
 void Board::log(const std::string& verb, const std::string& subject, const std::string& detail) {
   const Author author = present_author();

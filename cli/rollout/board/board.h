@@ -21,14 +21,11 @@ class Board {
   Note post(const Post& note);
   /// Returns whether there was something to remove.
   bool remove(const Unpost& note);
-  void remove_row(const PostedRow& posted);
   /// Adds an order of this process's user to the log. A failure is only a warning, since the order
   /// itself has been given.
   void log(const std::string& verb, const std::string& subject, const std::string& detail = "");
 
  private:
-  template <class R>
-  typename R::Answer ask(const R& request);
   std::vector<Note> history_notes();
 
   Client client_;
