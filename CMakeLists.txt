@@ -116,7 +116,9 @@ nodelock_unit(fleet FOLDERS agent/fleet/time agent/fleet/record agent/fleet/core
                             agent/fleet/http agent/fleet/etcd/gateway)
 nodelock_unit(kubernetes FOLDERS agent/fleet/kubernetes agent/fleet/kubernetes/rest agent/fleet)
 nodelock_unit(cli FOLDERS cli/common cli/run/core)
-nodelock_unit(rollout FOLDERS cli/rollout cli/rollout/board cli/rollout/flags cli/fleetlock/core)
+nodelock_unit(rollout FOLDERS cli/rollout/calendar cli/rollout/nodes cli/rollout/orders
+                              cli/rollout/slots cli/rollout/report
+                              cli/rollout/board cli/rollout/flags cli/fleetlock/core)
 nodelock_unit(nodelock PROGRAM FOLDERS cli/run cli/verbs)
 nodelock_unit(nodelock-fleetlock PROGRAM FOLDERS cli/fleetlock)
 nodelock_unit(coordinator FOLDERS cli/reboot/planner cli/reboot/driver cli/reboot/settings cli/reboot/service)

@@ -1,6 +1,6 @@
 #include "tests/scenarios/scene.h"
 
-#include "cli/rollout/notes.h"
+#include "cli/rollout/orders/notes.h"
 #include "protocol/base/duration.h"
 #include "protocol/base/failure.h"
 #include "protocol/base/text.h"

@@ -1,8 +1,8 @@
-#include "cli/rollout/reporter.h"
+#include "cli/rollout/report/reporter.h"
 
 #include <doctest/doctest.h>
 
-#include "cli/rollout/notes.h"
+#include "cli/rollout/orders/notes.h"
 
 namespace nodelock::rollout {
 namespace {

@@ -1,1 +1,1 @@
-nodelock_layer(fleetlock_core PURE USES rollout)
+nodelock_layer(fleetlock_core PURE USES report)

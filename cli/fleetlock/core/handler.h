@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "cli/rollout/groups.h"
+#include "cli/rollout/nodes/groups.h"
 
 namespace nodelock::fleetlock {
 

@@ -1,7 +1,7 @@
 #include "cli/fleetlock/core/slot_request.h"
 
-#include "cli/rollout/history.h"
-#include "cli/rollout/notes.h"
+#include "cli/rollout/orders/notes.h"
+#include "cli/rollout/report/history.h"
 #include "protocol/base/failure.h"
 #include "protocol/base/phrases.h"
 #include "protocol/base/text.h"

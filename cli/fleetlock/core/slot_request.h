@@ -4,7 +4,7 @@
 #include <deque>
 
 #include "cli/fleetlock/core/handler.h"
-#include "cli/rollout/census.h"
+#include "cli/rollout/slots/census.h"
 
 namespace nodelock::fleetlock {
 

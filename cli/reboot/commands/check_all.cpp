@@ -2,7 +2,7 @@
 #include "cli/reboot/commands/commands.h"
 #include "cli/reboot/commands/findings.h"
 #include "cli/reboot/commands/fleet.h"
-#include "cli/rollout/precedence.h"
+#include "cli/rollout/slots/precedence.h"
 #include "protocol/base/phrases.h"
 #include "protocol/os/system.h"
 

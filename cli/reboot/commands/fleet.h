@@ -3,7 +3,7 @@
 
 #include "cli/reboot/settings/command_line.h"
 #include "cli/rollout/board/board.h"
-#include "cli/rollout/table.h"
+#include "cli/rollout/report/table.h"
 
 namespace nodelock::reboot {
 

@@ -2,7 +2,7 @@
 #include "cli/reboot/commands/commands.h"
 #include "cli/reboot/commands/fleet.h"
 #include "cli/reboot/commands/order_report.h"
-#include "cli/rollout/history.h"
+#include "cli/rollout/report/history.h"
 
 namespace nodelock::reboot {
 

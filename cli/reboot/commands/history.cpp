@@ -1,5 +1,5 @@
 // `history`, for this node or for the fleet.
-#include "cli/rollout/history.h"
+#include "cli/rollout/report/history.h"
 
 #include "cli/reboot/commands/commands.h"
 #include "cli/reboot/commands/fleet.h"

@@ -2,7 +2,7 @@
 #include "cli/reboot/commands/commands.h"
 #include "cli/reboot/commands/order_report.h"
 #include "cli/reboot/commands/wait.h"
-#include "cli/rollout/targets.h"
+#include "cli/rollout/report/targets.h"
 #include "protocol/base/duration.h"
 #include "protocol/os/system.h"
 #include "protocol/program/log.h"

@@ -6,7 +6,7 @@
 #include "cli/reboot/service/hooks.h"
 #include "cli/reboot/service/linux_machine.h"
 #include "cli/reboot/service/sentinels.h"
-#include "cli/rollout/precedence.h"
+#include "cli/rollout/slots/precedence.h"
 #include "protocol/base/duration.h"
 #include "protocol/base/phrases.h"
 #include "protocol/base/text.h"

@@ -3,8 +3,8 @@
 
 #include "cli/reboot/commands/commands.h"
 #include "cli/reboot/commands/json.h"
-#include "cli/rollout/precedence.h"
-#include "cli/rollout/progress.h"
+#include "cli/rollout/report/progress.h"
+#include "cli/rollout/slots/precedence.h"
 #include "protocol/base/duration.h"
 #include "protocol/base/limits.h"
 #include "protocol/os/system.h"

@@ -1,6 +1,6 @@
 #include "cli/reboot/driver/fleet_line.h"
 
-#include "cli/rollout/notes.h"
+#include "cli/rollout/orders/notes.h"
 
 namespace nodelock::reboot {
 

@@ -1,6 +1,6 @@
 #include "cli/reboot/driver/world.h"
 
-#include "cli/rollout/precedence.h"
+#include "cli/rollout/slots/precedence.h"
 
 namespace nodelock::reboot {
 

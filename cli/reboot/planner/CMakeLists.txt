@@ -1,1 +1,1 @@
-nodelock_layer(planner PURE USES rollout)
+nodelock_layer(planner PURE USES report)

@@ -1,6 +1,6 @@
 // How a pass ends, and what is done about a failure: failed.d, the history, and backing off.
 #include "cli/reboot/planner/planner.h"
-#include "cli/rollout/history.h"
+#include "cli/rollout/report/history.h"
 #include "protocol/base/text.h"
 
 namespace nodelock::reboot {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "cli/reboot/planner/state.h"
-#include "cli/rollout/reporter.h"
+#include "cli/rollout/report/reporter.h"
 
 namespace nodelock::reboot {
 

@@ -8,7 +8,7 @@
 
 #include "cli/reboot/planner/observations.h"
 #include "cli/reboot/planner/settings.h"
-#include "cli/rollout/seniority.h"
+#include "cli/rollout/slots/seniority.h"
 
 namespace nodelock::reboot {
 

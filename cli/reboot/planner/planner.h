@@ -3,7 +3,7 @@
 #pragma once
 
 #include "cli/reboot/planner/plan.h"
-#include "cli/rollout/precedence.h"
+#include "cli/rollout/slots/precedence.h"
 #include "protocol/base/back_off.h"
 #include "protocol/base/failure.h"
 #include "protocol/base/text.h"

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "cli/rollout/groups.h"
+#include "cli/rollout/nodes/groups.h"
 
 namespace nodelock::reboot {
 

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "cli/reboot/planner/stamp.h"
-#include "cli/reboot/planner/verdict.h"
-#include "cli/rollout/rows.h"
+#include "cli/rollout/nodes/rows.h"
+#include "cli/rollout/nodes/stamp.h"
+#include "cli/rollout/nodes/verdict.h"
 
 namespace nodelock::reboot {
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "cli/rollout/targets.h"
+#include "cli/rollout/report/targets.h"
 #include "protocol/base/text.h"
 
 namespace nodelock::reboot {

@@ -4,7 +4,7 @@
 #include <filesystem>
 
 #include "cli/rollout/flags/slot_flags.h"
-#include "cli/rollout/targets.h"
+#include "cli/rollout/report/targets.h"
 #include "protocol/base/limits.h"
 #include "protocol/client/client.h"
 #include "protocol/os/system.h"

@@ -7,7 +7,7 @@
 
 #include "cli/reboot/planner/settings.h"
 #include "cli/reboot/planner/state.h"
-#include "cli/rollout/scope.h"
+#include "cli/rollout/nodes/scope.h"
 
 namespace nodelock::reboot {
 

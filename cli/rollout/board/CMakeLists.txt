@@ -1,1 +1,1 @@
-nodelock_layer(board USES rollout client program)
+nodelock_layer(board USES report client program)

@@ -1,8 +1,8 @@
 // Reads and writes a roll-out's notes, and waits for each answer.
 #pragma once
 
-#include "cli/rollout/notes.h"
-#include "cli/rollout/survey.h"
+#include "cli/rollout/orders/notes.h"
+#include "cli/rollout/slots/survey.h"
 #include "protocol/client/client.h"
 
 namespace nodelock::rollout {

@@ -1,1 +1,1 @@
-nodelock_layer(slot_flags USES rollout program)
+nodelock_layer(slot_flags USES report program)

@@ -2,7 +2,7 @@
 // take.
 #pragma once
 
-#include "cli/rollout/groups.h"
+#include "cli/rollout/nodes/groups.h"
 #include "protocol/program/options.h"
 
 namespace nodelock::rollout {

@@ -1,7 +1,7 @@
 #include "tests/sim/reboot/admin.h"
 
 #include "cli/reboot/planner/clock.h"
-#include "cli/rollout/notes.h"
+#include "cli/rollout/orders/notes.h"
 #include "protocol/base/text.h"
 
 namespace nodelock::sim {

@@ -1,7 +1,7 @@
 // All that happens to the nodes from outside: orders, config edits and faults.
 #pragma once
 
-#include "cli/rollout/notes.h"
+#include "cli/rollout/orders/notes.h"
 #include "tests/sim/reboot/node.h"
 
 namespace nodelock::sim {

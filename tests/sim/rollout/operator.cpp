@@ -1,8 +1,8 @@
 #include "tests/sim/rollout/operator.h"
 
 #include "cli/fleetlock/core/slot_request.h"
-#include "cli/rollout/precedence.h"
-#include "cli/rollout/targets.h"
+#include "cli/rollout/report/targets.h"
+#include "cli/rollout/slots/precedence.h"
 
 namespace nodelock::sim {
 

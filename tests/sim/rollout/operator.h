@@ -1,8 +1,8 @@
 // The people and the programs that talk to the fleet from outside: admins, and FleetLock nodes.
 #pragma once
 
-#include "cli/rollout/notes.h"
-#include "cli/rollout/progress.h"
+#include "cli/rollout/orders/notes.h"
+#include "cli/rollout/report/progress.h"
 #include "tests/sim/rollout/promises.h"
 
 namespace nodelock::sim {

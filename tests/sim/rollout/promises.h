@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/reboot/planner/settings.h"
-#include "cli/rollout/table.h"
+#include "cli/rollout/report/table.h"
 #include "tests/sim/rollout/stage.h"
 
 namespace nodelock::sim {

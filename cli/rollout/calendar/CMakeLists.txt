@@ -1,0 +1,2 @@
+find_library(cctz cctz REQUIRED)
+nodelock_layer(calendar PURE USES base LIBRARIES ${cctz})

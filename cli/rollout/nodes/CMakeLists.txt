@@ -1,0 +1,1 @@
+nodelock_layer(nodes PURE USES calendar)

@@ -1,0 +1,1 @@
+nodelock_layer(orders PURE USES nodes)

@@ -1,0 +1,1 @@
+nodelock_layer(report PURE USES slots)

@@ -1,0 +1,63 @@
+// Follows a roll-out for `wait` and `request --wait`, and says when it is over.
+#pragma once
+
+#include "cli/rollout/report/table.h"
+
+namespace nodelock::rollout {
+
+class Progress {
+ public:
+  struct Change {
+    std::string node;
+    std::string state;  ///< that of the table, or done, cancelled or forgotten
+    std::optional<Cause> cause;
+    std::string detail;
+  };
+  struct Ending {
+    std::optional<Code> code;  ///< nothing stands for 0
+    std::string text;
+  };
+
+  /// Waits for the nodes of `scope` to come to rest, once they have obeyed `looks`.
+  Progress(Scope scope, std::vector<Look> looks, BootTime now)
+      : scope_(std::move(scope)), looks_(std::move(looks)), began_(now) {}
+  /// Waits for the nodes of `request` to carry it out. `rows` are those that it was made from.
+  Progress(FleetRequest request, const std::vector<PostedRow>& rows, BootTime now);
+
+  /// Returns what has changed since the last call. `orders` must be read before `picture`, since a
+  /// request is removed only after the rows have shown that it is finished.
+  std::vector<Change> update(const FleetOrders& orders, const Picture& picture, WallTime wall,
+                             BootTime now);
+
+  const std::optional<Ending>& ending() const { return ending_; }
+  /// The nodes that are not through.
+  const std::vector<std::string>& pending() const { return pending_; }
+
+ private:
+  struct Followed {
+    std::string node;
+    std::string shown;
+    std::string first_trouble;  ///< that it was in at the first look
+    bool is_settled = false;    ///< the request is done, or no longer for it
+  };
+
+  void follow(const TableLine& line, const FleetOrders& orders, const Picture& picture);
+  void check_for_trouble(const TableLine& line, Followed& followed, const Picture& picture);
+  void show(Followed& followed, Change change);
+  void end_with(Code code, std::string text);
+
+  Scope scope_{.all = true};
+  std::vector<Look> looks_;
+  std::optional<FleetRequest> request_;
+  BootTime began_;
+  bool is_early_ = true;
+  std::map<std::string, Followed> followed_;
+  std::vector<std::string> cancelled_;
+
+  std::set<std::string> present_;
+  std::vector<std::string> pending_;
+  std::vector<Change> changes_;
+  std::optional<Ending> ending_;
+};
+
+}  // namespace nodelock::rollout

@@ -1,0 +1,29 @@
+// Which nodes a request is for.
+#pragma once
+
+#include "cli/rollout/nodes/scope.h"
+#include "cli/rollout/slots/survey.h"
+
+namespace nodelock::rollout {
+
+/// The rows must name every standing request that their node has met, so there is a limit.
+constexpr std::size_t most_requests = 100;
+
+struct Targets {
+  std::map<std::string, std::string> boots;  ///< by handle, as in FleetRequest
+  std::vector<std::string> nodes;
+  std::vector<std::string> too_young;
+  std::vector<std::string> unable;  ///< the name of each, and why
+};
+
+/// `older_than` leaves out the nodes that are known to have booted since that time.
+Targets targets_of(const std::vector<PostedRow>& rows, const Scope& scope,
+                   const std::string& action, std::optional<WallTime> older_than);
+
+/// Returns whether no node that has a row still has to carry `request` out.
+bool is_finished(const FleetRequest& request, const std::vector<PostedRow>& rows);
+
+/// An action's name is that of a file, so it must not lead out of the folder.
+bool is_action_name(std::string_view name);
+
+}  // namespace nodelock::rollout

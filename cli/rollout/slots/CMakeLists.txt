@@ -1,0 +1,1 @@
+nodelock_layer(slots PURE USES orders client_core)
