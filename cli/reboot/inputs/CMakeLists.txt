@@ -1,0 +1,1 @@
+nodelock_layer(inputs PURE USES report)

@@ -1,0 +1,1 @@
+nodelock_layer(needs PURE USES inputs)

@@ -1,0 +1,203 @@
+#include "cli/reboot/needs/needs.h"
+
+#include "protocol/base/duration.h"
+#include "protocol/base/limits.h"
+
+namespace nodelock::reboot {
+namespace {
+
+/// So many finished requests are remembered beside those that still stand.
+constexpr std::size_t spare_requests = 16;
+
+Need need_of(const Order& request, const Stamp& now) {
+  const WallTime since = request.first_given.value_or(request.at.wall);
+  return {.reason = request.reason.empty() ? request.work() + " was requested" : request.reason,
+          .since = since,
+          .age = request.age(now) + std::max<Micros>(request.at.wall - since, 0s),
+          .urgent = request.now,
+          .by = request.by,
+          .action = request.action,
+          .requests = {request.id}};
+}
+
+/// One run answers both. The later of the two gives the reason.
+void merge(Need& need, const Need& later) {
+  need.reason = later.reason;
+  need.by = later.by;
+  need.since = std::min(need.since, later.since);
+  need.age = std::max(need.age, later.age);
+  need.urgent = need.urgent || later.urgent;
+  need.requests.insert(need.requests.end(), later.requests.begin(), later.requests.end());
+}
+
+std::map<std::string, Need> needs_by_action(const Needs& needs, const Situation& at) {
+  std::map<std::string, Need> all;
+  const auto add = [&](const Need& need) {
+    if (const auto [found, is_new] = all.emplace(need.action, need); !is_new)
+      merge(found->second, need);
+  };
+  const Micros uptime = needs.boot->age(at.now);
+  if (const auto most = at.settings.max_uptime; most && uptime >= *most) {
+    add({format("the node has been up for its max-uptime of {}", format_duration(*most)),
+         needs.boot->wall + *most, uptime - *most});
+  }
+  const Findings& findings = needs.findings;
+  if (findings.needed_since && findings.sentinel_failure.empty() && findings.at.same_boot(at.now)) {
+    const std::string reason = findings.reason.value_or(
+        at.settings.sentinel_command.empty() ? format("{} exists", at.settings.sentinel)
+                                             : "the sentinel command asks for a reboot");
+    add({std::string(shortened(printable(reason), limits::reason_bytes)),
+         findings.needed_since->wall, findings.needed_since->age(at.now)});
+  }
+  for (const Order& request : needs.open_requests(at)) add(need_of(request, at.now));
+  return all;
+}
+
+Micros epoch_of(const Stamp& stamp) {
+  return stamp.wall.time_since_epoch() - stamp.boot.time_since_epoch();
+}
+
+/// After a soft reboot, and in a container, the boot clock runs on. The boot then counts from now.
+void record_boot(std::optional<Stamp>& boot, std::optional<Stamp> earlier, const Stamp& now) {
+  if (boot && !boot->is_across_a_reboot(now)) {
+    if (std::chrono::abs(epoch_of(*boot) - epoch_of(now)) > 1min)
+      boot->wall = now.wall - boot->age(now);
+    return;
+  }
+  if (!earlier) earlier = boot;
+  const bool clock_ran_on =
+      earlier && earlier->is_across_a_reboot(now) &&
+      (earlier->same_boot(now) || std::chrono::abs(epoch_of(*earlier) - epoch_of(now)) < 5s);
+  boot = now;
+  if (clock_ran_on) return;
+  boot->wall -= now.boot.time_since_epoch();
+  boot->boot = {};
+}
+
+void record_sentinel(Findings& findings, const Sentinel& sentinel, const Stamp& now) {
+  const Findings before = findings;
+  findings.sentinel_failure = sentinel.failure;
+  findings.reason = sentinel.reason.empty() ? std::nullopt : std::optional(sentinel.reason);
+  if (sentinel.needed && !findings.needed_since) {
+    const Micros age = std::max<Micros>(now.wall - sentinel.since.value_or(now.wall), 0s);
+    findings.needed_since = {now.wall - age, now.boot - age, now.boot_id, {}, now.clock_behind};
+  } else if (!sentinel.needed && sentinel.failure.empty()) {
+    findings.needed_since.reset();
+  }
+  if (findings != before || !findings.at.same_boot(now)) findings.at = now;
+}
+
+}  // namespace
+
+std::optional<Need> Needs::first(const Situation& at) const {
+  const auto rank = [](const Need& need) {
+    return std::tuple(need.urgent, need.is_requested(), need.age);
+  };
+  std::optional<Need> found;
+  for (const auto& [action, need] : needs_by_action(*this, at)) {
+    if (!found || rank(need) > rank(*found)) found = need;
+  }
+  return found;
+}
+
+std::optional<Need> Needs::of_action(const Situation& at, const std::string& action) const {
+  auto entry = needs_by_action(*this, at).extract(action);
+  return entry ? std::optional(std::move(entry.mapped())) : std::nullopt;
+}
+
+std::vector<Order> Needs::open_requests(const Situation& at) const {
+  std::vector<Order> open;
+  const auto add_from = [&](const Orders& orders) {
+    for (const Order& request : orders.of(OrderKind::request)) {
+      if (request.fault.empty() && request.concerns(at.addressee()) && !has_finished(request.id))
+        open.push_back(request);
+    }
+  };
+  if (at.settings.accept_requests) add_from(at.fleet_orders());
+  add_from(at.seen.orders);
+  return open;
+}
+
+bool Needs::has_finished(const std::string& id) const {
+  return std::ranges::any_of(finished, [&](const FinishedRequest& each) { return each.id == id; });
+}
+
+WallTime Needs::waiting_since(const Need& need) const {
+  return last_reboot ? std::max(need.since, last_reboot->at.wall) : need.since;
+}
+
+std::string Needs::name_of_boot() const {
+  constexpr std::size_t digits = 8;
+  return fingerprint(format("{} {}", boot->boot_id, boot->boot.time_since_epoch().count()))
+      .substr(0, digits);
+}
+
+void Needs::take_in(const Situation& at, const std::optional<Stamp>& last_active,
+                    bool has_run_command) {
+  if (!pass.looks) {
+    pass.looks = at.seen.fleet ? at.seen.fleet->looks_of(at.addressee()) : looked;
+    std::erase_if(*pass.looks, [](const rollout::Look& look) { return look.group.empty(); });
+    for (const rollout::Look& look : at.seen.orders.looks_of({})) pass.looks->push_back(look);
+  }
+  record_boot(boot, last_active, at.now);
+
+  if (const auto& sentinel = at.seen.answers.sentinel) {
+    // A boot that the coordinator did not make may have cleared the sentinel unseen.
+    if (!findings.at.same_boot(at.now) && !has_run_command) findings = {};
+    record_sentinel(findings, *sentinel, at.now);
+    if (!sentinel->needed && sentinel->failure.empty()) repeats = 0;
+  }
+  if (const auto& blockers = at.seen.answers.blockers) {
+    findings.blocked = blockers->objection;
+    findings.blocker_output = blockers->output;
+    findings.inhibited = blockers->inhibitor;
+  }
+}
+
+void Needs::settle_requests(const Situation& at, bool is_in_service) {
+  // By this much the age of an order in the fleet may differ from what this node measures.
+  constexpr Micros age_slack = 2s;
+  for (const Order& request : at.fleet_orders().of(OrderKind::request)) {
+    if (!request.concerns(at.addressee()) || !request.action.empty() || has_finished(request.id))
+      continue;
+    // The row that the request was made from may have been older than this boot.
+    if (request.boots->at(at.seen.identity.handle) != name_of_boot() &&
+        boot->age(at.now) <= request.age(at.now) + age_slack)
+      finished.push_back({request.id});
+  }
+  if (is_in_service) {
+    for (FinishedRequest& request : finished) request.proven = true;
+  }
+
+  if (at.settings.fleet() && at.known_fleet_orders() == nullptr) return;
+  std::size_t surplus = finished.size() - std::min(finished.size(), spare_requests);
+  std::erase_if(finished, [&](const FinishedRequest& request) {
+    if (surplus == 0) return false;
+    --surplus;
+    return at.seen.orders.find(OrderKind::request, request.id) == nullptr &&
+           at.fleet_orders().find(OrderKind::request, request.id) == nullptr;
+  });
+}
+
+void Needs::record_reboot(const Situation& at, const Stamp& intent, const std::string& reason,
+                          bool was_for_sentinel) {
+  last_reboot = {at.now, reason};
+  repeats += was_for_sentinel && findings.needed_since ? 1 : 0;
+  for (const Order& request : at.seen.orders.of(OrderKind::request)) {
+    if (precedes_reboot(request, intent, at.now)) finish({request.id}, false);
+  }
+}
+
+void Needs::finish(const std::vector<std::string>& requests, bool failed) {
+  std::erase_if(finished, [&](const FinishedRequest& each) { return has(requests, each.id); });
+  for (const std::string& id : requests) finished.push_back({id, failed});
+}
+
+bool precedes_reboot(const Order& request, const Stamp& intent, const Stamp& now) {
+  if (!request.action.empty() || !request.fault.empty()) return false;
+  // The second test is for a request that could not learn the count of soft reboots.
+  return request.at.is_across_a_reboot(now) ||
+         (intent.same_boot(now) && request.at.boot <= intent.boot);
+}
+
+}  // namespace nodelock::reboot

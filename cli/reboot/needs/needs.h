@@ -1,0 +1,93 @@
+// What asks for work: the sentinel, the uptime, and the requests of this node and of the fleet.
+//
+// This part says what is needed, and remembers what has been done about it. It knows nothing of
+// whether the work is allowed, or of how far an attempt has got.
+#pragma once
+
+#include "cli/reboot/inputs/situation.h"
+
+namespace nodelock::reboot {
+
+/// One piece of work, and all that asks for it.
+struct Need {
+  std::string reason;
+  WallTime since;
+  Micros age{};         ///< unlike `since`, this is right even if the wall clock is wrong
+  bool urgent = false;  ///< `request --now`
+  std::string by;
+  std::string action;                 ///< empty for a reboot
+  std::vector<std::string> requests;  ///< their ids
+
+  bool is_requested() const { return !requests.empty(); }
+};
+
+/// What the sentinel and the blockers last said, also for users who cannot ask them.
+struct Findings {
+  Stamp at;
+  std::optional<Stamp> needed_since;
+  std::string sentinel_failure;
+  std::string blocked;
+  std::string blocker_output;
+  bool inhibited = false;             ///< `blocked` is about an inhibitor of systemd
+  std::optional<std::string> reason;  ///< as in Sentinel
+
+  Sentinel sentinel() const {
+    return {needed_since.has_value(), {}, sentinel_failure, reason.value_or("")};
+  }
+  Blockers blockers() const { return {blocked, blocker_output, inhibited}; }
+  bool operator==(const Findings&) const = default;
+};
+
+/// A request that must not be carried out again.
+struct FinishedRequest {
+  std::string id;
+  bool failed = false;
+  bool proven = false;  ///< the node has been healthy since
+
+  bool operator==(const FinishedRequest&) const = default;
+};
+
+struct Needs {
+  Findings findings;
+  std::optional<Stamp> boot;  ///< when the present boot began
+  std::optional<DatedText> last_reboot;
+  std::int64_t repeats = 0;  ///< reboots in a row that have not cleared the sentinel
+  std::vector<FinishedRequest> finished;
+  std::vector<rollout::Look> looked;  ///< the orders to look that the node has obeyed
+
+  struct InPass {
+    std::optional<std::vector<rollout::Look>> looks;  ///< the orders from before the pass began
+  };
+  PassOnly<InPass> pass;
+
+  /// Returns the work that comes first: --now, then the other requests by their age, and then the
+  /// sentinel.
+  std::optional<Need> first(const Situation& at) const;
+  std::optional<Need> of_action(const Situation& at, const std::string& action) const;
+  /// Returns the requests that the node still has to carry out.
+  std::vector<Order> open_requests(const Situation& at) const;
+  bool has_finished(const std::string& id) const;
+  /// A sentinel that a reboot has not cleared must not put its node first in line again.
+  WallTime waiting_since(const Need& need) const;
+  /// Returns the short name by which rows and requests tell one boot from another.
+  std::string name_of_boot() const;
+
+  /// Call this before each decision. `last_active` is the latest moment that the state knows of.
+  /// `has_run_command` says whether an attempt has got as far as its reboot command.
+  void take_in(const Situation& at, const std::optional<Stamp>& last_active, bool has_run_command);
+  /// Call this before and after each decision.
+  void settle_requests(const Situation& at, bool is_in_service);
+  /// The node has looked at its sentinel, and has no attempt open.
+  void record_look() { looked = *pass.looks; }
+  /// The node is back from the reboot that it decided on at `intent`.
+  void record_reboot(const Situation& at, const Stamp& intent, const std::string& reason,
+                     bool was_for_sentinel);
+  void finish(const std::vector<std::string>& requests, bool failed);
+
+  bool operator==(const Needs&) const = default;
+};
+
+/// Returns whether a request of this node came before the reboot that was decided on at `intent`.
+bool precedes_reboot(const Order& request, const Stamp& intent, const Stamp& now);
+
+}  // namespace nodelock::reboot
