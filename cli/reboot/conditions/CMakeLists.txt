@@ -1,0 +1,1 @@
+nodelock_layer(conditions PURE USES needs)
