@@ -1,0 +1,1 @@
+nodelock_layer(attempt PURE USES conditions)

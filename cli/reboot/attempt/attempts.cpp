@@ -1,0 +1,252 @@
+#include "cli/reboot/attempt/steps.h"
+#include "cli/reboot/conditions/timing.h"
+#include "cli/rollout/report/history.h"
+
+namespace nodelock::reboot {
+namespace {
+
+void record_new_boot(const Context& c) {
+  Attempt& open = c.attempt();
+  if (open.has_just_rebooted(c.now)) {
+    c.needs.finish(open.requests, false);
+    c.needs.record_reboot(c, open.at, open.reason, open.for_sentinel);
+    c.trouble().aborts.reset();
+  } else if (open.is<Locking, Preparing, Rebooting>()) {
+    open.called_off = deferred(Cause::unavailable, "the node went down before its reboot was due");
+  }
+  open.came_back = true;
+  open.returned_at = c.now;
+  c.trouble().stands = false;
+  if (open.is<ActionFailed>()) return enter(c, open.step);
+  if (!open.called_off) return enter(c, Returned{});
+  enter(c, open.drained ? Step(Aborting{}) : Checking{});
+}
+
+void on_hook(const Context& c, const Completion& done) {
+  Trouble& trouble = c.trouble();
+  if (done.effect.stage == Stage::failed) return trouble.pass.notices.on_hook(done);
+  part_of<HookRun>(c.attempt().step)->on_hook(done);
+  if (!done.error || trouble.pass.fresh) return;
+  trouble.pass.fresh = failed(
+      Cause::hook, format("the hook {} {}", done.effect.subject, done.error->message), done.output);
+}
+
+void on_grant(const Context& c, const Completion& done) {
+  Seeking& seeking = std::get<Locking>(c.attempt().step).pass.seeking;
+  if (const auto why =
+          seeking.on_answer(c.as_case(), c.attempt().holds, c.attempts.overtakes, done))
+    call_off(c, *why);
+}
+
+void on_row_posted(const Context& c, const Completion& done) {
+  Attempt& open = c.attempt();
+  std::visit(
+      [](auto& step) {
+        if constexpr (requires { step.pass.has_posted; }) step.pass.has_posted = true;
+      },
+      open.step);
+  if (!done.error) return;
+  if (open.is<Releasing>()) {
+    for (const std::string& slot : std::vector(open.holds.slots)) on_release(c, {true, slot}, done);
+  } else if (const auto why =
+                 cannot_ask(c, done.error, "the fleet to show that this node leaves")) {
+    call_off(c, *why);
+  }
+}
+
+void on_resumed(const Context& c, const Completion& done) {
+  c.attempts.pass.has_tried_resume = true;
+  const Order* resume = c.fleet_orders().last(OrderKind::resume, c.addressee());
+  if (!done.error && resume != nullptr) c.attempts.known_orders.push_back(resume->id);
+}
+
+}  // namespace
+
+std::optional<Need> Context::need() const {
+  const auto* rebooting = owns_attempt() ? std::get_if<Rebooting>(&attempt().step) : nullptr;
+  const bool is_bound = (owns_attempt() && attempt().is<Locking, Preparing, Acting>()) ||
+                        (rebooting != nullptr && rebooting->in_last_look);
+  return is_bound ? needs.of_action(*this, attempt().action) : needs.first(*this);
+}
+
+Case Context::as_case() const {
+  Case c{*this, needs, conditions, need()};
+  c.owner = attempts.owner();
+  if (!attempts.open) return c;
+  const Attempt& open = attempt();
+  c.holds = &open.holds;
+  c.owns_attempt = open.pass.is_own;
+  c.is_down = c.owns_attempt ? open.began_down : open.is_out_of_service();
+  if (!c.owns_attempt) return c;
+
+  if (const auto* locking = std::get_if<Locking>(&open.step); locking != nullptr && !reports_only())
+    c.waited = now.boot - locking->pass.seeking.since();
+  if (const auto* step = std::get_if<Preparing>(&open.step); step != nullptr && step->hooks_ended)
+    c.delay_left = std::max<Micros>(c.delay_left - step->hooks_ended->age(now), 0s);
+  if (open.is<Rebooting, Acting>()) c.delay_left = 0s;
+  if (open.is<Rebooting>()) c.since_renewal = open.at.age(now);
+  return c;
+}
+
+Decision begin_attempt(const Context& c, const Verdict& ready) {
+  const Case before = c.as_case();
+  Objection holders = full_group(before, time_to_wait(before));
+  if (!holders) holders = outlasting_jobs(before);
+
+  const Need& need = *before.need;
+  Attempt next{.step = Locking{{{Seeking(c.now.boot)}}},
+               .at = c.now,
+               .began = c.now,
+               .reason = need.reason,
+               .by = need.by,
+               .action = need.action,
+               .kernel = c.seen.kernel,
+               .holds = {.owner = format("reboot-{:016x}", c.seen.random), .lock = c.settings.lock},
+               .pass = {{.is_own = true}}};
+  if (const auto& open = c.attempts.open) {
+    next.holds = {open->holds.owner, open->holds.lock, 0, open->holds.slots, open->holds.ttl};
+    next.drained = open->drained;
+    next.came_back = open->came_back;
+    next.began_down = open->is_out_of_service();
+    next.left_at = open->left_at;
+    next.returned_at = open->returned_at;
+  }
+  next.holds.ttl = std::max(next.holds.ttl, c.settings.lock_ttl);
+  c.attempts.last_owner = next.holds.owner;
+  c.attempts.open = std::move(next);
+  c.trouble().repairs.reset();
+  c.trouble().pass = {{.obeys_back_off = false}};
+  return store_first(holders.value_or(ready));
+}
+
+Next go_on(const Context& c) {
+  Attempt& open = c.attempt();
+  if (!open.is<Locking, Preparing, Rebooting, Acting>()) {
+    if (auto first = before_returning(c)) return first;
+  } else if (!open.pass.is_own && !open.awaits_reboot(c.seen.command_run_for, c.now)) {
+    return call_off(c, deferred(Cause::unavailable, "the coordinator was interrupted"));
+  }
+  return std::visit([&](auto& step) { return go_on(c, step); }, open.step);
+}
+
+void catch_up(const Context& c, bool is_resumed) {
+  const auto& open = c.attempts.open;
+  if (open && open->is<Acting>() && !open->pass.is_own) end_action(c, "was interrupted");
+  if (is_resumed) c.trouble().clear();
+  if (open && open->at.is_across_a_reboot(c.now) && !c.seen.settings_unknown) record_new_boot(c);
+  if (is_resumed && open && open->is<ActionFailed>()) accept_failed_action(c);
+}
+
+void on_completion(const Context& c, const Completion& done) {
+  using enum Effect::Kind;
+  switch (done.effect.kind) {
+    case take_lock:
+      return on_grant(c, done);
+    case renew_locks:
+      return on_renewal(c, done);
+    case extend_slots:
+      std::get<Soaking>(c.attempt().step).pass.extend_at =
+          c.now.boot + (done.error ? 1s : c.settings.lock_ttl / 3);
+      return;
+    case release_lock:
+      return on_release(c, done.effect.locks.front(), done);
+    case resume_lock:
+      return on_resumed(c, done);
+    case run_hook:
+      return on_hook(c, done);
+    case check_health:
+      return on_health(c, done);
+    case reboot:
+      return on_reboot_command(c, done);
+    case run_action:
+      return end_action(c, done.error ? std::optional(done.error->message) : std::nullopt,
+                        done.output);
+    case post_row:
+      return on_row_posted(c, done);
+    default:
+      return;
+  }
+}
+
+void enter(const Context& c, Step next) {
+  c.attempt().enter(std::move(next), c.now);
+  c.trouble().repairs.reset();
+}
+
+Next call_off(const Context& c, const Verdict& why) {
+  Attempt& open = c.attempt();
+  Trouble& trouble = c.trouble();
+  open.called_off = why;
+  const bool bad_file = why.code == Code::config;
+  const bool was_refused = why.cause == Cause::config && !bad_file;
+  if (why.cause == Cause::hook || why.cause == Cause::reboot_command || was_refused)
+    trouble.record(why, c.now);
+  // A pause, a bad config file and a halt need no back-off, since only a person ends them.
+  const bool needs_person = why.cause == Cause::pause || bad_file || why.state == NodeState::halted;
+  if (open.drained && !needs_person) add_to(trouble.aborts, why, c.now);
+  trouble.pass.fresh.reset();
+  open.pass.committed_at.reset();
+  enter(c, open.drained ? Step(Aborting{}) : open.came_back ? Step(Checking{}) : Releasing{});
+  return std::nullopt;
+}
+
+Next next_hook(const Context& c, const HookRun& hooks, Stage stage, const Verdict& meanwhile) {
+  const auto listed = c.seen.hooks.find(stage);
+  if (listed != c.seen.hooks.end() && !listed->second.failure.empty())
+    c.trouble().pass.fresh = failed(Cause::hook, listed->second.failure);
+  return hooks.next_hook(c, stage, meanwhile);
+}
+
+void remember_orders(const Context& c) {
+  std::vector<std::string>& known = c.attempts.known_orders;
+  for (const Orders* orders : {&c.seen.orders, &c.fleet_orders()}) {
+    for (const Order& order : orders->all) {
+      if (order.concerns(c.addressee()) && !has(known, order.id)) known.push_back(order.id);
+    }
+  }
+}
+
+bool is_new(const Context& c, const Order* order) {
+  return order != nullptr && !has(c.attempts.known_orders, order->id);
+}
+
+Next obey_fleet_resume(const Context& c) {
+  const LockName lock{false, c.settings.lock};
+  const LockView& view = c.seen.answers.locks->at(lock);
+  if (!c.settings.fleet() || c.attempts.pass.has_tried_resume) return std::nullopt;
+  const Order* resume = c.fleet_orders().last(OrderKind::resume, c.addressee());
+  if (!view.is(Code::halted) || view.error->owner != c.attempts.last_owner) {
+    // An order that has found no halt does not count for a later halt.
+    if (view.is_known() && is_new(c, resume)) c.attempts.known_orders.push_back(resume->id);
+    return std::nullopt;
+  }
+  if (!c.seen.answers.fleet) return Decision{{Effect::Kind::ask_fleet}};
+  if (!is_new(c, resume)) return std::nullopt;
+  return Decision{{Effect::Kind::resume_lock, {lock}}, halt_among(c.as_case(), true)};
+}
+
+void add_to_history(const Context& c, Outcome outcome, const std::string& detail) {
+  constexpr std::size_t detail_bytes = 512;
+  const Need need = c.need().value_or(Need{});
+  Attempt open = c.attempts.open.value_or(Attempt{.at = c.now,
+                                                  .reason = need.reason,
+                                                  .by = need.by,
+                                                  .action = need.action,
+                                                  .kernel = c.seen.kernel});
+  if (open.left_at && !open.is<Soaking, Releasing>())
+    open.out_of_service = to_millis(open.left_at->age(c.now));
+  rollout::add_to_history(
+      c.attempts.history,
+      {.reason = open.reason,
+       .began = open.began.value_or(open.at).wall,
+       .ended = c.now.wall,
+       .kernel_before = open.kernel,
+       .kernel_after = open.came_back ? std::optional(c.seen.kernel) : std::nullopt,
+       .outcome = outcome,
+       .detail = std::string(shortened(detail, detail_bytes)),
+       .by = open.by,
+       .action = open.action,
+       .out_of_service = open.out_of_service});
+}
+
+}  // namespace nodelock::reboot

@@ -1,0 +1,66 @@
+// The part of the planner that does the work: it begins an attempt, takes it from step to step, and
+// closes it.
+//
+// It asks the conditions before each step that cannot be taken back, and tells the needs what has
+// been done. It never releases a hold while the node is drained, or is back and not yet checked.
+#pragma once
+
+#include "cli/reboot/attempt/attempt.h"
+
+namespace nodelock::reboot {
+
+using rollout::Outcome;
+using rollout::PastAttempt;
+
+struct Attempts {
+  std::optional<Attempt> open;
+  std::string last_owner;
+  std::vector<PastAttempt> history;
+  Trouble trouble;
+  Overtakes overtakes;
+  /// The ids of the orders that stood when the last work began or failed. Only another order can be
+  /// a person's answer to what came of that work.
+  std::vector<std::string> known_orders;
+
+  struct InPass {
+    bool has_tried_resume = false;
+  };
+  PassOnly<InPass> pass;
+
+  const std::string& owner() const { return open ? open->holds.owner : last_owner; }
+  std::vector<LockName> locks() const {
+    return open ? open->holds.locks() : std::vector<LockName>();
+  }
+  bool operator==(const Attempts&) const = default;
+};
+
+/// What this part works with.
+struct Context : Situation {
+  Attempts& attempts;
+  Needs& needs;
+  const Conditions& conditions;
+
+  Attempt& attempt() const { return *attempts.open; }
+  Trouble& trouble() const { return attempts.trouble; }
+  bool owns_attempt() const { return attempts.open && attempt().pass.is_own; }
+  /// An attempt keeps to the work that it began for.
+  std::optional<Need> need() const;
+  Case as_case() const;
+};
+
+/// If an attempt is open, the new attempt takes over its holds, and its duty to run the hooks and
+/// the health checks. `ready` is the verdict unless other holders may outlast the wait.
+Decision begin_attempt(const Context& c, const Verdict& ready);
+/// Takes the open attempt on. It may have been closed when this returns.
+Next go_on(const Context& c);
+/// Takes note of a crash or a boot since the last decision, and of a new `resume` on this node.
+void catch_up(const Context& c, bool is_resumed);
+void on_completion(const Context& c, const Completion& done);
+
+/// `resume --all` cannot reach this node's own lock, so the coordinator resumes it. The locks must
+/// have been looked at. Returns nullopt if there is nothing to do.
+Next obey_fleet_resume(const Context& c);
+/// Adds the open attempt. Without one, it adds an entry for the present need.
+void add_to_history(const Context& c, Outcome outcome, const std::string& detail);
+
+}  // namespace nodelock::reboot
