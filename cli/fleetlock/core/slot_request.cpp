@@ -2,8 +2,8 @@
 
 #include "cli/rollout/orders/notes.h"
 #include "cli/rollout/report/history.h"
+#include "cli/rollout/slots/objections.h"
 #include "protocol/base/failure.h"
-#include "protocol/base/phrases.h"
 #include "protocol/base/text.h"
 
 namespace nodelock::fleetlock {
@@ -109,28 +109,19 @@ void SlotRequest::on_own_hold(const Result& answer) {
     release("less than half of its time was left");
   }
   hold_.reset();
-  if (!calendar_objects()) read_orders(Step::orders);
-}
-
-bool SlotRequest::calendar_objects() {
-  const rollout::Calendar& calendar = settings_.calendar;
-  if (const auto end = calendar.frozen_until(wall_)) {
-    const std::string why = format("a freeze lasts until {}", calendar.show(*end));
-    defer(Cause::freeze, why, refusal(409, "frozen", why));
-  } else if (!calendar.is_open(wall_)) {
-    const std::string why = format("outside the window, which opens at {}",
-                                   calendar.show(calendar.next_change(wall_).value_or(wall_)));
-    defer(Cause::window, why, refusal(409, "outside_window", why));
-  }
-  return step_ == Step::done;
+  if (const auto freeze = freeze_objection(settings_.calendar, wall_))
+    return defer(*freeze, "frozen");
+  if (const auto window = window_objection(settings_.calendar, wall_))
+    return defer(*window, "outside_window");
+  read_orders(Step::orders);
 }
 
 /// A pause and a halt also stop a node that has its slot already, and asks again.
 void SlotRequest::on_orders() {
-  const rollout::FleetOrders& orders = orders_->orders();
+  const rollout::Orders& orders = orders_->orders();
   if (orders.error) return turn_away(*orders.error);
-  if (const rollout::FleetPause* pause = orders.pause_of({call_.id, {call_.group.name}}))
-    return defer(Cause::pause, pause->text(), refusal(409, "paused", pause->text()));
+  if (const auto pause = pause_objection(orders, {call_.id, {call_.group.name}}))
+    return defer(*pause, "paused");
   step_ = step_ == Step::orders ? Step::lock : Step::done;
   if (step_ == Step::done && hold_->created == true)
     log_.push_back(format("{} has a slot of {}, with token {}", call_.id, lock_, hold_->token));
@@ -173,11 +164,7 @@ void SlotRequest::on_rows() {
     return turn_away({Code::halted, format("{} is halted", lock_)});
   if (std::none_of(picture.slots.begin(), picture.slots.end(), is_own))
     return turn_away({Code::busy, "this node's slot has ended"});
-  if (room.free() <= 0 && room.down.empty())
-    return turn_away({Code::busy, describe_holders(room.holders, room.holders.size())});
-  if (room.free() <= 0)
-    return defer(Cause::slot, room.about_down_nodes(),
-                 refusal(409, "busy", room.about_down_nodes()));
+  if (room.free() <= 0) return defer(no_room(room), "busy");
   if (step_ == Step::last_count) return read_orders(Step::last_orders);
 
   rollout::Row leaving = row(NodeState::rebooting);
@@ -259,24 +246,26 @@ void SlotRequest::release(const char* reason, Millis delay) {
 }
 
 /// A slot from an earlier request is kept, since that request may have got 200.
-void SlotRequest::defer(Cause cause, const std::string& detail, HttpResponse response) {
+void SlotRequest::defer(const rollout::Verdict& why, const char* kind) {
   rollout::Row waiting = row(NodeState::deferred);
-  waiting.cause = cause;
-  waiting.detail = detail;
+  waiting.cause = why.cause;
+  waiting.detail = why.steady_text;
   post(waiting);
   if (hold_ && hold_->created == true) release("the node may not reboot after all");
-  response_ = std::move(response);
+  response_ = refusal(409, kind, why.text);
   step_ = Step::done;
 }
 
 void SlotRequest::turn_away(const Error& error) {
   if (error.code == Code::busy || error.code == Code::conflict)
-    return defer(Cause::slot, format("{} has no free slot", call_.group.name),
-                 refusal(409, "busy", error.message));
+    return defer(
+        deferred(Cause::slot, error.message, format("{} has no free slot", call_.group.name)),
+        "busy");
   // The row is not renewed for minutes after a resume, so it must not claim that there is a halt.
   if (error.code == Code::halted)
-    return defer(Cause::slot, format("{} was halted when it last asked", lock_),
-                 refusal(409, "halted", error.message));
+    return defer(
+        deferred(Cause::slot, error.message, format("{} was halted when it last asked", lock_)),
+        "halted");
   log_.push_back(format("cannot serve {}: {}", call_.id, error.message));
   response_ = outcome_unknown(error.code) ? refusal(503, "unavailable", error.message)
                                           : refusal(500, "misconfigured", error.message);

@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "cli/fleetlock/core/handler.h"
+#include "cli/rollout/nodes/verdict.h"
 #include "cli/rollout/slots/census.h"
 
 namespace nodelock::fleetlock {
@@ -48,11 +49,10 @@ class SlotRequest {
 
   void read_orders(Step step);
   void read_rows(Step step);
-  bool calendar_objects();
   rollout::Row row(rollout::NodeState state) const;
   void post(const rollout::Row& row);
   void release(const char* reason, Millis delay = 0ms);
-  void defer(rollout::Cause cause, const std::string& detail, HttpResponse response);
+  void defer(const rollout::Verdict& why, const char* kind);
   void turn_away(const Error& error);
   std::string note_id() const { return "fleetlock:" + call_.id; }
 

@@ -6,9 +6,17 @@
 
 namespace nodelock::rollout {
 
-Author present_author() {
+std::string present_user() {
   const std::string user = environment("SUDO_USER").value_or(environment("LOGNAME").value_or(""));
-  return {printable(shortened(user, 64)), wall_now()};
+  return printable(shortened(user, 64));
+}
+
+std::string new_order_id() { return format("{:08x}", random_number() >> 32U); }
+
+void warn_of_gap_in_history(const Failure& failure) {
+  log(Priority::warning,
+      format("warning: the order is given, but it is missing from the history: {}",
+             failure.what()));
 }
 
 Picture Board::picture() {
@@ -17,8 +25,8 @@ Picture Board::picture() {
   return picture;
 }
 
-FleetOrders Board::orders() {
-  FleetOrders orders = client_.converse(OrderSurvey(lock_, boot_now())).orders();
+Orders Board::orders() {
+  Orders orders = client_.converse(OrderSurvey(lock_, boot_now())).orders();
   if (orders.error) throw Failure(*orders.error);
   return orders;
 }
@@ -52,15 +60,27 @@ Note Board::post(const Post& note) { return client_.ask(note); }
 
 bool Board::remove(const Unpost& note) { return client_.ask(note).name.has_value(); }
 
+Given Board::give(Order order) {
+  order.at.wall = wall_now();
+  order.by = present_user();
+  Note last;
+  for (const Post& note : notes_of(order)) last = post(note);
+  if (order.boots) return {order};
+  return {order_in(last, boot_now()).value(), last.changed != false};
+}
+
+bool Board::take_back(const Order& order) {
+  bool stood = false;
+  for (const Unpost& note : removal_of(order)) stood = remove(note) || stood;
+  return stood;
+}
+
 void Board::log(const std::string& verb, const std::string& subject, const std::string& detail) {
-  const Author author = present_author();
   try {
-    post(note_of(LoggedOrder{author.at, verb, subject, detail, author.user},
+    post(note_of(LoggedOrder{wall_now(), verb, subject, detail, present_user()},
                  format("{:016x}", random_number())));
   } catch (const Failure& failure) {
-    nodelock::log(Priority::warning,
-                  format("warning: the order is given, but it is missing from the history: {}",
-                         failure.what()));
+    warn_of_gap_in_history(failure);
   }
 }
 

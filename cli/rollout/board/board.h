@@ -14,13 +14,16 @@ class Board {
   Client& client() { return client_; }
 
   Picture picture();
-  FleetOrders orders();
+  Orders orders();
   std::vector<NodeAttempt> attempts();
   std::vector<LoggedOrder> logged_orders();
 
   Note post(const Post& note);
+  /// Gives `order` now, as this process's user.
+  Given give(Order order);
   /// Returns whether there was something to remove.
   bool remove(const Unpost& note);
+  bool take_back(const Order& order);
   /// Adds an order of this process's user to the log. A failure is only a warning, since the order
   /// itself has been given.
   void log(const std::string& verb, const std::string& subject, const std::string& detail = "");
@@ -32,7 +35,9 @@ class Board {
   std::string lock_;
 };
 
-/// The person who runs this process, also through sudo, and the present time.
-Author present_author();
+/// Returns the person who runs this process, also through sudo.
+std::string present_user();
+std::string new_order_id();
+void warn_of_gap_in_history(const Failure& failure);
 
 }  // namespace nodelock::rollout

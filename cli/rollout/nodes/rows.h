@@ -28,7 +28,7 @@ struct Absence {
 
 /// An order to the nodes of a group to look at their sentinels. A later one has a higher serial.
 struct Look {
-  std::string group;
+  std::string group;  ///< empty if the order was given on the node itself
   std::int64_t serial = 0;
 
   bool operator==(const Look&) const = default;

@@ -4,9 +4,9 @@
 #include <optional>
 #include <string>
 
-#include "protocol/base/time.h"
+#include "protocol/base/messages.h"
 
-namespace nodelock::reboot {
+namespace nodelock::rollout {
 
 /// A moment, kept so that a step of the wall clock does not change how long ago it was.
 struct Stamp {
@@ -40,4 +40,12 @@ struct Stamp {
   }
 };
 
-}  // namespace nodelock::reboot
+void fields(Is<Stamp> auto& m, auto&& field) {
+  field("unix_us", m.wall);
+  field("boot_us", m.boot);
+  field("boot_id", m.boot_id);
+  field("soft_reboots", m.soft_reboots);
+  field("clock_behind", m.clock_behind);
+}
+
+}  // namespace nodelock::rollout

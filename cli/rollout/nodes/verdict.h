@@ -6,10 +6,7 @@
 
 #include "cli/rollout/nodes/states.h"
 
-namespace nodelock::reboot {
-
-using rollout::Cause;
-using rollout::NodeState;
+namespace nodelock::rollout {
 
 struct Verdict {
   NodeState state = NodeState::idle;
@@ -23,6 +20,16 @@ struct Verdict {
 
   bool operator==(const Verdict&) const = default;
 };
+
+void fields(Is<Verdict> auto& m, auto&& field) {
+  field("state", m.state);
+  word_field(field, "cause", m.cause);
+  field("code", m.code);
+  field("text", m.text);
+  field("steady_text", m.steady_text);
+  field("output", m.output);
+  field("needs_person", m.needs_person);
+}
 
 inline Verdict deferred(Cause cause, const std::string& text, const std::string& steady_text) {
   return {NodeState::deferred, cause, Code::busy, text, steady_text};
@@ -48,4 +55,4 @@ inline std::string summary_of(const Verdict& verdict) {
   return (verdict.state == NodeState::deferred ? "deferred: " : "") + verdict.text;
 }
 
-}  // namespace nodelock::reboot
+}  // namespace nodelock::rollout

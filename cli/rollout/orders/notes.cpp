@@ -105,55 +105,46 @@ std::optional<T> parse(const Note& note, int format_version = notes_format) {
   }
 }
 
-/// "pause" for the fleet, and "pause/GROUP" for a group.
-std::string order_id(const char* kind, const OptionalName& name) {
-  return name ? format("{}/{}", kind, *name) : kind;
-}
+constexpr std::string_view pause_of_node = "node-pause";
 
-/// The kind and the name that order_id() has joined.
-std::pair<std::string, OptionalName> kind_and_name(const std::string& id) {
-  const std::size_t slash = id.find('/');
-  if (slash == std::string::npos) return {id, std::nullopt};
-  return {id.substr(0, slash), id.substr(slash + 1)};
-}
-
-Post order_note(const std::string& id, const OrderText& text, Millis ttl) {
-  return {.topic = orders_topic, .id = id, .text = stored_text(text, notes_format), .ttl = ttl};
+/// The kind, and what tells the order from the others of its kind, as in "pause/db".
+std::string note_id(const Order& order) {
+  if (order.kind == OrderKind::pause && order.node)
+    return format("{}/{}", pause_of_node, *order.node);
+  const OptionalName name = order.boots || order.kind == OrderKind::excuse ? order.id : order.group;
+  return name ? format("{}/{}", name_of(order.kind), *name) : std::string(name_of(order.kind));
 }
 
 /// A part is named by its nodes, so two orders about different nodes never replace each other.
-std::vector<Post> in_parts(const std::string& id, OrderText text,
-                           const std::vector<std::string>& nodes) {
+std::vector<Post> in_parts(Post note, OrderText text, const Boots& boots) {
+  std::vector<std::string> nodes;
+  nodes.reserve(boots.size());
+  for (const auto& [handle, boot] : boots)
+    nodes.push_back(boot.empty() ? handle : format("{}:{}", handle, boot));
+
   std::vector<Post> parts;
   for (std::span rest(nodes); !rest.empty();) {
     const auto some = rest.first(std::min(rest.size(), nodes_per_note));
     rest = rest.subspan(some.size());
     text.nodes.emplace(some.begin(), some.end());
-    parts.push_back(order_note(id, text, keep_orders));
-    parts.back().part = fingerprint(joined(*text.nodes));
+    note.text = stored_text(text, notes_format);
+    note.part = fingerprint(joined(*text.nodes));
+    parts.push_back(note);
   }
   return parts;
 }
 
-std::string author_of(const Note& note, const std::string& user) {
-  return format("{}{}uid {} on {}", user, user.empty() ? "" : ", ", note.uid, note.node);
-}
-
-void add_request_part(FleetOrders& orders, const std::string& id, const Note& note,
-                      const OrderText& text) {
-  if (orders.requests.empty() || orders.requests.back().id != id) {
-    orders.requests.push_back({.id = id,
-                               .action = text.action.value_or(""),
-                               .reason = text.reason,
-                               .by = author_of(note, text.user),
-                               .now = text.now == true,
-                               .given = text.given,
-                               .age = note.age});
-  }
+Boots boots_in(const OrderText& text) {
+  Boots boots;
   for (const std::string& node : text.nodes.value_or(std::vector<std::string>())) {
     const std::size_t colon = node.find(':');
-    orders.requests.back().targets[node.substr(0, colon)] = node.substr(colon + 1);
+    boots[node.substr(0, colon)] = colon == std::string::npos ? "" : node.substr(colon + 1);
   }
+  return boots;
+}
+
+std::string author_of(const Note& note, const std::string& user) {
+  return format("{}{}uid {} on {}", user, user.empty() ? "" : ", ", note.uid, note.node);
 }
 
 }  // namespace
@@ -196,47 +187,27 @@ Post note_of(const HaltInfo& halt) {
   return note_of(logged(halt), format("halt {} {}", halt.token, halt.name));
 }
 
-Post note_of(const FleetPause& pause, const Author& author) {
-  Post note =
-      order_note(pause.node ? order_id("node-pause", pause.node) : order_id("pause", pause.group),
-                 {pause.reason, author.user, author.at}, pause.remaining);
-  note.unless_longer = true;
-  return note;
+std::vector<Post> notes_of(const Order& order) {
+  OrderText text{order.boots ? brief(order.reason) : order.reason, order.by, order.at.wall};
+  if (!order.action.empty()) text.action = order.action;
+  if (order.now) text.now = true;
+  if (order.serial != 0) text.serial = order.serial;
+  if (!order.episode.empty()) text.episode = order.episode;
+
+  Post note{.topic = orders_topic,
+            .id = note_id(order),
+            .text = stored_text(text, notes_format),
+            .ttl = order.length > 0ms ? order.length : keep_orders};
+  if (order.kind == OrderKind::pause) note.unless_longer = true;
+  return order.boots ? in_parts(note, text, *order.boots) : std::vector{note};
 }
 
-Post note_of(const Look& look) {
-  return order_note(order_id("look", look.group), {.serial = look.serial}, keep_orders);
+std::vector<Unpost> removal_of(const Order& order) {
+  std::vector<Unpost> removals{{orders_topic, note_id(order)}};
+  if (order.kind == OrderKind::request)
+    removals.push_back({orders_topic, format("{}/{}", name_of(OrderKind::cancel), order.id)});
+  return removals;
 }
-
-std::vector<Post> notes_of(const FleetRequest& request, const Author& author) {
-  std::vector<std::string> nodes;
-  nodes.reserve(request.targets.size());
-  for (const auto& [handle, boot] : request.targets) nodes.push_back(format("{}:{}", handle, boot));
-  return in_parts(order_id("request", request.id),
-                  {brief(request.reason), author.user, author.at, request.action, request.now},
-                  nodes);
-}
-
-Post resume_note(const OptionalName& group, const Author& author) {
-  return order_note(order_id("resume", group), {"", author.user, author.at}, keep_orders);
-}
-
-Post excuse_note(const PostedRow& posted, const Author& author, Millis ttl) {
-  return order_note(order_id("excuse", key_of(posted)),
-                    {.given = author.at, .episode = episode_of(posted.row)}, ttl);
-}
-
-std::vector<Post> cancel_notes(const std::string& request,
-                               const std::vector<std::string>& handles) {
-  return in_parts(order_id("cancel", request), {}, handles);
-}
-
-std::vector<Unpost> removal_of(const FleetRequest& request) {
-  return {{orders_topic, order_id("request", request.id)},
-          {orders_topic, order_id("cancel", request.id)}};
-}
-
-Unpost removal_of_excuse(const std::string& key) { return {orders_topic, order_id("excuse", key)}; }
 
 PostedRow row_in(const Note& note) {
   PostedRow posted{
@@ -266,36 +237,51 @@ std::optional<LoggedOrder> logged_order_in(const Note& note) {
   return order;
 }
 
-std::optional<FleetPause> pause_in(const Note& note) {
-  const auto [kind, name] = kind_and_name(note.id);
-  if (kind != "pause" && kind != "node-pause") return std::nullopt;
-  const OrderText text = parse<OrderText>(note).value_or(OrderText{"its note cannot be read"});
-  return FleetPause{.id = note.id,
-                    .group = kind == "pause" ? name : std::nullopt,
-                    .node = kind == "pause" ? std::nullopt : name,
-                    .reason = text.reason,
-                    .by = author_of(note, text.user),
-                    .remaining = note.remaining.value_or(0ms),
-                    .changed = note.changed == true};
+std::optional<Order> order_in(const Note& note, BootTime asked_at) {
+  const std::size_t slash = note.id.find('/');
+  const std::string word = note.id.substr(0, slash);
+  const auto kind = word == pause_of_node ? OrderKind::pause : named<OrderKind>(word);
+  const auto parsed = parse<OrderText>(note);
+  if (!kind || (!parsed && kind != OrderKind::pause)) return std::nullopt;
+
+  const OrderText text = parsed.value_or(OrderText{"its note cannot be read"});
+  Order order{.kind = *kind,
+              .id = std::to_string(text.given.time_since_epoch().count()),
+              .at = {text.given, asked_at - note.age},
+              .by = author_of(note, text.user),
+              .reason = text.reason,
+              .action = text.action.value_or(""),
+              .now = text.now == true,
+              .length = note.age + note.remaining.value_or(0ms),
+              .serial = text.serial.value_or(0),
+              .episode = text.episode.value_or(""),
+              .place = note.id};
+  const bool names_nodes = kind == OrderKind::request || kind == OrderKind::cancel;
+  if (names_nodes) order.boots = boots_in(text);
+  if (slash == std::string::npos) return order;
+  const std::string name = note.id.substr(slash + 1);
+  if (names_nodes || kind == OrderKind::excuse) {
+    order.id = name;
+  } else {
+    (word == pause_of_node ? order.node : order.group) = name;
+  }
+  return order;
 }
 
-FleetOrders orders_in(const std::vector<Note>& notes) {
-  FleetOrders orders;
-  std::map<std::string, std::vector<std::string>> cancelled;
+Orders orders_in(const std::vector<Note>& notes, BootTime asked_at) {
+  Orders orders{.asked_at = asked_at};
   for (const Note& note : notes) {
-    if (auto pause = pause_in(note)) orders.pauses.push_back(std::move(*pause));
-    const auto [kind, name] = kind_and_name(note.id);
-    const OrderText text = parse<OrderText>(note).value_or(OrderText{});
-    if (kind == "resume") orders.resumes.push_back({name, text.given, note.age});
-    if (!name) continue;
-    if (kind == "look") orders.looks.push_back({*name, text.serial.value_or(0)});
-    if (kind == "excuse" && text.episode) orders.excuses[*name] = {*text.episode, note.age};
-    if (kind == "request" && text.nodes) add_request_part(orders, *name, note, text);
-    if (kind == "cancel" && text.nodes)
-      cancelled[*name].insert(cancelled[*name].end(), text.nodes->begin(), text.nodes->end());
+    auto order = order_in(note, asked_at);
+    if (order && order->boots && !orders.all.empty() && orders.all.back().place == note.id) {
+      orders.all.back().boots->merge(*order->boots);
+    } else if (order) {
+      orders.all.push_back(std::move(*order));
+    }
   }
-  for (FleetRequest& request : orders.requests) {
-    for (const std::string& handle : cancelled[request.id]) request.targets.erase(handle);
+  for (Order& order : orders.all) {
+    const Order* cancel = orders.find(OrderKind::cancel, order.id);
+    if (order.kind != OrderKind::request || cancel == nullptr) continue;
+    for (const auto& [handle, boot] : *cancel->boots) order.boots->erase(handle);
   }
   return orders;
 }

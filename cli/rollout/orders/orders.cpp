@@ -4,17 +4,29 @@
 
 namespace nodelock::rollout {
 
-bool FleetPause::concerns(const Addressee& whom) const {
+Addressee addressee_of(const Row& row) {
+  return {row.node.value_or(""), row.groups, row.abilities ? row.abilities->handle : ""};
+}
+
+bool Order::concerns(const Addressee& whom) const {
+  if (boots) return boots->contains(whom.handle);
   return node ? node == whom.node : !group || has(whom.groups, *group);
 }
 
-std::string FleetPause::text() const {
-  return format("reboots {} {} are paused by {}{}{}", node ? "of" : "in", subject(), by,
-                reason.empty() ? "" : ": ", reason);
+bool Order::is_for(const Row& row) const { return row.abilities && concerns(addressee_of(row)); }
+
+bool Order::is_open_for(const Row& row) const {
+  return is_for(row) && !has(row.met, id) && !has(row.failed, id);
 }
 
-bool FleetRequest::is_open_for(const Row& row) const {
-  return is_for(row) && !has(row.met, id) && !has(row.failed, id);
+std::string Order::subject() const {
+  return node.value_or(group.value_or(is_of_fleet() ? "the fleet" : "this node"));
+}
+
+std::string Order::about_pause() const {
+  if (!is_of_fleet()) return "reboots are paused" + because(reason);
+  return format("reboots {} {} are paused by {}{}", node ? "of" : "in", subject(), by,
+                because(reason));
 }
 
 std::string episode_of(const Row& row) {
@@ -30,40 +42,67 @@ std::string episode_of(const Row& row) {
 
 std::string key_of(const PostedRow& posted) { return fingerprint(posted.id + '\0' + posted.part); }
 
-const FleetPause* FleetOrders::pause_of(const Addressee& whom) const {
-  for (const FleetPause& pause : pauses) {
-    if (pause.concerns(whom)) return &pause;
+Order excuse_for(const PostedRow& posted, Millis length) {
+  return {.kind = OrderKind::excuse,
+          .id = key_of(posted),
+          .length = length,
+          .episode = episode_of(posted.row)};
+}
+
+Order order_of(const Look& look) {
+  return {.kind = OrderKind::look,
+          .group = look.group.empty() ? std::nullopt : std::optional(look.group),
+          .serial = look.serial};
+}
+
+std::vector<std::reference_wrapper<const Order>> Orders::of(OrderKind kind) const {
+  std::vector<std::reference_wrapper<const Order>> found;
+  for (const Order& order : all) {
+    if (order.kind == kind) found.emplace_back(order);
+  }
+  return found;
+}
+
+const Order* Orders::last(OrderKind kind, const Addressee& whom) const {
+  const Order* found = nullptr;
+  for (const Order& order : all) {
+    if (order.kind != kind || !order.fault.empty() || !order.concerns(whom)) continue;
+    if (found == nullptr || order.at.boot > found->at.boot) found = &order;
+  }
+  return found;
+}
+
+const Order* Orders::find(OrderKind kind, const std::string& id) const {
+  for (const Order& order : all) {
+    if (order.kind == kind && order.id == id) return &order;
   }
   return nullptr;
 }
 
-const FleetResume* FleetOrders::last_resume_of(const Addressee& whom) const {
-  const FleetResume* last = nullptr;
-  for (const FleetResume& resume : resumes) {
-    if (resume.group && !has(whom.groups, *resume.group)) continue;
-    if (last == nullptr || resume.age < last->age) last = &resume;
+std::string Orders::fault_of(OrderKind kind) const {
+  for (const Order& order : all) {
+    if (order.kind == kind && !order.fault.empty()) return order.fault;
   }
-  return last;
+  return "";
 }
 
-const FleetRequest* FleetOrders::request(const std::string& id) const {
-  for (const FleetRequest& each : requests) {
-    if (each.id == id) return &each;
+std::vector<Look> Orders::looks_of(const Addressee& whom) const {
+  std::vector<Look> looks;
+  for (const Order& look : of(OrderKind::look)) {
+    if (look.concerns(whom)) looks.push_back({look.group.value_or(""), look.serial});
   }
-  return nullptr;
+  return looks;
 }
 
-std::vector<Look> FleetOrders::looks_of(const Addressee& whom) const {
-  std::vector<Look> own = looks;
-  std::erase_if(own, [&](const Look& look) { return !has(whom.groups, look.group); });
-  return own;
+std::int64_t Orders::serial_for(const std::string& group) const {
+  return rollout::serial_for(looks_of({.groups = {group}}), group);
 }
 
-bool FleetOrders::is_excused(const PostedRow& posted) const {
-  const auto found = excuses.find(key_of(posted));
-  if (found == excuses.end() || found->second.episode != episode_of(posted.row)) return false;
+bool Orders::is_excused(const PostedRow& posted) const {
+  const Order* excuse = find(OrderKind::excuse, key_of(posted));
+  if (excuse == nullptr || excuse->episode != episode_of(posted.row)) return false;
   // A silent node that comes back writes its row anew, which makes the row younger than the excuse.
-  return !found->second.episode.starts_with("silent") || posted.age >= found->second.age;
+  return !excuse->episode.starts_with("silent") || posted.age >= asked_at - excuse->at.boot;
 }
 
 }  // namespace nodelock::rollout

@@ -1,12 +1,15 @@
-// The orders that an admin gives to a whole fleet, to a group, or to some nodes.
+// The orders with which people steer the coordinators. An order to this node travels as a file in
+// its state folder, and an order to the fleet as a note.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <set>
 #include <string>
 
 #include "cli/rollout/nodes/rows.h"
+#include "cli/rollout/nodes/stamp.h"
 
 namespace nodelock::rollout {
 
@@ -20,75 +23,92 @@ struct Addressee {
   std::string handle;
 };
 
-struct FleetPause {
-  std::string id;  ///< of its note; empty for a shared hold that acts as a pause
-  // With neither of these, it is for the whole fleet.
+enum class OrderKind : std::uint8_t { request, cancel, pause, resume, look, excuse };
+
+constexpr auto names_of(OrderKind) {
+  return words("request", "cancel", "pause", "resume", "look", "excuse");
+}
+
+/// For the handle of each node, the boot that the node was in.
+using Boots = std::map<std::string, std::string>;
+
+struct Order {
+  OrderKind kind = OrderKind::request;
+  /// A node knows by this alone whether it has seen the order before. A cancel in the fleet has the
+  /// id of its request, and an excuse has the key of its row.
+  std::string id;
+  Stamp at;  ///< for an order of the fleet, the boot time is the reader's, and has no boot id
+  std::string by;
+  std::string reason;
+
+  // With none of these three, the order is for every node that it reaches.
   std::optional<std::string> group;
   std::optional<std::string> node;
-  std::string reason;
-  std::string by;
-  Millis remaining{};
-  bool changed = false;
+  std::optional<Boots> boots;
 
-  std::string subject() const { return node.value_or(group.value_or("the fleet")); }
+  std::string action;                   ///< what a request asks for in place of a reboot
+  bool now = false;                     ///< a request skips the window
+  std::optional<WallTime> first_given;  ///< if a request repeats an earlier request
+  Millis length{};                      ///< of a pause or an excuse, from `at` on
+  std::int64_t serial = 0;              ///< of a look
+  std::string episode;                  ///< the trouble that an excuse is for
+
+  // The reader fills these in.
+  std::string place;  ///< its file or its note; empty for a shared hold that acts as a pause
+  std::string fault;  ///< why its file cannot be read
+
+  bool is_of_fleet() const { return at.boot_id.empty(); }
+  Micros age(const Stamp& when) const { return is_of_fleet() ? when.boot - at.boot : at.age(when); }
+  Micros left(const Stamp& when) const { return length - age(when); }
+
   bool concerns(const Addressee& whom) const;
-  /// "reboots in db are paused by root on db1: a bad kernel"
-  std::string text() const;
-};
-
-struct FleetRequest {
-  std::string id;
-  std::string action;  ///< empty for a reboot
-  std::string reason;
-  std::string by;
-  bool now = false;
-  WallTime given;
-  Millis age{};
-  /// For the handle of each node, the boot that it was in. Nodes for which the request has been
-  /// cancelled are left out.
-  std::map<std::string, std::string> targets;
-
-  std::string work() const { return action.empty() ? "a reboot" : "the action " + action; }
-  bool is_for(const Row& row) const {
-    return row.abilities && targets.contains(row.abilities->handle);
-  }
-  /// Returns whether the node still has to carry it out, as far as its row says.
+  bool is_for(const Row& row) const;
+  /// Returns whether the node still has to carry this request out, as far as its row says.
   bool is_open_for(const Row& row) const;
+
+  std::string subject() const;
+  std::string work() const { return action.empty() ? "a reboot" : "the action " + action; }
+  /// "reboots in db are paused by root on db1: a bad kernel"
+  std::string about_pause() const;
 };
 
-struct FleetResume {
-  std::optional<std::string> group;
-  WallTime given;  ///< tells one order from another
-  Millis age{};
+/// What has come of giving an order.
+struct Given {
+  Order standing;  ///< an earlier order, if that is the stronger one
+  bool changed = true;
 };
 
-/// Says that others need not wait for a node that is down or has failed, this one time.
-struct Excuse {
-  std::string episode;
-  Millis age{};
+/// The orders of one state folder, or of the fleet, as they were at one moment.
+struct Orders {
+  std::optional<Error> error;  ///< why they could not be read
+  BootTime asked_at;
+  std::vector<Order> all;
+
+  std::vector<std::reference_wrapper<const Order>> of(OrderKind kind) const;
+  // These two return null if there is no such order.
+  const Order* last(OrderKind kind, const Addressee& whom = {}) const;
+  const Order* find(OrderKind kind, const std::string& id) const;
+
+  /// Returns why an order of this kind cannot be read, or "".
+  std::string fault_of(OrderKind kind) const;
+  std::vector<Look> looks_of(const Addressee& whom) const;
+  /// Returns the serial of the last order to look for `group`, or 0.
+  std::int64_t serial_for(const std::string& group) const;
+  bool is_excused(const PostedRow& posted) const;
 };
+
+Addressee addressee_of(const Row& row);
+/// Returns ": " and the reason, or "" if there is no reason.
+inline std::string because(const std::string& reason) {
+  return reason.empty() ? "" : ": " + reason;
+}
 
 /// Returns what tells a node's present trouble from a later one.
 std::string episode_of(const Row& row);
 /// Returns a short name for the note of a row.
 std::string key_of(const PostedRow& posted);
-
-struct FleetOrders {
-  std::optional<Error> error;  ///< why they could not be read
-  BootTime asked_at;
-  std::vector<FleetPause> pauses;
-  std::vector<FleetRequest> requests;
-  std::vector<FleetResume> resumes;
-  std::vector<Look> looks;
-  std::map<std::string, Excuse> excuses;  ///< by key_of()
-
-  // These return null if there is none.
-  const FleetPause* pause_of(const Addressee& whom) const;
-  const FleetResume* last_resume_of(const Addressee& whom) const;
-  const FleetRequest* request(const std::string& id) const;
-
-  std::vector<Look> looks_of(const Addressee& whom) const;
-  bool is_excused(const PostedRow& posted) const;
-};
+/// Returns the order that lets the other nodes go on without this node, this one time.
+Order excuse_for(const PostedRow& posted, Millis length);
+Order order_of(const Look& look);
 
 }  // namespace nodelock::rollout

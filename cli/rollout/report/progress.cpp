@@ -5,25 +5,22 @@
 namespace nodelock::rollout {
 namespace {
 
-/// A service has noticed an order after this long.
-constexpr Micros time_to_notice = 25s;
-
 std::string name_to_follow(const PostedRow& posted) {
   return posted.row.abilities ? posted.row.abilities->handle : key_of(posted) + *posted.row.node;
 }
 
 }  // namespace
 
-Progress::Progress(FleetRequest request, const std::vector<PostedRow>& rows, BootTime now)
-    : request_(std::move(request)), began_(now) {
+Progress::Progress(Order request, const std::vector<PostedRow>& rows, BootTime noticed_at)
+    : request_(std::move(request)), noticed_at_(noticed_at) {
   for (const PostedRow& posted : rows) {
     if (request_->is_for(posted.row)) followed_[name_to_follow(posted)].node = *posted.row.node;
   }
 }
 
-std::vector<Progress::Change> Progress::update(const FleetOrders& orders, const Picture& picture,
+std::vector<Progress::Change> Progress::update(const Orders& orders, const Picture& picture,
                                                WallTime wall, BootTime now) {
-  is_early_ = now < began_ + time_to_notice;
+  is_early_ = now < noticed_at_;
   present_.clear();
   pending_.clear();
   const FleetTable table(picture, scope_, wall);
@@ -57,7 +54,7 @@ std::vector<Progress::Change> Progress::update(const FleetOrders& orders, const 
   return std::exchange(changes_, {});
 }
 
-void Progress::follow(const TableLine& line, const FleetOrders& orders, const Picture& picture) {
+void Progress::follow(const TableLine& line, const Orders& orders, const Picture& picture) {
   const Row& row = line.posted.row;
   present_.insert(name_to_follow(line.posted));
   Followed& followed = followed_[name_to_follow(line.posted)];
@@ -68,8 +65,8 @@ void Progress::follow(const TableLine& line, const FleetOrders& orders, const Pi
   bool is_through =
       line.state == NodeState::idle && what_remains(line.posted, looks_, orders).empty();
   if (request_) {
-    const FleetRequest* standing = orders.request(request_->id);
-    is_through = has(row.met, request_->id) && is_well;
+    const Order* standing = orders.find(OrderKind::request, request_->id);
+    is_through = has(row.met, request_->id) && is_well && line.state != NodeState::halted;
     if (has(row.failed, request_->id))
       end_with(Code::failed, format("the action has failed on {}", line.node()));
     if (request_->is_open_for(row) && (standing == nullptr || !standing->is_for(row)) &&

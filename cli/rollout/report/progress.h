@@ -19,14 +19,14 @@ class Progress {
   };
 
   /// Waits for the nodes of `scope` to come to rest, once they have obeyed `looks`.
-  Progress(Scope scope, std::vector<Look> looks, BootTime now)
-      : scope_(std::move(scope)), looks_(std::move(looks)), began_(now) {}
+  Progress(Scope scope, std::vector<Look> looks, BootTime noticed_at)
+      : scope_(std::move(scope)), looks_(std::move(looks)), noticed_at_(noticed_at) {}
   /// Waits for the nodes of `request` to carry it out. `rows` are those that it was made from.
-  Progress(FleetRequest request, const std::vector<PostedRow>& rows, BootTime now);
+  Progress(Order request, const std::vector<PostedRow>& rows, BootTime noticed_at);
 
   /// Returns what has changed since the last call. `orders` must be read before `picture`, since a
   /// request is removed only after the rows have shown that it is finished.
-  std::vector<Change> update(const FleetOrders& orders, const Picture& picture, WallTime wall,
+  std::vector<Change> update(const Orders& orders, const Picture& picture, WallTime wall,
                              BootTime now);
 
   const std::optional<Ending>& ending() const { return ending_; }
@@ -41,15 +41,15 @@ class Progress {
     bool is_settled = false;    ///< the request is done, or no longer for it
   };
 
-  void follow(const TableLine& line, const FleetOrders& orders, const Picture& picture);
+  void follow(const TableLine& line, const Orders& orders, const Picture& picture);
   void check_for_trouble(const TableLine& line, Followed& followed, const Picture& picture);
   void show(Followed& followed, Change change);
   void end_with(Code code, std::string text);
 
   Scope scope_{.all = true};
   std::vector<Look> looks_;
-  std::optional<FleetRequest> request_;
-  BootTime began_;
+  std::optional<Order> request_;
+  BootTime noticed_at_;  ///< by then, every service has noticed the orders given before the wait
   bool is_early_ = true;
   std::map<std::string, Followed> followed_;
   std::vector<std::string> cancelled_;

@@ -11,22 +11,14 @@ constexpr Micros heartbeat = 1min;
 /// The agent gives up on the store long before this, so a call that takes longer is lost.
 constexpr Micros longest_call = 15s;
 
-std::vector<std::string> requests_to(const Addressee& whom, const FleetOrders& orders) {
-  std::vector<std::string> ids;
-  for (const FleetRequest& request : orders.requests) {
-    if (request.targets.contains(whom.handle)) ids.push_back(request.id);
+/// Returns what changes whenever the orders give the node something new to think about.
+std::set<std::string> digest_of(const Addressee& whom, const Orders& orders) {
+  std::set<std::string> items;
+  for (const Order& order : orders.all) {
+    if (order.concerns(whom) && order.kind != OrderKind::excuse && order.kind != OrderKind::cancel)
+      items.insert(format("{} {} {} {}", order.place, order.id, order.serial, order.by));
   }
-  return ids;
-}
-
-/// Returns a text that changes whenever the orders give the node something new to think about.
-std::string digest_of(const Addressee& whom, const FleetOrders& orders) {
-  std::vector<std::string> items = requests_to(whom, orders);
-  if (const FleetPause* pause = orders.pause_of(whom)) items.push_back(pause->text());
-  if (const FleetResume* resume = orders.last_resume_of(whom))
-    items.push_back(std::to_string(resume->given.time_since_epoch().count()));
-  for (const Look& look : orders.looks_of(whom)) items.push_back(std::to_string(look.serial));
-  return joined(items);
+  return items;
 }
 
 }  // namespace
@@ -73,17 +65,16 @@ Addressee Reporter::addressee() const {
   return {identity_.node, row_ ? row_->groups : std::vector<std::string>(), identity_.handle};
 }
 
-void Reporter::learn(FleetOrders orders) {
+void Reporter::learn(Orders orders) {
   if (orders.error || (orders_ && orders.asked_at < orders_->asked_at)) return;
-  const FleetOrders none;
-  const FleetOrders& before = orders_ ? *orders_ : none;
-  const Addressee whom = addressee();
-  if (digest_of(whom, orders) != digest_of(whom, before)) news_ = std::max(news_, News::some);
-  for (const std::string& id : requests_to(whom, orders)) {
-    if (before.request(id) == nullptr) news_ = News::a_request;
+  for (const Order& request : orders.of(OrderKind::request)) {
+    const bool is_new = !orders_ || orders_->find(OrderKind::request, request.id) == nullptr;
+    if (is_new && request.concerns(addressee())) news_ = News::a_request;
   }
+  const auto digest = digest_of(addressee(), orders);
+  if (std::exchange(digest_, digest) != digest) news_ = std::max(news_, News::some);
   listened_at_ = std::max(listened_at_, orders.asked_at);
-  orders_ = std::make_shared<FleetOrders>(std::move(orders));
+  orders_ = std::make_shared<Orders>(std::move(orders));
 }
 
 std::optional<Reporter::Subject> Reporter::next_post(BootTime now) const {
@@ -119,8 +110,9 @@ BootTime Reporter::listen_at() const {
   if (!listening_ || !row_) return BootTime::max();
   Micros period = listening_->period;
   // A pause is still listed while it is uncertain whether it has ended.
-  if (const FleetPause* pause = orders_ ? orders_->pause_of(addressee()) : nullptr)
-    period = std::min<Micros>(period, std::max<Micros>(pause->remaining, 500ms));
+  if (const Order* pause = orders_ ? orders_->last(OrderKind::pause, addressee()) : nullptr)
+    period =
+        std::min<Micros>(period, std::max<Micros>(pause->left({.boot = orders_->asked_at}), 500ms));
   return std::max(listened_at_ + period, BootTime{});
 }
 

@@ -56,7 +56,7 @@ class Reporter final : public Talker {
   /// For a node that has left the fleet.
   void fall_silent();
   /// Takes orders that were read in some other way.
-  void learn(FleetOrders orders);
+  void learn(Orders orders);
 
   Output advance(BootTime now) override;
   BootTime wake_at() const override;
@@ -74,7 +74,7 @@ class Reporter final : public Talker {
   /// Store this whenever it changes.
   const Identity& identity() const { return identity_; }
   /// As last read, or null.
-  const std::shared_ptr<const FleetOrders>& orders() const { return orders_; }
+  const std::shared_ptr<const Orders>& orders() const { return orders_; }
   /// Returns how the orders to this node have changed since the last call.
   News take_news() { return std::exchange(news_, News::none); }
 
@@ -122,7 +122,8 @@ class Reporter final : public Talker {
   std::optional<OrderSurvey> survey_;
   std::optional<Call> asking_;
   BootTime listened_at_{-1h};
-  std::shared_ptr<const FleetOrders> orders_;
+  std::shared_ptr<const Orders> orders_;
+  std::set<std::string> digest_;
   News news_ = News::none;
 };
 

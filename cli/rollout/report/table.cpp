@@ -110,9 +110,9 @@ FleetTable::FleetTable(const Picture& picture, const Scope& scope, WallTime now)
   }
 }
 
-void FleetTable::add_requests(const FleetOrders& orders) {
+void FleetTable::add_requests(const Orders& orders) {
   for (TableLine& line : lines) {
-    for (const FleetRequest& request : orders.requests) {
+    for (const Order& request : orders.of(OrderKind::request)) {
       const Row& row = line.posted.row;
       if (line.state != NodeState::idle || !request.is_open_for(row) ||
           !row.abilities->accepts_requests)
@@ -148,6 +148,12 @@ void require_known(const Scope& scope, const Picture& picture) {
     require({.groups = {group}}, format("no node has reported that it is in the group {}", group));
   for (const std::string& node : scope.nodes)
     require({.nodes = {node}}, format("no node named {} has a row", node));
+}
+
+void require_nodes(const Scope& scope, const Picture& picture) {
+  require_known(scope, picture);
+  if (picture.rows.empty())
+    throw Failure(Code::not_held, "no coordinator in the fleet has reported");
 }
 
 }  // namespace nodelock::rollout

@@ -20,7 +20,7 @@ struct FleetTable {
   FleetTable(const Picture& picture, const Scope& scope, WallTime now);
 
   /// Shows an idle node as `ready` if it has not noticed a request yet.
-  void add_requests(const FleetOrders& orders);
+  void add_requests(const Orders& orders);
   /// Returns the exit code of `status`, or nullopt for 0.
   std::optional<Code> code() const;
 
@@ -34,5 +34,7 @@ std::string about_halt(const HaltInfo& halt);
 
 /// Throws Failure(not_held) if `scope` names a group or a node of which nothing is known.
 void require_known(const Scope& scope, const Picture& picture);
+/// Also throws if no node at all has a row.
+void require_nodes(const Scope& scope, const Picture& picture);
 
 }  // namespace nodelock::rollout

@@ -32,7 +32,7 @@ Targets targets_of(const std::vector<PostedRow>& rows, const Scope& scope,
   return targets;
 }
 
-bool is_finished(const FleetRequest& request, const std::vector<PostedRow>& rows) {
+bool is_finished(const Order& request, const std::vector<PostedRow>& rows) {
   return std::none_of(rows.begin(), rows.end(),
                       [&](const PostedRow& posted) { return request.is_open_for(posted.row); });
 }

@@ -10,7 +10,7 @@ namespace nodelock::rollout {
 constexpr std::size_t most_requests = 100;
 
 struct Targets {
-  std::map<std::string, std::string> boots;  ///< by handle, as in FleetRequest
+  Boots boots;
   std::vector<std::string> nodes;
   std::vector<std::string> too_young;
   std::vector<std::string> unable;  ///< the name of each, and why
@@ -21,7 +21,7 @@ Targets targets_of(const std::vector<PostedRow>& rows, const Scope& scope,
                    const std::string& action, std::optional<WallTime> older_than);
 
 /// Returns whether no node that has a row still has to carry `request` out.
-bool is_finished(const FleetRequest& request, const std::vector<PostedRow>& rows);
+bool is_finished(const Order& request, const std::vector<PostedRow>& rows);
 
 /// An action's name is that of a file, so it must not lead out of the folder.
 bool is_action_name(std::string_view name);

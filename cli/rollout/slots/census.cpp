@@ -59,7 +59,7 @@ std::string Room::about_down_nodes() const {
       one ? "it" : "them", one ? "it" : "them", shell_word(names.front()));
 }
 
-Census::Census(const SlotSettings& settings, const Picture& picture, const FleetOrders& orders,
+Census::Census(const SlotSettings& settings, const Picture& picture, const Orders& orders,
                Seeker seeker, BootTime now)
     : settings_(settings),
       picture_(picture),

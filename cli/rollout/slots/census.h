@@ -49,8 +49,8 @@ struct Room {
 class Census {
  public:
   /// It keeps references to the first three.
-  Census(const SlotSettings& settings, const Picture& picture, const FleetOrders& orders,
-         Seeker seeker, BootTime now);
+  Census(const SlotSettings& settings, const Picture& picture, const Orders& orders, Seeker seeker,
+         BootTime now);
 
   std::int64_t limit_of(const Group& group) const;
   /// For a node without a slot. `holds` are those that the group's lock has now, and may be newer
@@ -67,7 +67,7 @@ class Census {
 
   const SlotSettings& settings_;
   const Picture& picture_;
-  const FleetOrders& orders_;
+  const Orders& orders_;
   Seeker seeker_;
   Micros picture_age_;
 };

@@ -31,7 +31,7 @@ Predecessors stuck(const std::string& group, std::string_view why) {
 }
 
 Predecessors predecessors_in(const Look& look, const Addressee& own, const Picture& picture,
-                             const FleetOrders& orders) {
+                             const Orders& orders) {
   const std::string& group = look.group;
   if (const auto why = why_never_through(group, own, picture)) return stuck(group, *why);
 
@@ -69,7 +69,7 @@ std::optional<std::string> why_never_through(const std::string& group, const Add
 }
 
 Predecessors predecessors_of(const Addressee& own, const std::vector<Look>& looks,
-                             const Picture& picture, const FleetOrders& orders) {
+                             const Picture& picture, const Orders& orders) {
   Predecessors all;
   for (const Look& look : looks) {
     Predecessors found = predecessors_in(look, own, picture, orders);
@@ -81,15 +81,15 @@ Predecessors predecessors_of(const Addressee& own, const std::vector<Look>& look
 }
 
 std::string what_remains(const PostedRow& posted, const std::vector<Look>& looks,
-                         const FleetOrders& orders) {
+                         const Orders& orders) {
   const Row& row = posted.row;
   if (row.state != NodeState::idle) return format("is {}", name_of(row.state));
-  for (const FleetRequest& request : orders.requests) {
+  for (const Order& request : orders.of(OrderKind::request)) {
     if (request.is_open_for(row) && row.abilities->accepts_requests)
       return "has a request to carry out";
   }
   for (const Look& look : looks) {
-    if (row.can_look() && has(row.groups, look.group) &&
+    if (row.can_look() && order_of(look).is_for(row) &&
         serial_for(row.looked, look.group) < look.serial)
       return "has not looked at its sentinel yet";
   }
@@ -108,8 +108,8 @@ std::string warning_about_looks(const std::vector<PostedRow>& rows, const Scope&
 
 /// The clock keeps the serials rising when the last order has expired, or when two are given at
 /// once.
-Look next_look(const std::string& group, const FleetOrders& orders, WallTime now) {
-  return {group, std::max(serial_for(orders.looks, group) + 1, now.time_since_epoch().count())};
+Look next_look(const std::string& group, const Orders& orders, WallTime now) {
+  return {group, std::max(orders.serial_for(group) + 1, now.time_since_epoch().count())};
 }
 
 }  // namespace nodelock::rollout

@@ -126,10 +126,8 @@ void OrderSurvey::take(const Result& answer) {
     notes_.insert(notes_.end(), page.notes.begin(), page.notes.end());
     cursor_ = page.cursor;
     if (!cursor_.text.empty()) return;
-    const BootTime asked_at = orders_.asked_at;
-    orders_ = orders_in(notes_);
-    orders_.asked_at = asked_at;
-    orders_.pauses.insert(orders_.pauses.end(), shared_holds_.begin(), shared_holds_.end());
+    orders_ = orders_in(notes_, orders_.asked_at);
+    orders_.all.insert(orders_.all.end(), shared_holds_.begin(), shared_holds_.end());
     step_ = Step::done;
   }
 }
@@ -139,10 +137,12 @@ void OrderSurvey::add_holds(const std::vector<HoldInfo>& holds) {
     const bool by_an_admin = hold.uid == 0 || hold.by_agents_user == true;
     if (hold.name != lock_ || hold.mode != Mode::shared || !by_an_admin) continue;
     shared_holds_.push_back(
-        {.reason = hold.reason,
+        {.kind = OrderKind::pause,
+         .at = {.boot = orders_.asked_at},
          .by = format("the shared hold of {} on {} (uid {} on {}, token {})", hold.owner, hold.name,
                       hold.uid, hold.node.value_or("a node"), hold.token),
-         .remaining = hold.remaining});
+         .reason = hold.reason,
+         .length = hold.remaining});
   }
 }
 

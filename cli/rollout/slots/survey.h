@@ -57,7 +57,7 @@ class OrderSurvey {
 
   std::optional<Request> next() const;
   void take(const Result& answer);
-  const FleetOrders& orders() const { return orders_; }
+  const Orders& orders() const { return orders_; }
 
  private:
   enum class Step : std::uint8_t { holds, more_holds, notes, done };
@@ -68,8 +68,8 @@ class OrderSurvey {
   std::optional<std::string> lock_;
   Cursor cursor_;
   std::vector<Note> notes_;
-  std::vector<FleetPause> shared_holds_;
-  FleetOrders orders_;
+  std::vector<Order> shared_holds_;
+  Orders orders_;
 };
 
 }  // namespace nodelock::rollout
