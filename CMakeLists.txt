@@ -121,7 +121,9 @@ nodelock_unit(rollout FOLDERS cli/rollout/calendar cli/rollout/nodes cli/rollout
                               cli/rollout/board cli/rollout/flags cli/fleetlock/core)
 nodelock_unit(nodelock PROGRAM FOLDERS cli/run cli/verbs)
 nodelock_unit(nodelock-fleetlock PROGRAM FOLDERS cli/fleetlock)
-nodelock_unit(coordinator FOLDERS cli/reboot/planner cli/reboot/driver cli/reboot/settings cli/reboot/service)
+nodelock_unit(coordinator FOLDERS cli/reboot/inputs cli/reboot/needs cli/reboot/conditions
+                                  cli/reboot/attempt cli/reboot/planner cli/reboot/driver
+                                  cli/reboot/settings cli/reboot/service)
 nodelock_unit(nodelock-reboot PROGRAM FOLDERS cli/reboot/commands cli/reboot)
 
 add_subdirectory(packaging)

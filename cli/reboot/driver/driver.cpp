@@ -3,14 +3,12 @@
 namespace nodelock::reboot {
 namespace {
 
-/// Returns whether the world may have changed by the time that `action` is over.
-bool outdates_answers(const Action& action) {
-  return action.kind == Action::Kind::take_lock || action.kind == Action::Kind::renew_locks ||
-         action.kind == Action::Kind::run_hook || action.kind == Action::Kind::check_health ||
-         action.kind == Action::Kind::run_action || action.kind == Action::Kind::ask_to_look ||
-         action.kind == Action::Kind::extend_slots || action.kind == Action::Kind::resume_lock ||
-         action.kind == Action::Kind::release_lock ||
-         (action.kind == Action::Kind::sleep && action.span > 0ms);
+/// Returns whether the world may have changed by the time that `effect` is over.
+bool outdates_answers(const Effect& effect) {
+  using enum Effect::Kind;
+  if (effect.kind == sleep) return effect.span > 0ms;
+  return effect.kind != reboot && effect.kind != post_row && effect.kind != remove_spent_orders &&
+         effect.kind != end_pass;
 }
 
 }  // namespace
@@ -24,7 +22,7 @@ Plan Driver::decide(const Memory& memory, Observations& seen) {
 }
 
 Plan Driver::make_pass(Trigger trigger) {
-  Memory memory{state_, {trigger}};
+  Memory memory(state_, trigger);
   Observations seen;
   for (;;) {
     Plan next = decide(memory, seen);
@@ -41,49 +39,49 @@ Plan Driver::make_pass(Trigger trigger) {
     memory = next.memory;
     seen.completion.reset();
     carry_out(next, memory, seen);
-    if (next.action.kind == Action::Kind::end_pass) {
+    if (next.effect.kind == Effect::Kind::end_pass) {
       state_ = std::move(memory.state);
       return next;
     }
   }
 }
 
-/// The planner is asked again and again while the action runs. If it then wants something else, the
-/// action is broken off, and the pass goes on from that new plan.
+/// The planner is asked again and again while the effect lasts. If it then wants something else,
+/// the effect is broken off, and the pass goes on from that new plan.
 void Driver::carry_out(const Plan& plan, Memory& memory, Observations& seen) {
-  const Action& action = plan.action;
+  const Effect& effect = plan.effect;
   bool broken_off = false;
   const Stop stop = [&] {
     if (broken_off) return true;
     Plan other = decide(memory, seen);
-    broken_off = !other.action.is_same_work(action);
+    broken_off = !other.effect.is_same_work(effect);
     if (broken_off) memory = std::move(other.memory);
     return broken_off;
   };
 
-  if (action.only_looks()) {
+  if (effect.only_looks()) {
     const std::int64_t version = seen.settings_version;
-    world_.look(action, memory.state, seen, stop);
+    world_.look(effect, memory.state, seen, stop);
     if (seen.settings_version != version) seen.answers = {};
     // The locks and the fleet's orders are asked after the commands, which take time.
-    if (action.kind == Action::Kind::ask_sentinel || action.kind == Action::Kind::ask_blockers) {
+    if (effect.kind == Effect::Kind::ask_sentinel || effect.kind == Effect::Kind::ask_blockers) {
       seen.answers.locks.reset();
       seen.answers.rows.reset();
       seen.answers.fleet.reset();
     }
     return;
   }
-  if (outdates_answers(action)) seen.answers = {};
-  if (action.kind == Action::Kind::take_lock) seen.hooks.clear();
+  if (outdates_answers(effect)) seen.answers = {};
+  if (effect.kind == Effect::Kind::take_lock) seen.hooks.clear();
   // The plan may be older than a slow sync, and a hook that drains does harm from its first moment.
-  if (action.kind == Action::Kind::run_hook && action.stage == Stage::pre_reboot && stop()) return;
+  if (effect.kind == Effect::Kind::run_hook && effect.stage == Stage::pre_reboot && stop()) return;
   // The hooks of abort.d and failed.d run because something has stopped already.
-  const bool must_finish = action.failure.has_value();
+  const bool must_finish = effect.failure.has_value();
   Completion completion = world_.act(plan, must_finish ? Stop(never_stop) : stop);
-  if (outdates_answers(action)) seen.answers = {};
+  if (outdates_answers(effect)) seen.answers = {};
 
-  completion.action = action;
-  if (action.kind == Action::Kind::remove_spent_orders && completion.error)
+  completion.effect = effect;
+  if (effect.kind == Effect::Kind::remove_spent_orders && completion.error)
     seen.storage_fault = completion.error->message;
   if (!broken_off) seen.completion = std::move(completion);
 }

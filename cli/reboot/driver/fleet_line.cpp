@@ -17,7 +17,7 @@ void FleetLine::report(const Plan& plan) {
     reporter_.on_disconnect({Code::unavailable, "the fleet-socket has changed"},
                             machine_.now().boot);
   }
-  reporter_.report(plan.report, plan.memory.state.history);
+  reporter_.report(plan.report, plan.memory.state.attempts.history);
   // No row may name a handle that a crash could lose.
   if (std::exchange(stored_, reporter_.identity()) != reporter_.identity()) machine_.store(stored_);
   step();
@@ -29,11 +29,11 @@ void FleetLine::step() {
   if (std::exchange(stored_, reporter_.identity()) != reporter_.identity()) machine_.store(stored_);
 }
 
-std::shared_ptr<const FleetOrders> FleetLine::read_orders() {
+std::shared_ptr<const Orders> FleetLine::read_orders() {
   const auto survey = machine_.connect(true)->converse(
       rollout::OrderSurvey(machine_.settings().lock, machine_.now().boot));
   reporter_.learn(survey.orders());
-  return std::make_shared<FleetOrders>(survey.orders());
+  return std::make_shared<Orders>(survey.orders());
 }
 
 std::shared_ptr<const Picture> FleetLine::read_rows(Millis oldest, std::int64_t settings_version) {
@@ -51,7 +51,7 @@ std::shared_ptr<const Picture> FleetLine::read_rows(Millis oldest, std::int64_t 
 std::optional<Error> FleetLine::ask_to_look(const std::vector<rollout::Look>& looks) {
   const auto agent = machine_.connect(true);
   for (const rollout::Look& look : looks) {
-    if (auto error = error_of(agent->call(note_of(look)))) return error;
+    if (auto error = error_of(agent->call(notes_of(order_of(look)).front()))) return error;
   }
   return std::nullopt;
 }

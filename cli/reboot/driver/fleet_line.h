@@ -13,7 +13,7 @@ class FleetLine {
   FleetLine(Machine& machine, const rollout::Identity& stored, const std::string& part,
             std::uint64_t random);
 
-  /// Call this before the action of each plan.
+  /// Call this before the effect of each plan.
   void report(const Plan& plan);
   /// Call step() when the descriptor is ready, or at the reporter's wake_at().
   int descriptor() const { return line_ ? line_->descriptor() : -1; }
@@ -21,7 +21,7 @@ class FleetLine {
   rollout::Reporter& reporter() { return reporter_; }
   const rollout::Reporter& reporter() const { return reporter_; }
 
-  std::shared_ptr<const FleetOrders> read_orders();
+  std::shared_ptr<const Orders> read_orders();
   /// Rows that are no older than `oldest`, and were read under the same settings, will do.
   std::shared_ptr<const Picture> read_rows(Millis oldest, std::int64_t settings_version);
   std::optional<Error> ask_to_look(const std::vector<rollout::Look>& looks);

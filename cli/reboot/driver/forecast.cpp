@@ -6,8 +6,8 @@
 namespace nodelock::reboot {
 namespace {
 
-void look(World& world, const Action& action, const State& state, Observations& seen) {
-  world.look(action, state, seen, never_stop);
+void look(World& world, const Effect& effect, const State& state, Observations& seen) {
+  world.look(effect, state, seen, never_stop);
 }
 
 /// Looks as a pass would, and returns the first plan that would change something.
@@ -15,40 +15,41 @@ Plan next_change(World& world, const Settings& settings, Memory memory, Observat
   for (;;) {
     Plan next = plan(settings, std::move(memory), seen, world.machine().now());
     seen.completion.reset();
-    if (!next.action.only_looks()) return next;
+    if (!next.effect.only_looks()) return next;
     memory = std::move(next.memory);
-    look(world, next.action, memory.state, seen);
+    look(world, next.effect, memory.state, seen);
   }
 }
 
-/// Changes `seen` as the action of `plan` would, if nothing fails that has not been seen to fail.
+/// Changes `seen` as the effect of `plan` would, if nothing fails that has not been seen to fail.
 void pretend(const Plan& plan, const Settings& settings, Observations& seen) {
-  const Action& action = plan.action;
-  seen.completion = {action};
-  if (action.kind != Action::Kind::release_lock && action.kind != Action::Kind::resume_lock) return;
+  const Effect& effect = plan.effect;
+  seen.completion = {effect};
+  if (effect.kind != Effect::Kind::release_lock && effect.kind != Effect::Kind::resume_lock) return;
 
-  LockView& view = (*seen.answers.locks)[action.locks.front()];
+  LockView& view = (*seen.answers.locks)[effect.locks.front()];
   const bool hidden = seen.ordinary_user && view.is(Code::denied);
   if (!view.is_known() && !hidden) {
     seen.completion->error = view.error;
     return;
   }
-  if (action.kind == Action::Kind::resume_lock) {
+  if (effect.kind == Effect::Kind::resume_lock) {
     view.error.reset();
   } else {
-    std::erase_if(view.status.holds, [&](const HoldInfo& hold) {
-      return hold.owner == plan.memory.state.attempt->owner;
-    });
+    std::erase_if(view.status.holds,
+                  [&](const HoldInfo& hold) { return hold.owner == plan.attempt()->holds.owner; });
   }
   if (!view.error && view.status.holds.empty()) view.error = Error{.code = Code::not_held};
   // A pass does not look again at a lock that only its attempt has named.
-  if (!has(locks_of(settings, {}), action.locks.front()))
-    seen.answers.locks->erase(action.locks.front());
+  if (!has(locks_of(settings), effect.locks.front()))
+    seen.answers.locks->erase(effect.locks.front());
 }
+
+bool has_begun_attempt(const Plan& plan) { return plan.attempt() && plan.attempt()->pass.is_own; }
 
 /// Follows the pass from `plan` until it ends, or until it begins a new attempt.
 Plan last_plan(World& world, const Settings& settings, Plan plan, Observations seen) {
-  while (plan.action.kind != Action::Kind::end_pass && plan.memory.pass.phase == Phase::outside) {
+  while (plan.effect.kind != Effect::Kind::end_pass && !has_begun_attempt(plan)) {
     pretend(plan, settings, seen);
     plan = next_change(world, settings, std::move(plan.memory), seen);
   }
@@ -57,10 +58,11 @@ Plan last_plan(World& world, const Settings& settings, Plan plan, Observations s
 
 /// Returns whether only another try of the open attempt can show that this failure is over.
 bool may_fail_again(const State& state, std::optional<Cause> cause) {
-  if (!state.attempt) return false;
-  const auto& last = state.last_failure;
-  if (state.failing && last && (!last->cause || last->cause == cause)) return true;
-  return state.attempt->repairs && state.attempt->repairs->why.cause == cause;
+  if (!state.attempts.open) return false;
+  const auto& last = state.attempts.trouble.last;
+  if (state.attempts.trouble.stands && last && (!last->cause || last->cause == cause)) return true;
+  const auto& repairs = state.attempts.trouble.repairs;
+  return repairs && repairs->why.cause == cause;
 }
 
 /// Combines how the node stands before a pass with how that pass would end.
@@ -70,7 +72,7 @@ Verdict combined(const Plan& first, const Plan& ending) {
   if (present.state == NodeState::failed && may_fail_again(first.memory.state, present.cause))
     return present;
   const bool gets_past =
-      first.action.kind == Action::Kind::resume_lock || ending.memory.pass.phase != Phase::outside;
+      first.effect.kind == Effect::Kind::resume_lock || has_begun_attempt(ending);
   if (present.state == NodeState::halted && !gets_past) return present;
   const bool at_work =
       present.state == NodeState::preparing || present.state == NodeState::recovering;
@@ -80,21 +82,12 @@ Verdict combined(const Plan& first, const Plan& ending) {
   return present;
 }
 
-/// Returns the phase that a running coordinator is in.
-Phase phase_of(const State& state, const Observations& seen, const Stamp& now) {
-  if (!state.attempt || awaits_reboot(state, seen.command_run_for, now)) return Phase::outside;
-  switch (state.attempt->step) {
-    case Step::locking:
-      return Phase::choosing;
-    case Step::preparing:
-      return Phase::preparing;
-    case Step::rebooting:
-      return Phase::last_look;
-    case Step::acting:
-      return Phase::acting;
-    default:
-      return Phase::outside;
-  }
+/// Takes up the attempt of a running coordinator where that coordinator is.
+void take_over(Attempt& open, const Observations& seen, const Stamp& now) {
+  open.pass.is_own = open.is<Locking, Preparing, Rebooting, Acting>() &&
+                     !open.awaits_reboot(seen.command_run_for, now);
+  if (auto* step = std::get_if<Acting>(&open.step)) step->pass.is_stored = true;
+  if (auto* step = std::get_if<Releasing>(&open.step)) step->pass.has_posted = true;
 }
 
 }  // namespace
@@ -104,18 +97,22 @@ Forecast::Forecast(World& world, State state, Running coordinator, Question ques
   const Settings settings = world.observe(seen);
   seen.storage_fault = world.machine().storage_fault();
   if (!seen.settings_unknown) {
-    look(world, {Action::Kind::ask_sentinel}, stored, seen);
-    look(world, {Action::Kind::ask_blockers}, stored, seen);
-    look(world, {Action::Kind::look_at_locks, locks_of(settings, stored)}, stored, seen);
+    const Findings& found = stored.needs.findings;
+    if (question == Question::progress) seen.answers.blockers = found.blockers();
+    if (question == Question::progress && running == Running::service)
+      seen.answers.sentinel = seen.sentinel_file.value_or(found.sentinel());
+    if (!seen.answers.sentinel) look(world, {Effect::Kind::ask_sentinel}, stored, seen);
+    if (!seen.answers.blockers) look(world, {Effect::Kind::ask_blockers}, stored, seen);
+    look(world, {Effect::Kind::look_at_locks, locks_of(settings, stored.attempts.locks())}, stored,
+         seen);
   }
 
-  Memory memory{stored, {.purpose = Purpose::report_only}};
-  if (running == Running::service && question == Question::status)
-    memory.pass.trigger = Trigger::period;
-  if (running != Running::none) memory.pass.phase = phase_of(stored, seen, world.machine().now());
-  // A running coordinator has told the fleet what it had to.
-  if (running != Running::none) memory.pass.posted = Notice::release;
-  if (question == Question::dry_run && !stored.attempt) memory.state.failing = false;
+  const bool backs_off = running == Running::service && question != Question::dry_run;
+  Memory memory(stored, backs_off ? Trigger::period : Trigger::once, Purpose::report_only);
+  Attempts& attempts = memory.state.attempts;
+  if (running != Running::none && attempts.open)
+    take_over(*attempts.open, seen, world.machine().now());
+  if (question == Question::dry_run && !attempts.open) attempts.trouble.stands = false;
   plan = next_change(world, settings, std::move(memory), seen);
 
   // A running coordinator is shown as it is. Otherwise `status` has to say what --once would do.
@@ -123,7 +120,7 @@ Forecast::Forecast(World& world, State state, Running coordinator, Question ques
                                      : *plan.verdict;
   // This comes last, because a pass too learns of the fleet's pause only after everything else.
   if (settings.fleet() && !seen.answers.fleet && plan.need && !seen.settings_unknown)
-    look(world, {Action::Kind::ask_fleet}, stored, seen);
+    look(world, {Effect::Kind::ask_fleet}, stored, seen);
 
   if (running != Running::none) running_hook = stored.running_hook;
   if (running_hook) {

@@ -12,6 +12,7 @@ struct Forecast {
   enum class Question : std::uint8_t {
     status,
     dry_run,  ///< like `status`, but a pass of --once minds neither a back-off nor the last attempt
+    progress,  ///< like `status`, but it goes by what the service has found, and runs no blocker
   };
 
   Forecast(World& world, State state, Running coordinator, Question question = Question::status);

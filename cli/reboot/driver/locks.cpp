@@ -30,11 +30,12 @@ LockView Locks::look(const LockName& lock) const {
   return view;
 }
 
-Completion Locks::take(const Action& action, const Attempt& attempt, const Stop& stop) {
-  const LockName& lock = action.locks.front();
+Completion Locks::take(const Effect& effect, const Attempt& attempt, const Stop& stop) {
+  const LockName& lock = effect.locks.front();
   auto agent = machine_.connect(lock.fleet);
   BootTime sent = machine_.now().boot;
-  Result answer = agent->call(request_of(machine_.settings(), action, attempt), stop);
+  Result answer = agent->call(
+      request_of(machine_.settings(), effect, attempt.holds.owner, attempt.reason), stop);
   // A grant may have come at any time during a wait, so only a renewal tells its deadline.
   if (const auto* grant = std::get_if<HoldInfo>(&answer);
       grant != nullptr && machine_.now().boot - sent >= grant->ttl / 10) {
@@ -66,35 +67,35 @@ Completion Locks::renew_all(Millis ttl) {
 /// If the node's id has changed in its reboot, the agent takes the slot for another node's. The
 /// owner is random, so it is this attempt's all the same.
 Result Locks::find_hold(const LockName& lock, const Attempt& attempt) const {
-  Result status = call(lock, Status{lock.name, {.owner = attempt.owner}});
+  Result status = call(lock, Status{lock.name, {.owner = attempt.holds.owner}});
   const Error* error = error_in(status);
   if (!lock.fleet || error == nullptr || error->code != Code::conflict || !error->token)
     return status;
   return call(lock, Status{lock.name, {.token = error->token}});
 }
 
-Completion Locks::extend(const Action& action, const Attempt& attempt) const {
-  for (const LockName& lock : action.locks) {
+Completion Locks::extend(const Effect& effect, const Attempt& attempt) const {
+  for (const LockName& lock : effect.locks) {
     Result answer = find_hold(lock, attempt);
-    if (!error_of(answer)) answer = call(lock, Renew{lock.name, token_in(answer), action.span});
+    if (!error_of(answer)) answer = call(lock, Renew{lock.name, token_in(answer), effect.span});
     if (const auto error = error_of(answer); error && !is_gone(error)) return {.error = error};
   }
   return {};
 }
 
 /// It releases by the token, so that a request which is sent again never ends a later hold.
-Completion Locks::release(const Action& action, const Attempt& attempt) {
-  const LockName& lock = action.locks.front();
+Completion Locks::release(const Effect& effect, const Attempt& attempt) {
+  const LockName& lock = effect.locks.front();
   forget(lock);
   const Result found = find_hold(lock, attempt);
   auto error = error_of(found);
   // While a fleet's clocks differ, only a release gets through.
   if (!error || error->clocks_differ == true) {
-    const Selector which = error ? Selector{.owner = attempt.owner} : token_in(found);
+    const Selector which = error ? Selector{.owner = attempt.holds.owner} : token_in(found);
     error = error_of(call(
         lock,
         Release{
-            .name = lock.name, .which = which, .after = action.span, .reason = action.subject}));
+            .name = lock.name, .which = which, .after = effect.span, .reason = effect.subject}));
   }
   if (is_gone(error)) return {.had_expired = error->cause == EventKind::expired};
   return {.error = error};

@@ -15,11 +15,11 @@ class Locks {
 
   LockView look(const LockName& lock) const;
   /// The hold is renewed until it is released, or until stop_renewing().
-  Completion take(const Action& action, const Attempt& attempt, const Stop& stop);
+  Completion take(const Effect& effect, const Attempt& attempt, const Stop& stop);
   Completion renew_all(Millis ttl);
-  Completion extend(const Action& action, const Attempt& attempt) const;
+  Completion extend(const Effect& effect, const Attempt& attempt) const;
   /// A hold that is gone already is no error.
-  Completion release(const Action& action, const Attempt& attempt);
+  Completion release(const Effect& effect, const Attempt& attempt);
   /// Ends the halt that `lock` has now. A lock that is not halted gives `not_held`.
   std::optional<Error> resume(const LockName& lock) const;
 

@@ -17,7 +17,7 @@ class Machine {
   virtual void observe(Observations& seen) = 0;
   /// Asks the sentinel or the blockers, or lists hooks. It adds the answer to `seen`, unless `stop`
   /// breaks it off.
-  virtual void look(const Action& action, const State& state, Observations& seen,
+  virtual void look(const Effect& effect, const State& state, Observations& seen,
                     const Stop& stop) = 0;
 
   /// Returns why the state could not be stored, or "".

@@ -13,59 +13,59 @@ const Settings& World::observe(Observations& seen) {
   return machine_.settings();
 }
 
-void World::look(const Action& action, const State& state, Observations& seen, const Stop& stop) {
-  using Kind = Action::Kind;
-  if (action.kind == Kind::look_at_locks) {
+void World::look(const Effect& effect, const State& state, Observations& seen, const Stop& stop) {
+  using Kind = Effect::Kind;
+  if (effect.kind == Kind::look_at_locks) {
     auto& views = seen.answers.locks.emplace();
-    for (const LockName& lock : action.locks) views[lock] = agents_.locks.look(lock);
-  } else if (action.kind == Kind::ask_fleet) {
+    for (const LockName& lock : effect.locks) views[lock] = agents_.locks.look(lock);
+  } else if (effect.kind == Kind::ask_fleet) {
     seen.answers.fleet = agents_.fleet.read_orders();
-  } else if (action.kind == Kind::ask_rows) {
-    seen.answers.rows = agents_.fleet.read_rows(action.span, seen.settings_version);
+  } else if (effect.kind == Kind::ask_rows) {
+    seen.answers.rows = agents_.fleet.read_rows(effect.span, seen.settings_version);
     const std::string warning =
         warning_about_looks(seen.answers.rows->rows, {.groups = machine_.settings().after});
     if (!warning.empty() && std::exchange(logged_warning_, warning) != warning)
       machine_.tell("warning: " + warning);
   } else {
-    machine_.look(action, state, seen, stop);
+    machine_.look(effect, state, seen, stop);
   }
 }
 
 Completion World::act(const Plan& plan, const Stop& stop) {
-  using Kind = Action::Kind;
+  using Kind = Effect::Kind;
   using rollout::Reporter;
-  const Action& action = plan.action;
-  const auto& attempt = plan.memory.state.attempt;
+  const Effect& effect = plan.effect;
+  const auto& attempt = plan.attempt();
   auto& [locks, fleet] = agents_;
-  if (action.kind == Kind::reboot)
+  if (effect.kind == Kind::reboot)
     return machine_.reboot(plan, stop, [this] { agents_.locks.stop_renewing(); });
 
   fleet.report(plan);
-  switch (action.kind) {
+  switch (effect.kind) {
     case Kind::take_lock:
-      return locks.take(action, *attempt, stop);
+      return locks.take(effect, *attempt, stop);
     case Kind::renew_locks:
-      return locks.renew_all(action.span);
+      return locks.renew_all(effect.span);
     case Kind::extend_slots:
-      return locks.extend(action, *attempt);
+      return locks.extend(effect, *attempt);
     case Kind::release_lock:
-      return locks.release(action, *attempt);
+      return locks.release(effect, *attempt);
     case Kind::resume_lock:
-      return {.error = locks.resume(action.locks.front())};
+      return {.error = locks.resume(effect.locks.front())};
     case Kind::post_row:
       return {.error = fleet.await_posts(&Reporter::has_posted_row, stop)};
     case Kind::ask_to_look:
-      return {.error = fleet.ask_to_look(action.looks)};
+      return {.error = fleet.ask_to_look(effect.looks)};
     case Kind::sleep:
-      if (action.span > 0ms) machine_.sleep(machine_.now().boot + action.span, stop);
+      if (effect.span > 0ms) machine_.sleep(machine_.now().boot + effect.span, stop);
       return {};
     case Kind::end_pass:
       locks.stop_renewing();
-      if (plan.memory.pass.is_service() && !is_terminating_) return {};
+      if (is_of_service(plan.memory.trigger) && !is_terminating_) return {};
       return {.error = fleet.await_posts(&Reporter::has_posted_all, never_stop)};
     default:
       Completion done = machine_.run(plan, stop);
-      if (action.kind == Kind::run_action) locks.stop_renewing();
+      if (effect.kind == Kind::run_action) locks.stop_renewing();
       return done;
   }
 }

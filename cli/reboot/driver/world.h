@@ -14,8 +14,8 @@ class World {
   Machine& machine() const { return machine_; }
   /// Fills in what is observed before each decision. It never waits.
   const Settings& observe(Observations& seen);
-  /// Adds the answer to `seen`, for an action that only looks.
-  virtual void look(const Action& action, const State& state, Observations& seen, const Stop& stop);
+  /// Adds the answer to `seen`, for an effect that only looks.
+  virtual void look(const Effect& effect, const State& state, Observations& seen, const Stop& stop);
   /// A hold that it takes is renewed until it is released, or until the work or the pass has ended.
   virtual Completion act(const Plan& plan, const Stop& stop);
 

@@ -1,1 +1,1 @@
-nodelock_layer(planner PURE USES report)
+nodelock_layer(planner PURE USES attempt)

@@ -11,15 +11,14 @@ constexpr WallTime earliest_real_time{1'577'836'800s};
 
 WallTime highest_time(const State& state, const Orders& orders) {
   // With `resume`, a person accepts the clock as it was at that moment.
-  if (orders.resume && orders.resume != state.last_resume) return orders.resume->wall;
-  if (state.highest_time) return *state.highest_time;
+  if (const Order* resume = state.new_resume(orders)) return resume->at.wall;
+  if (state.conditions.highest_time) return *state.conditions.highest_time;
 
-  // The state is new, or from a released version.
+  // The state is new, or from version 0.1.
   WallTime highest = earliest_real_time;
   if (state.last_pass) highest = std::max(highest, state.last_pass->at.wall);
-  if (state.attempt) highest = std::max(highest, state.attempt->at.wall);
-  if (orders.request) highest = std::max(highest, orders.request->at.wall);
-  if (orders.pause) highest = std::max(highest, orders.pause->at.wall);
+  if (state.attempts.open) highest = std::max(highest, state.attempts.open->at.wall);
+  for (const Order& order : orders.all) highest = std::max(highest, order.at.wall);
   return highest;
 }
 
@@ -33,11 +32,11 @@ std::optional<WallTime> clock_is_behind(const State& state, const Orders& orders
 
 void record_clock(State& state, const Orders& orders, const Stamp& now) {
   const WallTime highest = highest_time(state, orders);
-  state.highest_time = now.wall > highest + highest_time_step ? now.wall : highest;
+  state.conditions.highest_time = now.wall > highest + highest_time_step ? now.wall : highest;
   if (!clock_is_behind(state, orders, now)) {
-    state.clock_behind_since.reset();
-  } else if (!state.clock_behind_since) {
-    state.clock_behind_since = now;
+    state.conditions.clock_behind_since.reset();
+  } else if (!state.conditions.clock_behind_since) {
+    state.conditions.clock_behind_since = now;
   }
 }
 

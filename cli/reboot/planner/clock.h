@@ -1,7 +1,7 @@
 // Notices a wall clock that is plainly wrong, as after a boot with a dead battery.
 #pragma once
 
-#include "cli/reboot/planner/observations.h"
+#include "cli/reboot/planner/state.h"
 
 namespace nodelock::reboot {
 

@@ -3,43 +3,36 @@
 
 #include "cli/reboot/planner/state.h"
 
+namespace nodelock::rollout {
+
+/// Returns the id of an order that an earlier version has stored without an id.
+inline std::string id_of(const Stamp& at) {
+  return fingerprint(format("{} {}", at.boot_id, at.boot.time_since_epoch().count()));
+}
+
+/// The name of the file says which kind of order it is.
+template <Is<Order> T>
+void fields(T& m, auto&& field) {
+  field("id", m.id);
+  field("at", m.at);
+  field("by", m.by);
+  field("reason", m.reason);
+  field("action", m.action);
+  field("now", m.now);
+  field("first_given_unix_us", m.first_given);
+  field("length_ms", m.length);
+  field("serial", m.serial);
+  if constexpr (!std::is_const_v<T>) {
+    fields(m.at, field);  // up to version 0.3, some orders were only a stamp
+    if (m.id.empty()) m.id = id_of(m.at);
+  }
+}
+
+}  // namespace nodelock::rollout
+
 namespace nodelock::reboot {
 
 constexpr int state_format = 1;
-
-void fields(Is<Stamp> auto& m, auto&& field) {
-  field("unix_us", m.wall);
-  field("boot_us", m.boot);
-  field("boot_id", m.boot_id);
-  field("soft_reboots", m.soft_reboots);
-  field("clock_behind", m.clock_behind);
-}
-
-void fields(Is<RebootRequest> auto& m, auto&& field) {
-  field("at", m.at);
-  field("reason", m.reason);
-  field("now", m.now);
-  field("first_given_unix_us", m.first_given);
-  field("by", m.by);
-  field("action", m.action);
-  field("id", m.id);
-}
-
-void fields(Is<Pause> auto& m, auto&& field) {
-  field("at", m.at);
-  field("length_ms", m.length);
-  field("reason", m.reason);
-}
-
-void fields(Is<Verdict> auto& m, auto&& field) {
-  field("state", m.state);
-  rollout::word_field(field, "cause", m.cause);
-  field("code", m.code);
-  field("text", m.text);
-  field("steady_text", m.steady_text);
-  field("output", m.output);
-  field("needs_person", m.needs_person);
-}
 
 void fields(Is<FailureStreak> auto& m, auto&& field) {
   field("count", m.count);
@@ -47,57 +40,62 @@ void fields(Is<FailureStreak> auto& m, auto&& field) {
   field("why", m.why);
 }
 
+void step_fields(auto& step, auto&& field) {
+  if constexpr (requires { step.hooks_done; }) field("hooks_done", step.hooks_done);
+  if constexpr (requires { step.hooks_ended; }) field("hooks_ended", step.hooks_ended);
+  if constexpr (requires { step.in_last_look; }) field("in_last_look", step.in_last_look);
+  if constexpr (requires { step.failure; }) field("action_failure", step.failure);
+  if constexpr (requires { step.failing_check; }) field("failing_check", step.failing_check);
+}
+
 void plain_fields(Is<Attempt> auto& m, auto&& field) {
+  std::visit([&](auto& step) { step_fields(step, field); }, m.step);
   field("at", m.at);
   field("began", m.began);
   field("reason", m.reason);
-  field("kernel", m.kernel);
-  field("owner", m.owner);
-  field("lock", m.lock);
-  field("token", m.token);
-  field("slots", m.slots);
-  field("ttl_ms", m.ttl);
-  field("hooks_done", m.hooks_done);
-  field("hooks_ended", m.hooks_ended);
-  field("for_sentinel", m.for_sentinel);
-  field("drained", m.drained);
-  field("booted", m.booted);
-  field("called_off", m.called_off);
-  field("repairs", m.repairs);
-  field("in_last_look", m.in_last_look);
-  field("failing_check", m.failing_check);
   field("by", m.by);
   field("action", m.action);
   field("requests", m.requests);
+  field("for_sentinel", m.for_sentinel);
+  field("kernel", m.kernel);
+  field("owner", m.holds.owner);
+  field("lock", m.holds.lock);
+  field("token", m.holds.token);
+  field("slots", m.holds.slots);
+  field("ttl_ms", m.holds.ttl);
+  field("drained", m.drained);
+  field("booted", m.came_back);
   field("began_down", m.began_down);
+  field("called_off", m.called_off);
   field("left_at", m.left_at);
   field("returned_at", m.returned_at);
   field("healthy_at", m.healthy_at);
   field("out_of_service_ms", m.out_of_service);
   field("late", m.late);
-  field("action_failure", m.action_failure);
-  field("known_resume_unix_us", m.known_resume);
 }
 
 void fields(const Attempt& m, auto&& field) {
+  const StepName name = name_of_step(m.step);
+  field("step", name);
   plain_fields(m, field);
-  field("step", m.step);
 }
 
+/// Version 0.1 stored a phase and at most one slot. Version 0.3 had no step for a failed action.
 void fields(Attempt& m, auto&& field) {
-  std::optional<Step> step;
+  std::optional<StepName> name;
+  StepName phase{};
+  std::optional<Verdict> action_failure;
   std::string fleet_lock;
-  plain_fields(m, field);
-  rollout::word_field(field, "step", step);
-  field("phase", m.step);
+  rollout::word_field(field, "step", name);
+  field("phase", phase);
+  field("action_failure", action_failure);
   field("fleet_lock", fleet_lock);
-  if (step) {
-    m.step = *step;
-    return;
-  }
-  if (!fleet_lock.empty()) m.slots = {fleet_lock};
-  m.drained = m.step >= Step::preparing && m.step <= Step::returned;
-  m.booted = m.step >= Step::returned;
+  m.step = step_named(action_failure ? StepName::action_failed : name.value_or(phase));
+  plain_fields(m, field);
+  if (name) return;
+  if (!fleet_lock.empty()) m.holds.slots = {fleet_lock};
+  m.drained = m.is<Preparing, Rebooting, Returned>();
+  m.came_back = m.is<Returned, Checking>();
 }
 
 void fields(Is<CoordinatorProcess> auto& m, auto&& field) {
@@ -105,6 +103,7 @@ void fields(Is<CoordinatorProcess> auto& m, auto&& field) {
   field("pid", m.pid);
   field("start_ticks", m.start_ticks);
   field("service", m.service);
+  field("lacks_fleet", m.lacks_fleet);
 }
 
 void fields(Is<DatedText> auto& m, auto&& field) {
@@ -136,34 +135,66 @@ void fields(Is<FinishedRequest> auto& m, auto&& field) {
   field("proven", m.proven);
 }
 
-void fields(Is<State> auto& m, auto&& field) {
-  field("attempt", m.attempt);
-  field("findings", m.findings);
+/// What versions up to 0.3 kept in the attempt.
+struct EarlierAttempt {
+  std::optional<FailureStreak> repairs;
+  std::optional<std::int64_t> known_resume;
+};
+
+void fields(EarlierAttempt& m, auto&& field) {
+  field("repairs", m.repairs);
+  field("known_resume_unix_us", m.known_resume);
+}
+
+/// Versions up to 0.3 knew the orders of a node by their stamps.
+void earlier_fields(State& m, auto&& field) {
+  EarlierAttempt attempt;
+  std::optional<Stamp> answered_request;
+  std::optional<Stamp> last_resume;
+  field("attempt", attempt);
+  field("answered_request", answered_request);
+  field("last_resume", last_resume);
+  if (attempt.repairs) m.attempts.trouble.repairs = attempt.repairs;
+  if (attempt.known_resume)
+    m.attempts.known_orders.push_back(std::to_string(*attempt.known_resume));
+  if (answered_request) m.needs.finished.push_back({id_of(*answered_request)});
+  if (last_resume) m.attempts.known_orders.push_back(m.obeyed_resume = id_of(*last_resume));
+}
+
+template <Is<State> T>
+void fields(T& m, auto&& field) {
+  field("findings", m.needs.findings);
+  field("boot", m.needs.boot);
+  field("last_reboot", m.needs.last_reboot);
+  field("repeats", m.needs.repeats);
+  field("finished", m.needs.finished);
+  field("looked", m.needs.looked);
+
+  field("highest_unix_us", m.conditions.highest_time);
+  field("clock_behind_since", m.conditions.clock_behind_since);
+  field("asked_looks", m.conditions.asked_looks);
+  field("asked_for_need_unix_us", m.conditions.asked_for_need);
+
+  field("attempt", m.attempts.open);
+  field("last_owner", m.attempts.last_owner);
+  field("history", m.attempts.history);
+  field("known_orders", m.attempts.known_orders);
+  field("overtaken", m.attempts.overtakes.count);
+  field("newest_slot_token", m.attempts.overtakes.newest_token);
+  field("last_failure", m.attempts.trouble.last);
+  field("failing", m.attempts.trouble.stands);
+  field("failures", m.attempts.trouble.total);
+  field("announced", m.attempts.trouble.announced);
+  field("back_off", m.attempts.trouble.aborts);
+  field("repairs", m.attempts.trouble.repairs);
+
+  field("obeyed_resume", m.obeyed_resume);
   field("standing", m.standing);
   field("standing_since_unix_us", m.standing_since);
   field("last_pass", m.last_pass);
-  field("last_failure", m.last_failure);
-  field("failing", m.failing);
-  field("last_reboot", m.last_reboot);
-  field("answered_request", m.answered_request);
-  field("last_owner", m.last_owner);
-  field("history", m.history);
-  field("failures", m.failures);
-  field("announced", m.announced);
-  field("last_resume", m.last_resume);
-  field("back_off", m.back_off);
-  field("repeats", m.repeats);
-  field("overtaken", m.overtaken);
-  field("newest_slot_token", m.newest_slot_token);
-  field("finished", m.finished);
-  field("looked", m.looked);
-  field("asked_looks", m.asked_looks);
-  field("asked_for_need_unix_us", m.asked_for_need);
-  field("boot", m.boot);
-  field("highest_unix_us", m.highest_time);
-  field("clock_behind_since", m.clock_behind_since);
-  field("coordinator", m.coordinator);
   field("running_hook", m.running_hook);
+  field("coordinator", m.coordinator);
+  if constexpr (!std::is_const_v<T>) earlier_fields(m, field);
 }
 
 }  // namespace nodelock::reboot

@@ -30,6 +30,7 @@ Coordinator::Coordinator(LinuxMachine& machine, bool service)
 
 Plan Coordinator::make_pass(Trigger trigger) {
   machine_.begin_pass();
+  driver_.state().coordinator->lacks_fleet = !machine_.config().line().fleet_fault.empty();
   Plan last = driver_.make_pass(trigger);
   const Verdict& verdict = *last.verdict;
   if (std::exchange(logged_, verdict.steady_text) != verdict.steady_text) {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "cli/reboot/planner/observations.h"
+#include "cli/reboot/inputs/observations.h"
 
 namespace nodelock::reboot {
 

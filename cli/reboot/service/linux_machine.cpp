@@ -66,8 +66,8 @@ Stamp LinuxMachine::order_stamp() {
 
 void LinuxMachine::follow_coordinator() {
   const State state = folder_.state_if_readable();
-  const bool has_bad_file = state.standing == NodeState::failed && state.last_failure &&
-                            state.last_failure->code == Code::config;
+  const bool has_bad_file = state.standing == NodeState::failed && state.attempts.trouble.last &&
+                            state.attempts.trouble.last->code == Code::config;
   if (coordinator_of(state) != Running::none && !has_bad_file)
     config_.follow_coordinator(folder_.last_good_config());
 }
@@ -179,11 +179,11 @@ std::string LinuxMachine::storage_fault() { return folder_.write_fault(); }
 
 void LinuxMachine::export_variables(const State& state) {
   runner_.variables.clear();
-  if (!state.attempt) return;
-  runner_.variables = {{"NODELOCK_NAME", state.attempt->lock},
-                       {"NODELOCK_TOKEN", std::to_string(state.attempt->token)},
-                       {"NODELOCK_REBOOT_REASON", state.attempt->reason},
-                       {"NODELOCK_REBOOT_ACTION", state.attempt->action}};
+  if (!state.attempts.open) return;
+  runner_.variables = {{"NODELOCK_NAME", state.attempts.open->holds.lock},
+                       {"NODELOCK_TOKEN", std::to_string(state.attempts.open->holds.token)},
+                       {"NODELOCK_REBOOT_REASON", state.attempts.open->reason},
+                       {"NODELOCK_REBOOT_ACTION", state.attempts.open->action}};
 }
 
 }  // namespace nodelock::reboot

@@ -15,7 +15,7 @@ class LinuxMachine final : public Machine {
   Stamp now() override;
   const Settings& settings() const override { return config_.line().settings; }
   void observe(Observations& seen) override;
-  void look(const Action& action, const State& state, Observations& seen,
+  void look(const Effect& effect, const State& state, Observations& seen,
             const Stop& stop) override;
   std::string store(const State& state) override;
   std::string storage_fault() override;
@@ -60,9 +60,8 @@ class LinuxMachine final : public Machine {
   Blockers ask_blockers(const State& state, const Stop& stop);
   HookList list_hooks(Stage stage);
 
-  // actions.cpp
-  Completion run_hook(const Action& action, const Stop& stop);
-  void remove_spent_orders(const State& state);
+  // effects.cpp
+  Completion run_hook(const Effect& effect, const Stop& stop);
 
   StateDir folder_;
   Config config_;

@@ -9,41 +9,40 @@
 
 namespace nodelock::reboot {
 
-void LinuxMachine::look(const Action& action, const State& state, Observations& seen,
+void LinuxMachine::look(const Effect& effect, const State& state, Observations& seen,
                         const Stop& stop) {
-  using Kind = Action::Kind;
+  using Kind = Effect::Kind;
   export_variables(state);
   // A command that was broken off has given no answer.
   bool broken_off = false;
   const Stop noting_stop = [&] { return broken_off = stop() || runner_.terminating(); };
-  if (action.kind == Kind::ask_sentinel) {
+  if (effect.kind == Kind::ask_sentinel) {
     const Sentinel answer = ask_sentinel(state, noting_stop);
     if (!broken_off || !coordinating_) seen.answers.sentinel = answer;
-  } else if (action.kind == Kind::ask_blockers) {
+  } else if (effect.kind == Kind::ask_blockers) {
     const Blockers answer = ask_blockers(state, noting_stop);
     if (!broken_off || !coordinating_) seen.answers.blockers = answer;
   } else {
-    seen.hooks[action.stage] = list_hooks(action.stage);
+    seen.hooks[effect.stage] = list_hooks(effect.stage);
   }
 }
 
 /// An ordinary user may not be able to look, or to run the admin's commands, and gets the
 /// coordinator's last answer.
 Sentinel LinuxMachine::ask_sentinel(const State& state, const Stop& stop) {
-  const Findings& last = state.findings;
+  const Findings& last = state.needs.findings;
   const bool admin = folder_.writable();
   const bool goes_by_last = !admin && last.at.same_boot(now());
   if (settings().has_sentinel_file()) {
     Sentinel file = sentinel_at(settings().sentinel);
     if (file.failure.empty() || !goes_by_last) return file;
   }
-  if (goes_by_last)
-    return {last.needed_since.has_value(), {}, last.sentinel_failure, last.reason.value_or("")};
+  if (goes_by_last) return last.sentinel();
 
   if (settings().sentinel_command.empty()) {
-    const bool knows_boot = state.boot && !state.boot->is_across_a_reboot(now());
+    const bool knows_boot = state.needs.boot && !state.needs.boot->is_across_a_reboot(now());
     Sentinel sign = signs_in_files(
-        wall_now() - (knows_boot ? state.boot->age(now()) : boot_now().time_since_epoch()));
+        wall_now() - (knows_boot ? state.needs.boot->age(now()) : boot_now().time_since_epoch()));
     if (sign.needed || !sign.failure.empty()) return sign;
     return signs_from_tools(runner_, settings().command_timeout, stop);
   }
@@ -58,9 +57,8 @@ Sentinel LinuxMachine::ask_sentinel(const State& state, const Stop& stop) {
 }
 
 Blockers LinuxMachine::ask_blockers(const State& state, const Stop& stop) {
-  const Findings& last = state.findings;
-  if (!folder_.writable() && last.at.same_boot(now()))
-    return {last.blocked, last.blocker_output, last.inhibited};
+  const Findings& last = state.needs.findings;
+  if (!folder_.writable() && last.at.same_boot(now())) return last.blockers();
   // A copy, since the config file may change while a blocker runs.
   for (const std::string& blocker : std::vector(settings().blockers)) {
     const Exit exit = runner_.shell(blocker, settings().command_timeout, stop);

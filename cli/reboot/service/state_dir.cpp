@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <filesystem>
 
+#include "cli/reboot/planner/own_orders.h"
 #include "cli/reboot/planner/state_fields.h"
 #include "protocol/base/failure.h"
 #include "protocol/base/json_fields.h"
@@ -31,6 +32,8 @@ constexpr const char* identity_file = "row.json";
 constexpr const char* log_file = "order-log.json";
 constexpr const char* state_file = "state.json";
 
+std::string file_for(std::string_view place) { return format("{}.json", place); }
+
 Failure cannot(std::string_view verb, const std::string& path, int error) {
   return {error == EACCES || error == EPERM ? Code::denied : Code::storage,
           format("cannot {} {}: {}", verb, path, errno_text(error))};
@@ -39,8 +42,7 @@ Failure cannot(std::string_view verb, const std::string& path, int error) {
 }  // namespace
 
 bool StateDir::is_order(std::string_view file) {
-  return file == request_file || file == action_file || file == look_file || file == pause_file ||
-         file == cancel_file || file == resume_file;
+  return std::ranges::any_of(order_places, [&](auto place) { return file == file_for(place); });
 }
 
 /// Returns the folder, or the closest one above it that exists.
@@ -103,7 +105,7 @@ void StateDir::create() const {
 }
 
 template <class T>
-std::optional<T> StateDir::read(const char* file) const {
+std::optional<T> StateDir::read(std::string_view file) const {
   const std::string path = format("{}/{}", path_, file);
   const auto text = read_file(path, most_bytes);
   if (!text && errno == ENOENT) return std::nullopt;
@@ -117,7 +119,7 @@ std::optional<T> StateDir::read(const char* file) const {
   }
 }
 
-void StateDir::write(const char* file, const std::string& text, mode_t mode) const {
+void StateDir::write(std::string_view file, const std::string& text, mode_t mode) const {
   create();
   const std::string path = format("{}/{}", path_, file);
   std::string draft = format("{}/.{}.XXXXXX", path_, file);
@@ -147,22 +149,19 @@ State StateDir::state_if_readable() const {
 }
 
 Orders StateDir::orders() const {
-  const auto take = [&]<class T>(const char* file, std::optional<T>& order) -> std::string {
-    try {
-      order = read<T>(file);
-      return "";
-    } catch (const Failure& failure) {
-      return failure.what();
-    }
-  };
   Orders orders;
-  orders.request_fault = take(request_file, orders.request);
-  if (std::string fault = take(action_file, orders.action); !fault.empty())
-    orders.request_fault = fault;
-  orders.pause_fault = take(pause_file, orders.pause);
-  // `cancel` and `resume` only end something, so a damaged file of theirs is safe to ignore.
-  take(cancel_file, orders.cancel);
-  take(resume_file, orders.resume);
+  for (const std::string_view place : order_places) {
+    std::optional<Order> order;
+    try {
+      order = read<Order>(file_for(place));
+    } catch (const Failure& failure) {
+      order = {.fault = failure.what()};
+    }
+    if (!order) continue;
+    order->kind = named<OrderKind>(place).value_or(OrderKind::request);
+    order->place = place;
+    orders.all.push_back(*order);
+  }
   return orders;
 }
 
@@ -208,17 +207,11 @@ void StateDir::mark_command_run(const Stamp& at) const {
 void StateDir::save(const State& state) const {
   write(state_file, stored_text(state, state_format));
 }
-void StateDir::save(const RebootRequest& request) const {
-  write(request.action.empty() ? request_file : action_file, stored_text(request, state_format));
-}
-void StateDir::save(const Pause& pause) const {
-  write(pause_file, stored_text(pause, state_format));
+void StateDir::save(const Order& order) const {
+  write(file_for(order.place), stored_text(order, state_format));
 }
 void StateDir::save(const rollout::Identity& identity) const {
   write(identity_file, stored_text(identity, state_format));
-}
-void StateDir::save(const char* file, const Stamp& at) const {
-  write(file, stored_text(at, state_format));
 }
 
 void StateDir::save_last_good_config(const std::string& text) const {
@@ -226,8 +219,8 @@ void StateDir::save_last_good_config(const std::string& text) const {
   if (last_good_config() != text + '\n') write(config_file, text, 0600);
 }
 
-bool StateDir::remove(const char* file) const {
-  const std::string path = format("{}/{}", path_, file);
+bool StateDir::remove(const Order& order) const {
+  const std::string path = format("{}/{}", path_, file_for(order.place));
   if (unlink(path.c_str()) != 0) {
     if (errno == ENOENT) return false;
     throw cannot("remove", path, errno);

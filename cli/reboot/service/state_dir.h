@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "cli/reboot/planner/observations.h"
+#include "cli/reboot/planner/state.h"
 #include "protocol/os/fd.h"
 
 namespace nodelock::reboot {
@@ -13,12 +13,6 @@ namespace nodelock::reboot {
 /// A missing file is no error. Otherwise each call throws Failure with `storage` or `denied`.
 class StateDir {
  public:
-  static constexpr const char* request_file = "request.json";
-  static constexpr const char* action_file = "action.json";
-  static constexpr const char* look_file = "look.json";
-  static constexpr const char* pause_file = "pause.json";
-  static constexpr const char* cancel_file = "cancel.json";
-  static constexpr const char* resume_file = "resume.json";
   static bool is_order(std::string_view file);
 
   explicit StateDir(std::string path) : path_(std::move(path)) {}
@@ -52,26 +46,23 @@ class StateDir {
   std::optional<Stamp> command_run_for() const;
 
   void save(const State& state) const;
-  void save(const RebootRequest& request) const;
-  void save(const Pause& pause) const;
+  void save(const Order& order) const;
   void save(const rollout::Identity& identity) const;
   /// Call this under the lock for orders.
   void add_to_log(const rollout::LoggedOrder& order) const;
-  /// For the orders that are only a moment.
-  void save(const char* file, const Stamp& at) const;
   /// Records that the reboot command of the attempt with the stamp `at` is run now. This is not
   /// synced: it matters only within this boot.
   void mark_command_run(const Stamp& at) const;
   void save_last_good_config(const std::string& text) const;
-  /// Returns whether the file was there.
-  bool remove(const char* file) const;
+  /// Returns whether the order was there.
+  bool remove(const Order& order) const;
 
  private:
   void create() const;
   std::string nearest_folder() const;
   template <class T>
-  std::optional<T> read(const char* file) const;
-  void write(const char* file, const std::string& text, mode_t mode = 0644) const;
+  std::optional<T> read(std::string_view file) const;
+  void write(std::string_view file, const std::string& text, mode_t mode = 0644) const;
   void sync_folder() const;
 
   std::string path_;

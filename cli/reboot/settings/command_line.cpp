@@ -367,8 +367,7 @@ void CommandLine::require_good_config() const {
 }
 
 bool CommandLine::has_failed_for_fleet(const State& state) const {
-  return !fleet_fault.empty() && state.standing == NodeState::failed && state.last_failure &&
-         state.last_failure->text.starts_with(fleet_fault);
+  return !fleet_fault.empty() && state.coordinator && state.coordinator->lacks_fleet;
 }
 
 std::string CommandLine::sentinel_folder_fault() const {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "cli/reboot/planner/settings.h"
+#include "cli/reboot/inputs/settings.h"
 #include "cli/reboot/planner/state.h"
 #include "cli/rollout/nodes/scope.h"
 

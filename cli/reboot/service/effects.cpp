@@ -1,4 +1,5 @@
 // What the machine does when the planner says so.
+#include "cli/reboot/planner/own_orders.h"
 #include "cli/reboot/service/linux_machine.h"
 #include "protocol/base/text.h"
 #include "protocol/os/system.h"
@@ -15,60 +16,52 @@ Completion completion_of(const Exit& exit) {
 }  // namespace
 
 Completion LinuxMachine::run(const Plan& plan, const Stop& stop) {
-  using Kind = Action::Kind;
-  const Action& action = plan.action;
+  using Kind = Effect::Kind;
+  const Effect& effect = plan.effect;
   export_variables(plan.memory.state);
-  if (action.kind == Kind::check_health)
-    return completion_of(runner_.shell(action.subject, settings().command_timeout, stop));
-  if (action.kind == Kind::run_action) log(Priority::info, format("running: {}", action.subject));
-  if (action.kind != Kind::remove_spent_orders) return run_hook(action, stop);
+  if (effect.kind == Kind::check_health)
+    return completion_of(runner_.shell(effect.subject, settings().command_timeout, stop));
+  if (effect.kind == Kind::run_action) log(Priority::info, format("running: {}", effect.subject));
+  if (effect.kind != Kind::remove_spent_orders) return run_hook(effect, stop);
   try {
-    remove_spent_orders(plan.memory.state);
+    const Fd lock = folder_.lock_for_order();
+    for (const Order& order : spent_orders(plan.memory.state, folder_.orders(), now()))
+      folder_.remove(order);
     return {};
   } catch (const Failure& failure) {
     return {.error = failure.error()};
   }
 }
 
-Completion LinuxMachine::run_hook(const Action& action, const Stop& stop) {
+Completion LinuxMachine::run_hook(const Effect& effect, const Stop& stop) {
   auto& variables = runner_.variables;
   variables["NODELOCK_REBOOT_STAGE"] =
-      action.kind == Action::Kind::run_action ? "action" : name_of(action.stage);
-  if (const auto& failure = action.failure) {
+      effect.kind == Effect::Kind::run_action ? "action" : name_of(effect.stage);
+  if (const auto& failure = effect.failure) {
     variables["NODELOCK_REBOOT_FAILURE"] = printable(failure->text);
     variables["NODELOCK_REBOOT_CAUSE"] = failure->cause ? name_of(*failure->cause) : "";
   }
   const Fd lock = folder_.lock_for_hook().value_or(Fd());
-  const Exit exit = runner_.run_hook(action.subject, settings().hook_timeout, stop, lock);
+  const Exit exit = runner_.run_hook(effect.subject, settings().hook_timeout, stop, lock);
   // The pass ends with one failure, but these hooks run because of another.
-  if (!exit.good() && action.failure) {
-    log(Priority::warning, format("the hook {} {}; it was run because {}", action.subject,
-                                  exit.text, action.failure->text));
+  if (!exit.good() && effect.failure) {
+    log(Priority::warning, format("the hook {} {}; it was run because {}", effect.subject,
+                                  exit.text, effect.failure->text));
   }
   return completion_of(exit);
-}
-
-void LinuxMachine::remove_spent_orders(const State& state) {
-  const Fd lock = folder_.lock_for_order();
-  const Orders orders = folder_.orders();
-  if (orders.request && orders.request->at == state.answered_request)
-    folder_.remove(StateDir::request_file);
-  if (orders.action && finished_request(state, orders.action->id) != nullptr)
-    folder_.remove(StateDir::action_file);
-  if (orders.pause && is_spent(*orders.pause, now())) folder_.remove(StateDir::pause_file);
 }
 
 /// An order is given under the same lock. So either `stop` sees the order, or the order sees that
 /// the command has been run.
 Completion LinuxMachine::reboot(const Plan& plan, const Stop& stop,
                                 const std::function<void()>& begins) {
-  const std::string& command = plan.action.subject;
+  const std::string& command = plan.effect.subject;
   export_variables(plan.memory.state);
   Fd lock;
   try {
     lock = folder_.keep_orders_out();
     if (!lock || stop()) return {.postponed = true};
-    folder_.mark_command_run(plan.memory.state.attempt->at);
+    folder_.mark_command_run(plan.attempt()->at);
   } catch (const Failure& failure) {
     return {.error = failure.error()};
   }

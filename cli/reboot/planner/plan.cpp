@@ -1,0 +1,239 @@
+#include "cli/reboot/planner/plan.h"
+
+#include "cli/reboot/conditions/conditions.h"
+#include "cli/reboot/conditions/timing.h"
+#include "cli/reboot/planner/clock.h"
+#include "cli/reboot/planner/own_orders.h"
+#include "cli/reboot/planner/row.h"
+#include "protocol/base/check.h"
+#include "protocol/base/duration.h"
+
+namespace nodelock::reboot {
+namespace {
+
+constexpr Micros longest_back_off = 4h;
+
+Context context_of(const Settings& settings, Memory& memory, const Observations& seen, Stamp now) {
+  State& state = memory.state;
+  if (clock_is_behind(state, seen.orders, now)) now.clock_behind = true;
+  return {{settings, seen, now, memory.trigger, memory.purpose},
+          state.attempts,
+          state.needs,
+          state.conditions};
+}
+
+void settle_requests(const Context& c) {
+  c.needs.settle_requests(c, !c.attempts.open || !c.attempt().is_out_of_service());
+}
+
+void take_in_observations(const Context& c, State& state) {
+  const auto& open = state.attempts.open;
+  std::optional<Stamp> last_active;
+  if (state.last_pass) last_active = state.last_pass->at;
+  if (open) last_active = open->at;
+  const bool has_run_command =
+      open && !open->is<Locking, Preparing>() && open->action.empty() && !open->called_off;
+  state.needs.take_in(c, last_active, has_run_command);
+  record_clock(state, c.seen.orders, c.now);
+
+  const Order* resume = state.new_resume(c.seen.orders);
+  if (resume != nullptr) {
+    state.obeyed_resume = resume->id;
+    state.needs.repeats = 0;
+  }
+  if (const auto& done = c.seen.completion;
+      done && done->effect.kind == Effect::Kind::ask_to_look) {
+    on_asked_to_look(state.conditions, c.need(), *done);
+  } else if (done) {
+    on_completion(c, *done);
+  }
+  catch_up(c, resume != nullptr);
+  settle_requests(c);
+}
+
+/// A refusal leaves no attempt behind, so it gets an entry of its own in the history.
+Decision fail_without_attempt(const Context& c, const Verdict& failure) {
+  const bool is_refusal = failure.code != Code::config && failure.cause != Cause::sentinel &&
+                          failure.cause != Cause::loop;
+  if (is_refusal && c.need() && !c.trouble().is_announced(failure))
+    add_to_history(c, Outcome::failed, failure.text);
+  return end_pass(failure);
+}
+
+Decision put_off(const Context& c, State& state, const Case& now, const Verdict& against) {
+  if (const auto ask = against.cause == Cause::after ? ask_to_look(now) : std::nullopt)
+    return {*ask};
+  if (against.state == NodeState::failed) return fail_without_attempt(c, against);
+  // A halt outlasts every other objection, and it needs a person, so it is what gets shown.
+  if (!c.seen.answers.locks) return {look_at_locks(now)};
+  if (const auto decision = obey_fleet_resume(c)) return *decision;
+  const bool idle = against.state == NodeState::idle;
+  if (idle) {
+    c.trouble().stands = false;
+    c.trouble().aborts.reset();
+    state.attempts.overtakes.count = 0;
+    state.conditions.asked_for_need.reset();
+  }
+  return end_pass(halt_among(now, idle).value_or(against));
+}
+
+Decision without_attempt(const Context& c, State& state) {
+  if (c.trigger == Trigger::closing) return end_pass({.text = "no attempt is under way"});
+  if (c.seen.terminating)
+    return end_pass(deferred(Cause::unavailable, "the coordinator was told to stop"));
+  const Case now = c.as_case();
+  if (now.need && now.need->is_requested() && now.need->action.empty()) state.needs.repeats = 0;
+  const auto [missing, against] = judge(now);
+  if (missing) return {*missing};
+  if (c.seen.answers.sentinel) state.needs.record_look();
+  if (against) return put_off(c, state, now, *against);
+
+  Trouble& trouble = c.trouble();
+  const Millis period = c.settings.period;
+  if (trouble.backs_off(c, trouble.aborts, 2 * period,
+                        std::max<Micros>(longest_back_off, period))) {
+    Verdict verdict = trouble.aborts->why;
+    if (verdict.state == NodeState::idle) verdict = deferred(Cause::interval, verdict.text);
+    verdict.text = format("the last attempt was called off: {}; the next comes in {}", verdict.text,
+                          format_duration(*trouble.pass.retry_at - c.now.boot));
+    return end_pass(verdict);
+  }
+  if (c.seen.config_still_at) {
+    return c.sleep_until(*c.seen.config_still_at,
+                         deferred(Cause::unavailable, "the config file is being changed"));
+  }
+  auto failure = trouble.standing();
+  if (failure) failure->text = "the last attempt failed: " + failure->text;
+  return begin_attempt(c, failure.value_or(Verdict{
+                              .state = NodeState::ready,
+                              .text = "a reboot is needed and allowed: a pass would reboot now"}));
+}
+
+Decision decide(const Context& c, State& state) {
+  if (c.seen.settings_unknown) return end_pass(failed(Cause::config, c.seen.config_fault));
+  if (c.seen.storage_fault.empty() && !c.reports_only() && !c.owns_attempt() &&
+      !spent_orders(state, c.seen.orders, c.now).empty())
+    return {{Effect::Kind::remove_spent_orders}};
+  if (c.reports_only() && c.must_ask_for_requests()) return {{Effect::Kind::ask_fleet}};
+
+  while (state.attempts.open) {
+    if (const Next decision = go_on(c)) return *decision;
+  }
+  return without_attempt(c, state);
+}
+
+Verdict with_config_fault(const Observations& seen, const Verdict& verdict) {
+  if (seen.config_fault.empty() || verdict.code == Code::config) return verdict;
+  Verdict both = failed(Cause::config, seen.config_fault);
+  both.text += format("; with the last good settings, {}", verdict.text);
+  return both;
+}
+
+Decision finish_pass(const Context& c, Memory& memory, Verdict verdict) {
+  // If the config file goes bad while failed.d runs, the hooks run again for that failure.
+  if (memory.result && memory.result->code != verdict.code) c.trouble().pass.notices = {};
+  memory.result = verdict;
+  if (const auto hook = c.trouble().announce(c, verdict)) return *hook;
+
+  // If the hold has expired during a failure and halted the lock, the halt is reported first.
+  const bool came_back = c.attempts.open && c.attempt().came_back && verdict.code != Code::config;
+  if (const auto halt = halt_among(c.as_case(), true); halt && came_back && verdict.code) {
+    const std::string also = format("; also, {}", verdict.text);
+    verdict = {halt->state,   halt->cause, halt->code, halt->text + also, halt->steady_text + also,
+               verdict.output};
+  }
+  memory.state.last_pass = {c.now, summary_of(verdict)};
+  return end_pass(verdict);
+}
+
+/// Records what `status` and the node's row show beside the verdict.
+void record_standing(State& state, const Decision& decision, const Stamp& now) {
+  // Every try goes through `ready`, so that state does not reset the time shown as SINCE.
+  const auto standing = decision.verdict ? decision.verdict->state : NodeState::ready;
+  if (standing != NodeState::ready &&
+      (std::exchange(state.standing, standing) != standing || !state.standing_since))
+    state.standing_since = now.wall;
+
+  const Effect& effect = decision.effect;
+  if (effect.kind != Effect::Kind::run_hook && effect.kind != Effect::Kind::run_action) {
+    state.running_hook.reset();
+  } else if (!state.running_hook || state.running_hook->path != effect.subject) {
+    state.running_hook = {effect.subject, now};
+  }
+}
+
+BootTime time_of_next_pass(const Context& c, const Verdict& result) {
+  const Case now = c.as_case();
+  Micros wait = time_to_next_change(now, c.settings.period);
+  if (result.state == NodeState::deferred && result.cause == Cause::after) {
+    const std::int64_t pending = c.seen.answers.rows ? predecessors_of(now).pending : 0;
+    wait = std::min<Micros>(
+        wait, rollout::least_row_period * (result.needs_person ? 3 : 1 + pending / 4));
+  }
+  // A node that only waits for a slot goes on waiting, or it would miss its turn.
+  if (result.cause == Cause::slot && result.code == Code::busy && c.settings.lock_wait >= 1min)
+    wait = std::min<Micros>(wait, rollout::least_row_period / 2);
+  return std::min(c.now.boot + wait, c.trouble().pass.retry_at.value_or(BootTime::max()));
+}
+
+void check_reboot(const Context& c) {
+  invariant(c.owns_attempt() && c.seen.storage_fault.empty(), "a reboot is stored first");
+  const Holds& holds = c.attempt().holds;
+  invariant(c.reports_only() || holds.pass.granted.contains({false, holds.lock}),
+            "a reboot has the lock");
+}
+
+}  // namespace
+
+Memory::Memory(State stored, Trigger why, Purpose what_for)
+    : state(std::move(stored)), trigger(why), purpose(what_for) {
+  state.needs.pass = {};
+  state.conditions.pass = {};
+  state.attempts.pass = {};
+  state.attempts.trouble.pass = {};
+  if (state.attempts.open) state.attempts.open->forget_pass();
+}
+
+/// No sync may come between the last look and the reboot command.
+bool Plan::stores_first() const {
+  const auto* step = attempt() ? std::get_if<Rebooting>(&attempt()->step) : nullptr;
+  const bool in_last_look = step != nullptr && step->in_last_look && step->pass.is_stored;
+  return !in_last_look || !(effect.only_looks() || effect.kind == Effect::Kind::reboot);
+}
+
+Plan plan(const Settings& settings, Memory memory, const Observations& seen, const Stamp& now) {
+  const Context c = context_of(settings, memory, seen, now);
+  State& state = memory.state;
+  take_in_observations(c, state);
+  Decision decision = memory.result ? end_pass(*memory.result) : decide(c, state);
+  if (decision.verdict) decision.verdict = with_config_fault(seen, *decision.verdict);
+  if (decision.effect.kind == Effect::Kind::end_pass)
+    decision = finish_pass(c, memory, *decision.verdict);
+  record_standing(state, decision, c.now);
+  settle_requests(c);
+  if (decision.effect.kind == Effect::Kind::reboot) check_reboot(c);
+
+  const bool ends = decision.effect.kind == Effect::Kind::end_pass;
+  const BootTime look_again = ends ? time_of_next_pass(c, *memory.result) : BootTime{};
+  auto need = c.need();
+  rollout::Report report = report_of(c.as_case(), state, decision);
+  return {std::move(memory), decision.effect, decision.verdict,
+          std::move(need),   look_again,      std::move(report)};
+}
+
+std::vector<Verdict> objections(const Settings& settings, const State& state,
+                                const Observations& seen, const Stamp& now) {
+  Memory memory(state, Trigger::once, Purpose::report_only);
+  const Context c = context_of(settings, memory, seen, now);
+  take_in_observations(c, memory.state);
+  return objections_of_time(c.as_case());
+}
+
+Objection refusal_of(const Settings& settings, const LockName& lock, const Observations& seen,
+                     const Stamp& now) {
+  const State none;
+  return refused_terms({{settings, seen, now}, none.needs, none.conditions}, lock,
+                       seen.answers.locks->at(lock));
+}
+
+}  // namespace nodelock::reboot
