@@ -13,31 +13,25 @@ namespace nodelock::reboot {
 namespace {
 
 int dispatch(const CommandLine& line) {
-  const std::map<std::string, Command*> commands{{"", line.dry_run ? show_status : coordinate},
-                                                 {"status", show_status},
-                                                 {"check", check_node},
-                                                 {"request", order_request},
-                                                 {"cancel", order_cancel},
-                                                 {"wait", wait_for_node},
-                                                 {"pause", order_pause},
-                                                 {"unpause", order_unpause},
-                                                 {"resume", order_resume},
-                                                 {"history", show_history},
-                                                 {"metrics", show_metrics},
-                                                 {"window", show_window},
-                                                 {"forget", forget_node}};
-  const std::map<std::string, Command*> for_the_fleet{
-      {"status", show_fleet_status},   {"pause", pause_fleet},
-      {"unpause", unpause_fleet},      {"resume", resume_fleet},
-      {"history", show_fleet_history}, {"metrics", show_fleet_metrics},
-      {"forget", forget_node},         {"request", request_of_fleet},
-      {"cancel", cancel_in_fleet},     {"wait", wait_for_fleet},
-      {"check", check_fleet}};
+  const bool of_fleet = line.scope.is_given();
+  const std::map<std::string, Command*> commands{
+      {"", line.dry_run ? show_status : coordinate},
+      {"status", of_fleet ? show_fleet_status : show_status},
+      {"check", of_fleet ? check_fleet : check_node},
+      {"metrics", of_fleet ? show_fleet_metrics : show_metrics},
+      {"request", order_request},
+      {"cancel", order_cancel},
+      {"wait", wait_for_nodes},
+      {"pause", order_pause},
+      {"unpause", order_unpause},
+      {"resume", order_resume},
+      {"history", show_history},
+      {"window", show_window},
+      {"forget", forget_node}};
   // `status` and `check` list this among their findings, and the coordinator fails for it.
   if (!line.fleet_fault.empty() && !line.command.empty() && !is_among(line.command, "status check"))
     log(Priority::warning, "warning: " + line.fleet_fault);
-  const auto& known = line.scope.is_given() ? for_the_fleet : commands;
-  if (const auto found = known.find(line.command); found != known.end()) return found->second(line);
+  if (commands.contains(line.command)) return commands.at(line.command)(line);
   throw Failure(Code::invalid,
                 format("unknown command '{}'; see 'nodelock-reboot --help'", line.command));
 }

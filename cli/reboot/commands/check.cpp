@@ -141,7 +141,7 @@ class NodeCheck {
           "remove reboot-sentinel-command, and set reboot-sentinel = auto");
     }
     if (!command.empty() && !can_run("sentinel command", command)) return;
-    machine_.look({Action::Kind::ask_sentinel}, state_, seen_, [] { return false; });
+    machine_.look({Effect::Kind::ask_sentinel}, state_, seen_, [] { return false; });
     if (const std::string& failure = seen_.answers.sentinel->failure; !failure.empty())
       report_.error(failure, "a sentinel has to say yes or no, so mend it or choose another");
   }
@@ -206,7 +206,7 @@ class NodeCheck {
   }
 
   void check_agents() {
-    machine_.world().look({Action::Kind::look_at_locks, locks_of(settings_, {})}, {}, seen_,
+    machine_.world().look({Effect::Kind::look_at_locks, locks_of(settings_)}, {}, seen_,
                           [] { return false; });
     for (const auto& [lock, view] : *seen_.answers.locks) {
       if (view.is(Code::halted)) {

@@ -9,12 +9,11 @@ using Command = int(const CommandLine& line);
 
 /// The service, and --once.
 Command coordinate;
-Command check_node, show_status, show_metrics, show_history, show_window;
-Command order_request, order_cancel, order_pause, order_unpause, order_resume, wait_for_node;
+Command order_request, order_cancel, order_pause, order_unpause, order_resume, forget_node;
+Command wait_for_nodes, show_history, show_window;
 
-// With --all, --in or --node.
-Command check_fleet, show_fleet_status, show_fleet_metrics, show_fleet_history;
-Command request_of_fleet, cancel_in_fleet, wait_for_fleet;
-Command pause_fleet, unpause_fleet, resume_fleet, forget_node;
+// These say other things about a fleet than about one node.
+Command check_node, show_status, show_metrics;
+Command check_fleet, show_fleet_status, show_fleet_metrics;
 
 }  // namespace nodelock::reboot

@@ -7,7 +7,7 @@ namespace nodelock::reboot {
 int coordinate(const CommandLine& line) {
   LinuxMachine machine(line);
   // With no good settings at all, it is worth staying only for an attempt that has to be finished.
-  if (!machine.config().ever_good() && !machine.folder().state().attempt)
+  if (!machine.config().ever_good() && !machine.folder().state().attempts.open)
     line.require_good_config();
   Coordinator coordinator(machine, !line.once);
   if (line.once) return exit_code_of(*coordinator.make_pass(Trigger::once).verdict);

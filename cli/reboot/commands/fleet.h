@@ -8,8 +8,6 @@
 namespace nodelock::reboot {
 
 using rollout::Board;
-using rollout::FleetPause;
-using rollout::FleetRequest;
 using rollout::FleetTable;
 using rollout::PostedRow;
 using rollout::TableLine;
@@ -19,13 +17,14 @@ inline Board board_of(const CommandLine& line) {
 }
 
 /// The pauses that concern the groups of `scope`, or the nodes of `table`.
-inline std::vector<FleetPause> pauses_meant(const rollout::FleetOrders& orders,
-                                            const rollout::Scope& scope, const FleetTable& table) {
-  std::vector<FleetPause> pauses = orders.pauses;
-  std::erase_if(pauses, [&](const FleetPause& pause) {
+inline std::vector<Order> pauses_meant(const rollout::Orders& orders, const rollout::Scope& scope,
+                                       const FleetTable& table) {
+  std::vector<Order> pauses = orders.all;
+  std::erase_if(pauses, [&](const Order& pause) {
     const auto is_paused = [&](const TableLine& line) {
       return pause.concerns({line.node(), line.posted.row.groups});
     };
+    if (pause.kind != OrderKind::pause) return true;
     return !scope.all && !pause.concerns({"", scope.groups}) &&
            std::none_of(table.lines.begin(), table.lines.end(), is_paused);
   });

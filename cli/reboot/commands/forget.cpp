@@ -3,6 +3,7 @@
 #include "cli/reboot/commands/fleet.h"
 #include "cli/reboot/commands/order_report.h"
 #include "cli/rollout/report/history.h"
+#include "protocol/os/system.h"
 
 namespace nodelock::reboot {
 
@@ -22,13 +23,12 @@ int forget_node(const CommandLine& line) {
     throw Failure(
         Code::not_held,
         format("no node named {} has a row; see 'nodelock-reboot status --all'", line.operand));
-  const rollout::Author author = rollout::present_author();
   for (const PostedRow& posted : rows) {
-    if (const auto lost = lost_attempt_of(posted, author.at))
+    if (const auto lost = lost_attempt_of(posted, wall_now()))
       board.post(note_of(*lost, posted.id,
                          format("lost {}", lost->attempt.began.time_since_epoch().count())));
     // A waiting node hears of an order sooner than it reads the rows again.
-    if (is_in_trouble(posted)) board.post(excuse_note(posted, author, 1h));
+    if (is_in_trouble(posted)) board.give(excuse_for(posted, 1h));
     board.remove({rollout::rows_topic, posted.id, posted.part});
   }
   board.log("forget", line.operand);

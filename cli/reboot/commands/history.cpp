@@ -133,46 +133,48 @@ bool concerns(const LoggedOrder& order, const rollout::Scope& scope, const Fleet
   });
 }
 
-}  // namespace
-
-int show_history(const CommandLine& line) {
-  line.require_good_config();
-  const StateDir folder(line.settings.state_dir);
-  if (line.orders) {
-    std::vector<LoggedOrder> orders = folder.logged_orders();
-    add_own_halts(orders, line.settings);
-    return print_orders(line, orders);
-  }
+std::vector<NodeAttempt> attempts_of(const CommandLine& line) {
   std::vector<NodeAttempt> attempts;
-  for (const PastAttempt& attempt : folder.state().history)
-    attempts.push_back({.attempt = attempt});
-  return print_attempts(line, attempts);
+  if (!line.scope.is_given()) {
+    for (const PastAttempt& attempt : StateDir(line.settings.state_dir).state().attempts.history)
+      attempts.push_back({.attempt = attempt});
+    return attempts;
+  }
+  Board board = board_of(line);
+  attempts = fleet_history(board.attempts(), board.picture(), wall_now());
+  std::erase_if(attempts, [&](const NodeAttempt& each) {
+    return !line.scope.includes(*each.node, each.groups);
+  });
+  return attempts;
 }
 
-int show_fleet_history(const CommandLine& line) {
-  line.require_good_config();
+std::vector<LoggedOrder> orders_of(const CommandLine& line) {
+  if (!line.scope.is_given()) {
+    std::vector<LoggedOrder> orders = StateDir(line.settings.state_dir).logged_orders();
+    add_own_halts(orders, line.settings);
+    return orders;
+  }
   Board board = board_of(line);
   const rollout::Picture picture = board.picture();
-  if (!line.orders) {
-    auto attempts = fleet_history(board.attempts(), picture, wall_now());
-    std::erase_if(attempts, [&](const NodeAttempt& each) {
-      return !line.scope.includes(*each.node, each.groups);
-    });
-    return print_attempts(line, attempts);
-  }
-
   std::vector<LoggedOrder> orders = board.logged_orders();
   for (const HaltInfo& halt : picture.halts) {
     const auto is_same = [&](const LoggedOrder& order) {
       return order.subject == halt.name && std::chrono::abs(order.at - halt.at) < 1s;
     };
-    if (std::none_of(orders.begin(), orders.end(), is_same))
-      orders.push_back(rollout::logged(halt));
+    if (std::ranges::none_of(orders, is_same)) orders.push_back(rollout::logged(halt));
   }
   const FleetTable table(picture, line.scope, wall_now());
   std::erase_if(orders,
                 [&](const LoggedOrder& order) { return !concerns(order, line.scope, table); });
-  return print_orders(line, orders);
+  return orders;
+}
+
+}  // namespace
+
+int show_history(const CommandLine& line) {
+  line.require_good_config();
+  return line.orders ? print_orders(line, orders_of(line))
+                     : print_attempts(line, attempts_of(line));
 }
 
 }  // namespace nodelock::reboot

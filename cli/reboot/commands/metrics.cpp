@@ -27,7 +27,8 @@ int show_metrics(const CommandLine& line) {
   out.metric("reboot_coordinator_running", "Whether a coordinator is running.")
       .sample(forecast.running != Running::none ? 1 : 0);
   out.metric("reboot_needed", "Whether a reboot is needed.").sample(forecast.plan.need ? 1 : 0);
-  out.metric("reboot_failures_total", "Failures that needed a person.").sample(state.failures);
+  out.metric("reboot_failures_total", "Failures that needed a person.")
+      .sample(state.attempts.trouble.total);
 
   const auto timestamp = [&](const char* name, const char* help, WallTime at) {
     out.metric(name, help).sample(at.time_since_epoch() / 1s);
@@ -36,13 +37,13 @@ int show_metrics(const CommandLine& line) {
     timestamp("reboot_needed_since_timestamp_seconds", "When the need for a reboot began.",
               need->since);
   }
-  if (state.last_reboot) {
+  if (state.needs.last_reboot) {
     timestamp("reboot_last_reboot_timestamp_seconds",
-              "When the node came back from its last reboot.", state.last_reboot->at.wall);
+              "When the node came back from its last reboot.", state.needs.last_reboot->at.wall);
   }
-  if (state.last_failure) {
+  if (state.attempts.trouble.last) {
     timestamp("reboot_last_failure_timestamp_seconds", "When the last failure began.",
-              state.last_failure->at.wall);
+              state.attempts.trouble.last->at.wall);
   }
   cli::print(out.text());
   return 0;
@@ -51,7 +52,7 @@ int show_metrics(const CommandLine& line) {
 int show_fleet_metrics(const CommandLine& line) {
   line.require_good_config();
   Board board = board_of(line);
-  const rollout::FleetOrders orders = board.orders();
+  const rollout::Orders orders = board.orders();
   FleetTable table(board.picture(), line.scope, wall_now());
   table.add_requests(orders);
   std::map<std::string, std::map<NodeState, std::int64_t>> groups;

@@ -1,109 +1,87 @@
-// `request`, for this node.
+// `request` and `cancel`.
 #include "cli/reboot/commands/commands.h"
-#include "cli/reboot/commands/fleet.h"
-#include "cli/reboot/commands/order_report.h"
-#include "cli/reboot/commands/orders.h"
 #include "cli/reboot/commands/wait.h"
-#include "cli/reboot/service/hooks.h"
 #include "protocol/base/duration.h"
-#include "protocol/os/system.h"
 
 namespace nodelock::reboot {
 namespace {
 
-/// Returns a sentence for each thing that keeps the requested reboot from beginning now.
-std::vector<std::string> obstacles_to_request(LinuxMachine& machine) {
-  std::vector<std::string> texts;
-  try {
-    const Forecast forecast = machine.forecast();
-    for (const Verdict& each :
-         objections(machine.settings(), forecast.stored, forecast.seen, machine.now()))
-      texts.push_back(each.text);
-    const Verdict& verdict = forecast.verdict;
-    const bool is_another = texts.empty() || verdict.state != NodeState::deferred;
-    if (verdict.code && is_another && (texts.empty() || texts.front() != verdict.text))
-      texts.push_back(verdict.text);
-    if (forecast.running != Running::service) {
-      texts.emplace_back(
-          "no coordinator is running as a service; start it with 'systemctl start "
-          "nodelock-reboot', or make a pass with 'nodelock-reboot --once'");
-    }
-  } catch (const Failure& damaged) {
-    texts.emplace_back(damaged.what());
+/// Refuses a request that some of its nodes cannot obey, unless the others are to go without them.
+OrderReport report_on(const rollout::Targets& targets, const CommandLine& line) {
+  if (!targets.unable.empty() && (!line.partial || targets.nodes.empty())) {
+    throw Failure(
+        Code::denied,
+        format("nothing is requested, since these nodes cannot obey: {}{}", joined(targets.unable),
+               targets.nodes.empty() ? "" : "; to order the others, add --partial"));
   }
-  return texts;
-}
-
-bool has_begun(const RebootRequest& action, const State& state) {
-  const auto& attempt = state.attempt;
-  return finished_request(state, action.id) != nullptr ||
-         (attempt && attempt->step == Step::acting && has(attempt->requests, action.id));
-}
-
-OrderReport store_request(LinuxMachine& machine, const CommandLine& line, RebootRequest& stored) {
-  const StateDir& folder = machine.folder();
-  const Fd lock = folder.lock_for_order();
-  const bool is_action = !line.action.empty();
-  const auto earlier = is_action ? folder.orders().action : folder.orders().request;
-  RebootRequest request{.at = machine.order_stamp(),
-                        .reason = line.reason,
-                        .now = line.now,
-                        .by = present_user(),
-                        .action = line.action};
-  const State state = folder.state_if_readable();
-  const bool stands = earlier && !(is_action ? has_begun(*earlier, state)
-                                             : has_had_its_reboot(*earlier, state, request.at));
-  if (stands && earlier->action != line.action) {
-    throw Failure(Code::conflict, format("the action {} is still requested; wait for it, or run "
-                                         "'nodelock-reboot cancel --action {}'",
-                                         earlier->action, earlier->action));
-  }
-  if (is_action) request.id = stands ? earlier->id : format("{:08x}", random_number() >> 32U);
-  if (stands) {
-    request.now = request.now || earlier->now;
-    if (request.reason.empty()) request.reason = earlier->reason;
-    request.first_given = earlier->first_given.value_or(earlier->at.wall);
-  }
-  folder.save(request);
-  const std::string work = FleetRequest{.action = line.action}.work();
-  log_order(folder, lock, "request",
-            format("{}{}{}", work, line.reason.empty() ? "" : ": ", line.reason));
-  stored = request;
-
-  OrderReport report{
-      .changed = !stands || request.now != earlier->now || request.reason != earlier->reason,
-      .sentences = {work + " is requested"},
-      .details = {{"now", request.now}, {"reason", request.reason}}};
-  if (request.now && !line.now)
-    report.sentences.emplace_back("the --now of the earlier request stands");
+  if (!targets.unable.empty())
+    log(Priority::warning,
+        format("warning: these nodes cannot obey, and are left out: {}", joined(targets.unable)));
+  OrderReport report{.details = {{"now", line.now},
+                                 {"reason", line.reason},
+                                 {"nodes", targets.nodes},
+                                 {"left_out", targets.too_young},
+                                 {"cannot_obey", targets.unable}}};
+  if (!targets.too_young.empty())
+    report.sentences.push_back(format("{} booted less than {} ago", joined(targets.too_young),
+                                      format_duration(*line.older_than)));
   return report;
 }
 
 }  // namespace
 
 int order_request(const CommandLine& line) {
-  line.require_good_config();
-  LinuxMachine machine(line);
-  const std::string& hooks_dir = machine.settings().hooks_dir;
-  if (!line.action.empty() && !has(find_actions(hooks_dir), line.action))
-    throw Failure(Code::denied,
-                  format("{}/actions/{} is not an executable file, so nothing is requested",
-                         hooks_dir, line.action));
-  if (line.older_than) {
-    const Micros uptime = machine.forecast().plan.memory.state.boot->age(machine.now());
-    if (uptime < *line.older_than)
-      return OrderReport{
-          .sentences = {format("the node booted only {} ago, so nothing is requested",
-                               format_duration(uptime))}}
-          .print(line);
+  const auto book = book_of(line);
+  const rollout::Targets targets = book->targets();
+  OrderReport report = report_on(targets, line);
+  if (targets.nodes.empty()) {
+    report.sentences.emplace_back("nothing is requested");
+    return report.print(line);
   }
-  RebootRequest request;
-  OrderReport report = store_request(machine, line, request);
-  const auto obstacles = obstacles_to_request(machine);
+
+  Fd change = book->begin_change();
+  const auto [request, changed] = book->give(
+      {.reason = line.reason, .boots = targets.boots, .action = line.action, .now = line.now});
+  book->log(request.work() + rollout::because(line.reason));
+  change.reset();
+
+  report.changed = changed;
+  report.sentences.push_back(format("{} is requested{}", request.work(),
+                                    request.is_of_fleet() ? " of " + joined(targets.nodes) : ""));
+  if (request.now && !line.now)
+    report.sentences.emplace_back("the --now of the earlier request stands");
+  const std::vector<std::string> obstacles = book->obstacles();
   for (const std::string& obstacle : obstacles) report.sentences.push_back("but " + obstacle);
-  report.details.set("obstacles", obstacles);
+  report.details.merge(
+      {{"now", request.now}, {"reason", request.reason}, {"obstacles", obstacles}});
   report.print(line);
-  return line.wait ? follow_node(machine, line, request) : 0;
+  return line.wait ? follow_request(*book, line, request) : 0;
+}
+
+int order_cancel(const CommandLine& line) {
+  const auto book = book_of(line, BadConfig::warns);
+  OrderReport report;
+  std::vector<std::string> all_nodes;
+  Fd change = book->begin_change();
+  const Orders orders = book->orders();
+  for (const Order& request : orders.of(OrderKind::request)) {
+    if (!line.action.empty() && request.action != line.action) continue;
+    const std::vector<std::string> nodes = book->take_back(request);
+    if (nodes.empty()) continue;
+    all_nodes.insert(all_nodes.end(), nodes.begin(), nodes.end());
+    report.record_change(!line.scope.is_given()
+                             ? "the request is cancelled"
+                             : format("the request of {} for {} is cancelled for {}", request.by,
+                                      request.work(), joined(nodes)));
+  }
+  if (report.changed) book->log(joined(report.sentences, "; "));
+  change.reset();
+
+  if (!report.changed) report.sentences.emplace_back("there was no request");
+  report.details.set("nodes", all_nodes);
+  report.add_late_work(book->work_under_way());
+  book->follow_up(OrderKind::cancel, report);
+  return report.print(line);
 }
 
 }  // namespace nodelock::reboot

@@ -29,7 +29,8 @@ class Report {
     json_ = {{"exit_code", exit_code_of(verdict)},
              {"summary", summary_of(verdict)},
              {"needed", need_.has_value()},
-             {"phase", state.attempt ? Document(name_of(state.attempt->phase())) : Document()},
+             {"phase",
+              state.attempts.open ? Document(name_of(state.attempts.open->phase())) : Document()},
              {"cause", word_or_null(verdict.cause)},
              {"output", text_or_null(verdict.output)}};
     add("state",
@@ -40,8 +41,8 @@ class Report {
     add_conditions();
     add_locks();
     add_dated("last pass", state.last_pass);
-    add_dated("last failure", state.last_failure);
-    add_dated("last reboot", state.last_reboot);
+    add_dated("last failure", state.attempts.trouble.last);
+    add_dated("last reboot", state.needs.last_reboot);
     if (line.dry_run) add_hooks();
     std::vector<std::string> warnings = line.warnings();
     if (const auto& rows = forecast.seen.answers.rows)
@@ -117,14 +118,15 @@ class Report {
         thaw ? Document{{"until_unix_ms", unix_ms(thaw)}} : Document());
 
     const Orders& orders = forecast_.seen.orders;
-    if (const Micros left = orders.pause ? orders.pause->left(now_) : 0s; left > 0s) {
-      const auto& pause = orders.pause;
+    const Order* pause = orders.last(OrderKind::pause);
+    const std::string fault = orders.fault_of(OrderKind::pause);
+    if (const Micros left = pause != nullptr ? pause->left(now_) : 0s; left > 0s) {
       add("pause",
           format("until {}{}{}", when(now + left), pause->reason.empty() ? "" : ": ",
                  pause->reason),
           {{"reason", pause->reason}, {"until_unix_ms", unix_ms(now + left)}});
     } else {
-      add("pause", orders.pause_fault.empty() ? "none" : orders.pause_fault, {});
+      add("pause", fault.empty() ? "none" : fault, {});
     }
     const Blockers blockers = forecast_.seen.answers.blockers.value_or(Blockers{});
     add("blocker", blockers.objection.empty() ? "none" : blockers.objection,

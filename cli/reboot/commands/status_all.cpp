@@ -61,11 +61,13 @@ Document document_of(const TableLine& line) {
       {"accepts_requests", row.abilities && row.abilities->accepts_requests}};
 }
 
-std::vector<std::string> remarks_on(const FleetTable& table, const rollout::FleetOrders& orders,
+std::vector<std::string> remarks_on(const FleetTable& table, const rollout::Orders& orders,
                                     const rollout::Scope& scope) {
   std::vector<std::string> remarks;
-  for (const FleetPause& pause : pauses_meant(orders, scope, table))
-    remarks.push_back(format("for another {}, {}", format_duration(pause.remaining), pause.text()));
+  for (const Order& pause : pauses_meant(orders, scope, table))
+    remarks.push_back(format("for another {}, {}",
+                             format_duration(pause.left({.boot = orders.asked_at})),
+                             pause.about_pause()));
   for (const HaltInfo& halt : table.halts) remarks.push_back(rollout::about_halt(halt));
   if (table.lines.empty())
     remarks.push_back(format("no coordinator in {} has reported", scope.text()));
@@ -77,7 +79,7 @@ std::vector<std::string> remarks_on(const FleetTable& table, const rollout::Flee
 int show_fleet_status(const CommandLine& line) {
   line.require_good_config();
   Board board = board_of(line);
-  const rollout::FleetOrders orders = board.orders();
+  const rollout::Orders orders = board.orders();
   const rollout::Picture picture = board.picture();
   require_known(line.scope, picture);
   FleetTable table(picture, line.scope, wall_now());
