@@ -8,7 +8,7 @@
 namespace nodelock::sim {
 namespace {
 
-using Kind = reboot::Action::Kind;
+using Kind = reboot::Effect::Kind;
 
 std::string in_words(const reboot::Verdict& verdict) {
   return format("{}{} {}: {}", name_of(verdict.state),
@@ -17,10 +17,10 @@ std::string in_words(const reboot::Verdict& verdict) {
 }
 
 /// Returns "" for what only keeps the coordinator's own books.
-std::string in_words(const reboot::Action& action) {
-  const std::string lock = action.locks.empty() ? "" : action.locks.front().name;
-  const std::string span = format_duration(action.span);
-  switch (action.kind) {
+std::string in_words(const reboot::Effect& effect) {
+  const std::string lock = effect.locks.empty() ? "" : effect.locks.front().name;
+  const std::string span = format_duration(effect.span);
+  switch (effect.kind) {
     case Kind::take_lock:
       return format("take {}, waiting up to {}", lock, span);
     case Kind::renew_locks:
@@ -28,7 +28,7 @@ std::string in_words(const reboot::Action& action) {
     case Kind::extend_slots:
       return format("extend {} by {}", lock, span);
     case Kind::release_lock:
-      return format("release {}{}", lock, action.span > 0ms ? " after " + span : "");
+      return format("release {}{}", lock, effect.span > 0ms ? " after " + span : "");
     case Kind::resume_lock:
       return format("resume {}", lock);
     case Kind::post_row:
@@ -39,7 +39,7 @@ std::string in_words(const reboot::Action& action) {
     case Kind::check_health:
     case Kind::run_action:
     case Kind::reboot:
-      return "run " + action.subject;
+      return "run " + effect.subject;
     default:
       return "";
   }
@@ -52,7 +52,7 @@ class Scene::Traced final : public reboot::World {
   explicit Traced(Scene& scene) : World(scene, scene.start_process()), scene_(scene) {}
 
   reboot::Completion act(const reboot::Plan& plan, const reboot::Stop& stop) override {
-    if (const std::string line = in_words(plan.action); !line.empty()) scene_.write("  " + line);
+    if (const std::string line = in_words(plan.effect); !line.empty()) scene_.write("  " + line);
     return World::act(plan, stop);
   }
 
@@ -103,13 +103,13 @@ void Scene::observe(reboot::Observations& seen) {
   seen.random = std::hash<std::string>{}(format("{} {}", hardware_.number, time().count()));
 }
 
-reboot::Completion Scene::run_command(const reboot::Action& action, const reboot::Stop& stop) {
-  if (auto deed = deeds_.extract(action.subject)) deed.mapped()();
-  if (action.kind != Kind::reboot && !pass_time(1s, stop)) {
+reboot::Completion Scene::run_command(const reboot::Effect& effect, const reboot::Stop& stop) {
+  if (auto deed = deeds_.extract(effect.subject)) deed.mapped()();
+  if (effect.kind != Kind::reboot && !pass_time(1s, stop)) {
     write("  it is stopped");
     return failure("was stopped");
   }
-  return failing.contains(action.subject) ? failure("exited with 1") : reboot::Completion{};
+  return failing.contains(effect.subject) ? failure("exited with 1") : reboot::Completion{};
 }
 
 void Scene::pass(reboot::Trigger trigger) {
@@ -139,7 +139,7 @@ void Scene::status() {
   reboot::World world(*this, start_process());
   const reboot::State state = parse_state(hardware_.state_text);
   write("status -> " + in_words(reboot::Forecast(world, state, reboot::Running::none).verdict));
-  for (const rollout::PastAttempt& past : state.history)
+  for (const rollout::PastAttempt& past : state.attempts.history)
     write(format("  history: {} {}", name_of(past.outcome), past.count));
   end_process();
 }
@@ -160,56 +160,56 @@ void Scene::boot() {
 void Scene::request(bool urgent, const std::string& action) {
   write(format("request{} {}", urgent ? " --now" : "", action));
   wait(1s);
-  (action.empty() ? hardware_.orders.request : hardware_.orders.action) =
-      reboot::RebootRequest{.at = now(),
-                            .now = urgent,
-                            .action = action,
-                            .id = action.empty() ? "" : std::to_string(++orders_given_)};
+  give({.action = action, .now = urgent});
 }
 
 void Scene::pause(Millis length) {
   write("pause");
-  hardware_.orders.pause = {now(), length};
+  give({.kind = rollout::OrderKind::pause, .length = length});
 }
 
 void Scene::cancel() {
   write("cancel");
-  hardware_.orders.request.reset();
-  hardware_.orders.action.reset();
-  hardware_.orders.cancel = now();
+  take_back("request");
+  take_back("action");
+  give({.kind = rollout::OrderKind::cancel});
 }
 
 void Scene::resume() {
   write("resume");
   if (const auto halt = hardware_.agent.lock("reboot").halt)
     hardware_.agent.call(0, Resume{"reboot", halt->token});
-  hardware_.orders.resume = now();
+  give({.kind = rollout::OrderKind::resume});
 }
 
-void Scene::post(const Post& note) { fleet_->serve(0, note, time()); }
+void Scene::post(const rollout::Order& order) {
+  fleet_->serve(0, note_for(order, now().wall), time());
+}
 
 void Scene::request_of_fleet(bool urgent, const std::string& action) {
   write(format("request --node{} {}", urgent ? " --now" : "", action));
   const auto rows = connect(true)->converse(rollout::RowSurvey("reboot", {})).picture().rows;
-  rollout::FleetRequest request{
-      .id = format("f{}", ++orders_given_), .action = action, .now = urgent};
+  rollout::Order request{.id = format("f{}", ++orders_given_),
+                         .boots = rollout::Boots(),
+                         .action = action,
+                         .now = urgent};
   for (const rollout::PostedRow& posted : rows) {
     if (posted.row.node == std::to_string(hardware_.number))
-      request.targets[posted.row.abilities->handle] = posted.row.abilities->boot;
+      (*request.boots)[posted.row.abilities->handle] = posted.row.abilities->boot;
   }
-  post(notes_of(request, {"admin", now().wall}).front());
+  post(request);
 }
 
 void Scene::pause_fleet(Millis length) {
   write("pause --all");
-  post(note_of(rollout::FleetPause{.remaining = length}, {"admin", now().wall}));
+  post({.kind = rollout::OrderKind::pause, .length = length});
 }
 
 void Scene::resume_fleet() {
   write("resume --all");
   for (const HaltInfo& halt : fleet_->agent.list({}).halted)
     fleet_->agent.call(0, Resume{halt.name, halt.token});
-  post(rollout::resume_note(std::nullopt, {"admin", now().wall}));
+  post({.kind = rollout::OrderKind::resume});
 }
 
 void Scene::ask(bool fleet, const Request& request) {

@@ -62,8 +62,8 @@ class Scene final : public FakeMachine {
   Micros time() const override { return theatre_.time; }
   void doze(Micros most) override;
   void observe(reboot::Observations& seen) override;
-  reboot::Completion run_command(const reboot::Action& action, const reboot::Stop& stop) override;
-  void post(const Post& note);
+  reboot::Completion run_command(const reboot::Effect& effect, const reboot::Stop& stop) override;
+  void post(const rollout::Order& order);
   void write(std::string_view line);
 
   Theatre& theatre_;

@@ -1,5 +1,7 @@
 #include "tests/sim/machine/fake_machine.h"
 
+#include "cli/reboot/planner/clock.h"
+#include "cli/reboot/planner/own_orders.h"
 #include "cli/reboot/planner/state_fields.h"
 #include "protocol/base/json_fields.h"
 #include "protocol/base/text.h"
@@ -7,8 +9,8 @@
 
 namespace nodelock::sim {
 
-using reboot::Action;
 using reboot::Completion;
+using reboot::Effect;
 
 /// A connection to an agent in this process. Whatever does not wait is answered at once.
 class FakeMachine::Line final : public reboot::AgentLine {
@@ -105,21 +107,21 @@ void FakeMachine::observe(reboot::Observations& seen) {
   if (settings().has_sentinel_file()) seen.sentinel_file = {.needed = hardware_.sentinel};
 }
 
-void FakeMachine::look(const Action& action, const reboot::State&, reboot::Observations& seen,
+void FakeMachine::look(const Effect& effect, const reboot::State&, reboot::Observations& seen,
                        const reboot::Stop&) {
   const Faults& faults = hardware_.faults;
-  if (action.kind == Action::Kind::ask_sentinel) {
+  if (effect.kind == Effect::Kind::ask_sentinel) {
     seen.answers.sentinel = {.needed = hardware_.sentinel && !faults.sentinel_fails,
                              .failure = faults.sentinel_fails ? "exited with 2" : ""};
-  } else if (action.kind == Action::Kind::ask_blockers) {
+  } else if (effect.kind == Effect::Kind::ask_blockers) {
     seen.answers.blockers = {faults.blocked || faults.inhibited ? "it objects" : "", "",
                              faults.inhibited};
-  } else if (action.stage == reboot::Stage::pre_reboot && faults.hooks_unreadable) {
-    seen.hooks[action.stage] = {.failure = "the folder is a link to nothing"};
+  } else if (effect.stage == reboot::Stage::pre_reboot && faults.hooks_unreadable) {
+    seen.hooks[effect.stage] = {.failure = "the folder is a link to nothing"};
   } else {
-    auto& paths = seen.hooks[action.stage].paths;
+    auto& paths = seen.hooks[effect.stage].paths;
     for (std::size_t i = 0; i < hardware_.hooks_in_a_folder; ++i)
-      paths.push_back(format("{}/{}", name_of(action.stage), i));
+      paths.push_back(format("{}/{}", name_of(effect.stage), i));
   }
 }
 
@@ -136,23 +138,34 @@ std::string FakeMachine::store(const reboot::State& state) {
 }
 
 Completion FakeMachine::run(const reboot::Plan& plan, const reboot::Stop& stop) {
-  if (plan.action.kind != Action::Kind::remove_spent_orders) return run_command(plan.action, stop);
+  if (plan.effect.kind != Effect::Kind::remove_spent_orders) return run_command(plan.effect, stop);
   if (hardware_.faults.disk_full) return failure("the disk fails", Code::storage);
-  reboot::Orders& orders = hardware_.orders;
-  if (orders.request && orders.request->at == plan.memory.state.answered_request)
-    orders.request.reset();
-  if (orders.action && finished_request(plan.memory.state, orders.action->id) != nullptr)
-    orders.action.reset();
-  if (orders.pause && is_spent(*orders.pause, now())) orders.pause.reset();
+  for (const reboot::Order& spent : spent_orders(plan.memory.state, hardware_.orders, now()))
+    take_back(spent.place);
   return {};
 }
 
 Completion FakeMachine::reboot(const reboot::Plan& plan, const reboot::Stop& stop,
                                const std::function<void()>& begins) {
   if (stop()) return {.postponed = true};
-  hardware_.command_run_for = plan.memory.state.attempt->at;
+  hardware_.command_run_for = plan.attempt()->at;
   begins();
-  return run_command(plan.action, stop);
+  return run_command(plan.effect, stop);
+}
+
+reboot::Order FakeMachine::give(reboot::Order order) {
+  const reboot::State state = parse_state(hardware_.state_text);
+  order.id = format("o{}", ++hardware_.orders_given);
+  order.at = now();
+  if (clock_is_behind(state, hardware_.orders, order.at)) order.at.clock_behind = true;
+  order = merged_with(hardware_.orders, order, state).standing;
+  take_back(order.place);
+  return hardware_.orders.all.emplace_back(order);
+}
+
+void FakeMachine::take_back(const std::string& place) {
+  std::erase_if(hardware_.orders.all,
+                [&](const reboot::Order& order) { return order.place == place; });
 }
 
 bool FakeMachine::reaches(bool fleet) const {

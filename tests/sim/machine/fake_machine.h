@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cli/reboot/driver/driver.h"
+#include "cli/rollout/orders/notes.h"
 #include "tests/sim/machine/fake_fleet.h"
 
 namespace nodelock::sim {
@@ -35,6 +36,7 @@ struct Hardware {
 
   // The state folder.
   reboot::Orders orders;
+  std::int64_t orders_given = 0;
   std::optional<reboot::Stamp> command_run_for;
   std::string state_text;
   rollout::Identity identity;
@@ -52,7 +54,7 @@ class FakeMachine : public reboot::Machine {
   reboot::Stamp now() override;
   const reboot::Settings& settings() const override { return *hardware_.settings; }
   void observe(reboot::Observations& seen) override;
-  void look(const reboot::Action& action, const reboot::State& state, reboot::Observations& seen,
+  void look(const reboot::Effect& effect, const reboot::State& state, reboot::Observations& seen,
             const reboot::Stop& stop) override;
   std::string store(const reboot::State& state) override;
   std::string storage_fault() override;
@@ -64,6 +66,10 @@ class FakeMachine : public reboot::Machine {
   bool sleep(BootTime until, const reboot::Stop& stop) override;
   void tell(std::string_view) override {}
 
+  /// Gives an order on this node, as a command does.
+  reboot::Order give(reboot::Order order);
+  void take_back(const std::string& place);
+
   Hardware& hardware() { return hardware_; }
   /// The true time, which no clock of the machine shows.
   virtual Micros time() const = 0;
@@ -72,7 +78,7 @@ class FakeMachine : public reboot::Machine {
   /// Lets some time pass, and at most `most`. The agents must be brought up to the new time.
   virtual void doze(Micros most) = 0;
   /// Runs a hook, a health check, an action or the reboot command.
-  virtual reboot::Completion run_command(const reboot::Action& action,
+  virtual reboot::Completion run_command(const reboot::Effect& effect,
                                          const reboot::Stop& stop) = 0;
 
   /// Starts a process, and ends any earlier one as a crash would.
@@ -96,6 +102,13 @@ class FakeMachine : public reboot::Machine {
 
 inline reboot::Completion failure(const char* message, Code code = Code::failed) {
   return {.error = Error{.code = code, .message = message}};
+}
+
+/// Returns the note with which an admin gives `order` to the fleet.
+inline Post note_for(rollout::Order order, WallTime now) {
+  order.at.wall = now;
+  order.by = "admin";
+  return notes_of(order).front();
 }
 
 reboot::State parse_state(const std::string& text);

@@ -1,11 +1,11 @@
 #include "tests/sim/reboot/admin.h"
 
-#include "cli/reboot/planner/clock.h"
-#include "cli/rollout/orders/notes.h"
 #include "protocol/base/text.h"
 
 namespace nodelock::sim {
 namespace {
+
+using rollout::OrderKind;
 
 Config with_calendar(Config config, bool frozen) {
   rollout::Calendar calendar;
@@ -16,12 +16,6 @@ Config with_calendar(Config config, bool frozen) {
   config.frozen = frozen;
   config.bad = false;
   return config;
-}
-
-reboot::Stamp order_stamp(Node& node) {
-  reboot::Stamp stamp = node.now();
-  if (clock_is_behind(node.stored(), node.hardware().orders, stamp)) stamp.clock_behind = true;
-  return stamp;
 }
 
 void resume_lock(LockAgent& agent, const std::string& name) {
@@ -87,7 +81,6 @@ void Admin::edit_config(Node& node) {
 }
 
 void Admin::give_order(Node& node) {
-  reboot::Orders& orders = node.hardware().orders;
   const Micros now = site_.turns.now();
   node.prompted = true;
   node.checker.prompted();
@@ -95,22 +88,22 @@ void Admin::give_order(Node& node) {
   switch (dice_.below(6)) {
     case 0:
     case 1:
-      orders.request = {.at = order_stamp(node), .now = dice_.one_in(2)};
       node.checker.requested(true);
-      return record(node, orders.request->now ? "request --now" : "request");
+      return record(node, node.give({.now = dice_.one_in(2)}).now ? "request --now" : "request");
     case 2:
-      orders.request.reset();
-      orders.cancel = order_stamp(node);
+      node.take_back("request");
+      node.give({.kind = OrderKind::cancel});
       node.checker.requested(false);
       return record(node, "cancel");
-    case 3:
-      orders.pause = {order_stamp(node), dice_.between(1s, 20min)};
+    case 3: {
+      const Micros left = node.give({.kind = OrderKind::pause, .length = dice_.between(1s, 20min)})
+                              .left(node.now());
       // An order to a node that is down has no moment by that node's clocks.
-      node.paused_until = node.goes_down_at ? 0s : now + orders.pause->length;
+      node.paused_until = node.goes_down_at ? 0s : now + left;
       return record(node, "pause");
+    }
     case 4:
-      site_.fleet.serve(
-          0, note_of(rollout::FleetPause{.remaining = dice_.between(1s, 10min)}, author()), now);
+      tell_fleet({.kind = OrderKind::pause, .length = dice_.between(1s, 10min)});
       return record(node, "pause --all");
     default:
       return resume(node);
@@ -155,7 +148,7 @@ void Admin::inject_fault(Node& node) {
     case 7:
       return start_job(node);
     case 8:
-      machine.orders.pause_fault = "pause.json is damaged";
+      node.damage_pause();
       return record(node, "damaged order");
     case 9:
       if (dice_.one_in(2)) machine.agent.rules.max_ttl = dice_.between(30s, 25min);
@@ -174,9 +167,9 @@ void Admin::force_release(Node& node) {
   const bool own_lock = dice_.one_in(2);
   LockAgent& agent = own_lock ? node.hardware().agent : site_.fleet.agent;
   const std::string name = own_lock ? "reboot" : "reboot/" + dice_.among(site_.group_slots).first;
-  if (const auto& attempt = node.stored().attempt)
+  if (const auto& attempt = node.stored().attempts.open)
     agent.call(node.hardware().number,
-               Release{.name = name, .which = {.owner = attempt->owner}, .force = true});
+               Release{.name = name, .which = {.owner = attempt->holds.owner}, .force = true});
   if (own_lock) node.checker.no_reboot_is_expected();
   record(node, "forced release");
 }
@@ -199,8 +192,7 @@ void Admin::mend(Node& node) {
   Hardware& machine = node.hardware();
   machine.faults = {};
   machine.agent.rules = {};
-  machine.orders.pause_fault.clear();
-  machine.orders.pause.reset();
+  node.take_back("pause");
   node.paused_until = 0s;
   if (site_.calm) node.crash_in = 0;
   if (node.last_written().frozen || node.last_written().bad || node.config().frozen ||
@@ -213,16 +205,20 @@ void Admin::tend(Node& node) {
   if (state == reboot::NodeState::failed || state == reboot::NodeState::halted) resume(node);
 }
 
+void Admin::tell_fleet(const rollout::Order& order) {
+  site_.fleet.serve(0, note_for(order, WallTime{site_.turns.now()}), site_.turns.now());
+}
+
 void Admin::resume(Node& node) {
   if (dice_.one_in(2)) {
     for (const auto& [group, slots] : site_.group_slots)
       resume_lock(site_.fleet.agent, "reboot/" + group);
     site_.resumed_at = site_.turns.now();
-    site_.fleet.serve(0, rollout::resume_note(std::nullopt, author()), site_.turns.now());
+    tell_fleet({.kind = OrderKind::resume});
     return record(node, "resume --all");
   }
   resume_lock(node.hardware().agent, "reboot");
-  node.hardware().orders.resume = order_stamp(node);
+  node.give({.kind = OrderKind::resume});
   node.prompted = true;
   node.highest_time.reset();
   node.checker.resumed();

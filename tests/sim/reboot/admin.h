@@ -20,7 +20,7 @@ class Admin {
   void tend(Node& node);
 
  private:
-  rollout::Author author() const { return {"admin", WallTime{site_.turns.now()}}; }
+  void tell_fleet(const rollout::Order& order);
   void record(Node& node, std::string_view kind) { site_.record(node.hardware().number, kind); }
   void edit_config(Node& node);
   void give_order(Node& node);

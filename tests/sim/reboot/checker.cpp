@@ -108,6 +108,7 @@ void RebootChecker::reboot_command_runs(const Facts& facts) {
       "reboots", "it has not renewed its holds for a whole lock-ttl");
   require(reboots_left_-- > 0, "reboots", "it has rebooted for this need already");
   commanded_ = true;
+  commanded_at_ = facts.now;
   drained_in_this_pass_ = false;
   aborted_drains_ = 0;
 }
@@ -150,11 +151,9 @@ void RebootChecker::releases(const std::string& lock, bool after_reboot, Millis 
   for (auto& [group, out] : out_) out.erase(node_);
 }
 
-void RebootChecker::resumes_own_lock(Micros halted_at,
-                                     std::optional<Micros> resume_ordered_at) const {
-  constexpr Micros clock_slack = 3s;
-  require(resume_ordered_at && *resume_ordered_at + clock_slack >= halted_at, "resumes its lock",
-          "nobody has said so since the halt");
+void RebootChecker::resumes_own_lock(std::optional<Micros> resume_ordered_at) const {
+  require(resume_ordered_at >= commanded_at_, "resumes its lock",
+          "nobody has said so since its last reboot command");
 }
 
 void RebootChecker::failed_hook_runs(const reboot::Verdict& failure, Micros health_wait,

@@ -63,7 +63,7 @@ class RebootChecker {
   void health_checked(bool passed, Micros now);
   void healthy_hook_begins(bool config_changing);
   void releases(const std::string& lock, bool after_reboot, Millis delay, Millis delay_wanted);
-  void resumes_own_lock(Micros halted_at, std::optional<Micros> resume_ordered_at) const;
+  void resumes_own_lock(std::optional<Micros> resume_ordered_at) const;
   void failed_hook_runs(const reboot::Verdict& failure, Micros health_wait, Micros now);
   void pass_ended(const reboot::Verdict& verdict, bool terminating);
 
@@ -88,6 +88,7 @@ class RebootChecker {
   std::map<std::string, std::set<std::string>> succeeded_;  ///< since the last drain or boot
   Micros last_hook_ended_{};
   bool commanded_ = false;
+  Micros commanded_at_{};
   bool unchecked_ = false;
   bool declared_healthy_ = false;
   std::optional<Micros> first_failed_check_;

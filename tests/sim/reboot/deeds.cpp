@@ -9,19 +9,21 @@ bool Node::config_is_changing() const { return written_at_ && time() < *written_
 
 Facts Node::facts() {
   const reboot::Orders& orders = hardware_.orders;
+  const reboot::Order* request = orders.last(rollout::OrderKind::request);
   const Micros into_cycle = now().wall.time_since_epoch() % window_cycle;
-  Facts facts{.now = time(),
-              .holds_every_lock = true,
-              .earliest_deadline = Micros::max(),
-              .paused = time() < paused_until || !orders.pause_fault.empty(),
-              .config_bad = hardware_.config_bad,
-              .config_changing = config_is_changing(),
-              .clock_behind = highest_time && now().wall < *highest_time - 6min,
-              .requested = orders.request.has_value(),
-              .urgent = orders.request && orders.request->now,
-              .window_left = config_->has_windows ? window_length - into_cycle : 24h,
-              .config = config_.get()};
-  for (const reboot::LockName& lock : locks_of(settings(), {})) {
+  Facts facts{
+      .now = time(),
+      .holds_every_lock = true,
+      .earliest_deadline = Micros::max(),
+      .paused = time() < paused_until || !orders.fault_of(rollout::OrderKind::pause).empty(),
+      .config_bad = hardware_.config_bad,
+      .config_changing = config_is_changing(),
+      .clock_behind = highest_time && now().wall < *highest_time - 6min,
+      .requested = request != nullptr,
+      .urgent = request != nullptr && request->now,
+      .window_left = config_->has_windows ? window_length - into_cycle : 24h,
+      .config = config_.get()};
+  for (const reboot::LockName& lock : locks_of(settings())) {
     const auto holds = holds_of(lock);
     facts.holds_every_lock = facts.holds_every_lock && !holds.empty();
     for (const core::Hold* hold : holds)
@@ -31,73 +33,74 @@ Facts Node::facts() {
   return facts;
 }
 
-void Node::Watched::look(const reboot::Action& action, const reboot::State& state,
+void Node::Watched::look(const reboot::Effect& effect, const reboot::State& state,
                          reboot::Observations& seen, const reboot::Stop& stop) {
-  using enum reboot::Action::Kind;
-  const bool runs_a_command = action.kind == ask_sentinel || action.kind == ask_blockers;
+  using enum reboot::Effect::Kind;
+  const bool runs_a_command = effect.kind == ask_sentinel || effect.kind == ask_blockers;
   if (runs_a_command && !node_.pass_time(node_.site_.dice.between(1ms, 4s), stop)) return;
-  World::look(action, state, seen, stop);
-  node_.has_looked(action, seen.answers);
+  World::look(effect, state, seen, stop);
+  node_.has_looked(effect, seen.answers);
 }
 
 reboot::Completion Node::Watched::act(const reboot::Plan& plan, const reboot::Stop& stop) {
-  using enum reboot::Action::Kind;
-  const reboot::Action& action = plan.action;
-  node_.begins(action);
+  using enum reboot::Effect::Kind;
+  const reboot::Effect& effect = plan.effect;
+  node_.begins(effect);
   reboot::Completion done = World::act(plan, stop);
-  if ((action.kind == take_lock || action.kind == release_lock) && !done.error &&
+  if ((effect.kind == take_lock || effect.kind == release_lock) && !done.error &&
       node_.site_.mishap(40))
     return failure("the answer was lost", Code::unavailable);
-  if (action.kind == take_lock && !done.error) node_.checker.took_lock();
+  if (effect.kind == take_lock && !done.error) node_.checker.took_lock();
   return done;
 }
 
-void Node::has_looked(const reboot::Action& action, const reboot::Answers& answers) {
-  using enum reboot::Action::Kind;
-  if (action.kind == ask_sentinel) checker.saw(Sight::reboot_needed, answers.sentinel->needed);
-  if (action.kind == ask_blockers)
+void Node::has_looked(const reboot::Effect& effect, const reboot::Answers& answers) {
+  using enum reboot::Effect::Kind;
+  if (effect.kind == ask_sentinel) checker.saw(Sight::reboot_needed, answers.sentinel->needed);
+  if (effect.kind == ask_blockers)
     checker.saw(Sight::no_blocker, answers.blockers->objection.empty());
-  if (action.kind == ask_fleet)
-    checker.saw(Sight::no_fleet_pause, !answers.fleet->error && answers.fleet->pauses.empty());
-  if (action.kind == look_at_locks) {
+  if (effect.kind == ask_fleet)
+    checker.saw(Sight::no_fleet_pause,
+                !answers.fleet->error && answers.fleet->of(rollout::OrderKind::pause).empty());
+  if (effect.kind == look_at_locks) {
     checker.saw(
         Sight::no_halt,
-        std::all_of(action.locks.begin(), action.locks.end(), [&](const reboot::LockName& lock) {
+        std::all_of(effect.locks.begin(), effect.locks.end(), [&](const reboot::LockName& lock) {
           return reaches(lock.fleet) && !agent_of(lock.fleet).lock(lock.name).halt;
         }));
   }
 }
 
-void Node::begins(const reboot::Action& action) {
-  using enum reboot::Action::Kind;
+void Node::begins(const reboot::Effect& effect) {
+  using enum reboot::Effect::Kind;
   may_crash();
-  const bool is_quick = action.kind == reboot || action.kind == post_row ||
-                        (action.kind == sleep && action.span == 0ms);
-  if (!is_quick && action.kind != run_hook) checker.did_something_slow();
+  const bool is_quick = effect.kind == reboot || effect.kind == post_row ||
+                        (effect.kind == sleep && effect.span == 0ms);
+  if (!is_quick && effect.kind != run_hook) checker.did_something_slow();
 
-  if (action.kind == take_lock)
-    site_.record(hardware_.number, "asks for a lock", action.locks.front().name);
-  if (action.kind == release_lock) {
-    const reboot::LockName& lock = action.locks.front();
+  if (effect.kind == take_lock)
+    site_.record(hardware_.number, "asks for a lock", effect.locks.front().name);
+  if (effect.kind == release_lock) {
+    const reboot::LockName& lock = effect.locks.front();
     const Millis wanted =
         std::max(settings().release_delay, lock.fleet ? settings().slot_release_delay : 0ms);
     const Millis allowed = agent_of(lock.fleet).rules.max_ttl;
     site_.record(hardware_.number, "releases", lock.name);
-    checker.releases(lock.name, action.subject == "rebooted and healthy",
-                     std::min(action.span, allowed), std::min(wanted, allowed));
+    checker.releases(lock.name, effect.subject == "rebooted and healthy",
+                     std::min(effect.span, allowed), std::min(wanted, allowed));
   }
-  if (const auto halt = hardware_.agent.lock("reboot").halt; halt && action.kind == resume_lock) {
+  if (hardware_.agent.lock("reboot").halt && effect.kind == resume_lock) {
     site_.record(hardware_.number, "obeys resume --all");
-    checker.resumes_own_lock(halt->at.time_since_epoch(), site_.resumed_at);
+    checker.resumes_own_lock(site_.resumed_at);
   }
-  if (action.kind == end_pass && !hardware_.faults.disk_full && stored_.last_pass)
+  if (effect.kind == end_pass && !hardware_.faults.disk_full && stored_.last_pass)
     highest_time = std::max(highest_time.value_or(WallTime{}), stored_.last_pass->at.wall);
 }
 
-reboot::Completion Node::run_command(const reboot::Action& action, const reboot::Stop& stop) {
-  using enum reboot::Action::Kind;
-  if (action.kind == run_hook) return this->run_hook(action, stop);
-  if (action.kind == reboot) return run_reboot_command();
+reboot::Completion Node::run_command(const reboot::Effect& effect, const reboot::Stop& stop) {
+  using enum reboot::Effect::Kind;
+  if (effect.kind == run_hook) return this->run_hook(effect, stop);
+  if (effect.kind == reboot) return run_reboot_command();
 
   if (site_.mishap(8)) {
     site_.record(hardware_.number, "config edit during a check");
@@ -108,22 +111,22 @@ reboot::Completion Node::run_command(const reboot::Action& action, const reboot:
   return hardware_.faults.unhealthy ? failure("exited with 1") : reboot::Completion{};
 }
 
-reboot::Completion Node::run_hook(const reboot::Action& action, const reboot::Stop& stop) {
-  const std::string folder(name_of(action.stage));
-  site_.record(hardware_.number, folder, action.subject);
+reboot::Completion Node::run_hook(const reboot::Effect& effect, const reboot::Stop& stop) {
+  const std::string folder(name_of(effect.stage));
+  site_.record(hardware_.number, folder, effect.subject);
   if (folder == "pre-reboot") {
     Facts known = facts();
     known.config_changing = config_was_changing_;
     checker.drain_hook_begins(known, is_service_);
   }
-  if (folder == "abort") checker.abort_hook_begins(*action.failure);
+  if (folder == "abort") checker.abort_hook_begins(*effect.failure);
   if (folder == "healthy") checker.healthy_hook_begins(config_was_changing_);
-  if (folder == "failed") checker.failed_hook_runs(*action.failure, 10s, time());
+  if (folder == "failed") checker.failed_hook_runs(*effect.failure, 10s, time());
   checker.did_something_slow();
 
   if (!pass_time(site_.dice.between(1ms, 90s), stop)) return failure("was stopped");
   if (site_.mishap(hardware_.faults.hooks_fail ? 2 : 40)) return failure("exited with 1");
-  checker.hook_succeeded(folder, action.subject, time());
+  checker.hook_succeeded(folder, effect.subject, time());
   return {};
 }
 

@@ -144,6 +144,12 @@ void Node::write_config(std::shared_ptr<const Config> config) {
   reading_.text = file_ ? std::to_string(reading_.written) : "";
 }
 
+void Node::damage_pause() {
+  take_back("pause");
+  hardware_.orders.all.push_back(
+      {.kind = rollout::OrderKind::pause, .place = "pause", .fault = "pause.json is damaged"});
+}
+
 /// Returns whether the settings have changed.
 bool Node::follow_config() {
   const bool is_asked = file_ && std::exchange(hup, false) && is_service_;
@@ -184,12 +190,12 @@ std::vector<const core::Hold*> Node::holds_of(const reboot::LockName& lock) {
 }
 
 void Node::require_that_holds_are_known() {
-  const auto& attempt = stored_.attempt;
+  const auto& attempt = stored_.attempts.open;
   for (const reboot::LockName& lock : every_lock()) {
     for (const core::Hold* hold : holds_of(lock)) {
-      const bool known =
-          attempt && attempt->owner == hold->terms.owner &&
-          (!lock.fleet || std::count(attempt->slots.begin(), attempt->slots.end(), lock.name) > 0);
+      const bool known = attempt && attempt->holds.owner == hold->terms.owner &&
+                         (!lock.fleet || std::count(attempt->holds.slots.begin(),
+                                                    attempt->holds.slots.end(), lock.name) > 0);
       if (!known)
         throw Violation(format("node {} holds {}, and no stored attempt knows of that",
                                hardware_.number, lock.name));
@@ -199,8 +205,9 @@ void Node::require_that_holds_are_known() {
 
 std::string Node::unrest() const {
   if (hardware_.sentinel) return "its sentinel wants a reboot";
-  if (stored_.attempt) return "its attempt is open";
-  if (hardware_.orders.request) return "its request is still there";
+  if (stored_.attempts.open) return "its attempt is open";
+  if (hardware_.orders.last(rollout::OrderKind::request) != nullptr)
+    return "its request is still there";
   if (verdict.state != reboot::NodeState::idle) return "it is not idle";
   return checker.debt();
 }
@@ -230,20 +237,22 @@ void Node::observe(reboot::Observations& seen) {
   seen.terminating = terminating;
   FakeMachine::observe(seen);
   agents_->locks.step();
-  if (std::exchange(resume_seen_, seen.orders.resume) != seen.orders.resume) checker.sees_resume();
+  const reboot::Order* resume = seen.orders.last(rollout::OrderKind::resume);
+  if (resume != nullptr && std::exchange(resume_seen_, resume->id) != resume->id)
+    checker.sees_resume();
 }
 
 /// What happens during a sync has to count for the step that follows it.
 void Node::sync_slowly(const reboot::State& state) {
-  const auto precedes = [&](reboot::Step step) {
-    return state.attempt && state.attempt->step == step;
+  const auto precedes = [&](reboot::StepName step) {
+    return state.attempts.open && name_of_step(state.attempts.open->step) == step;
   };
   site_.record(hardware_.number, "slow sync");
   checker.synced_slowly();
-  if (precedes(reboot::Step::checking)) checker.health_wait_runs(time());
-  if (precedes(reboot::Step::preparing) && site_.dice.one_in(3))
-    hardware_.orders.pause_fault = "pause.json is damaged";
-  if (precedes(reboot::Step::rebooting) && state.attempt->in_last_look && site_.dice.one_in(2)) {
+  if (precedes(reboot::StepName::checking)) checker.health_wait_runs(time());
+  if (precedes(reboot::StepName::preparing) && site_.dice.one_in(3)) damage_pause();
+  if (precedes(reboot::StepName::rebooting) &&
+      std::get<reboot::Rebooting>(state.attempts.open->step).in_last_look && site_.dice.one_in(2)) {
     site_.record(hardware_.number, "limits lowered before the last look");
     hardware_.agent.rules.policies["reboot"].max_hold = site_.dice.between(10min, 30min);
     hardware_.agent.enforce_limits();
@@ -253,7 +262,8 @@ void Node::sync_slowly(const reboot::State& state) {
 
 std::string Node::store(const reboot::State& state) {
   may_crash();
-  if (state.attempt && (!stored_.attempt || stored_.attempt->step != state.attempt->step))
+  if (state.attempts.open && (!stored_.attempts.open || stored_.attempts.open->step.index() !=
+                                                            state.attempts.open->step.index()))
     config_was_changing_ = config_is_changing();
   if (site_.mishap(20)) sync_slowly(state);
   if (hardware_.faults.disk_full) {

@@ -56,6 +56,7 @@ class Node final : public FakeMachine {
   std::string unrest() const;
   /// A null `config` leaves the file empty.
   void write_config(std::shared_ptr<const Config> config);
+  void damage_pause();
   const Config& last_written() const { return *last_written_; }
 
   // What the admin and the faults may change.
@@ -80,7 +81,7 @@ class Node final : public FakeMachine {
   class Watched final : public reboot::World {
    public:
     Watched(Node& node, reboot::Agents& agents) : World(node, agents), node_(node) {}
-    void look(const reboot::Action& action, const reboot::State& state, reboot::Observations& seen,
+    void look(const reboot::Effect& effect, const reboot::State& state, reboot::Observations& seen,
               const reboot::Stop& stop) override;
     reboot::Completion act(const reboot::Plan& plan, const reboot::Stop& stop) override;
 
@@ -104,10 +105,10 @@ class Node final : public FakeMachine {
   void require_that_holds_are_known();
 
   // deeds.cpp
-  void has_looked(const reboot::Action& action, const reboot::Answers& answers);
-  void begins(const reboot::Action& action);
-  reboot::Completion run_command(const reboot::Action& action, const reboot::Stop& stop) override;
-  reboot::Completion run_hook(const reboot::Action& action, const reboot::Stop& stop);
+  void has_looked(const reboot::Effect& effect, const reboot::Answers& answers);
+  void begins(const reboot::Effect& effect);
+  reboot::Completion run_command(const reboot::Effect& effect, const reboot::Stop& stop) override;
+  reboot::Completion run_hook(const reboot::Effect& effect, const reboot::Stop& stop);
   reboot::Completion run_reboot_command();
   bool config_is_changing() const;
   Facts facts();
@@ -127,7 +128,7 @@ class Node final : public FakeMachine {
   std::optional<Micros> written_at_;  ///< under this coordinator, and with no HUP since
   std::optional<reboot::ConfigWatch> watch_;
   std::int64_t settings_version_ = 0;
-  std::optional<reboot::Stamp> resume_seen_;
+  std::string resume_seen_;
   bool config_was_changing_ = false;  ///< when the attempt's present step was decided
 };
 

@@ -40,7 +40,7 @@ class Rehearsal final : public FakeMachine {
 
   /// Whoever has been renewing a hold goes on with that.
   void renew_others() {
-    for (const reboot::LockName& lock : locks_of(settings(), {})) {
+    for (const reboot::LockName& lock : locks_of(settings())) {
       std::vector<Token> renewed;
       for (const core::Hold& hold : agent_of(lock.fleet).lock(lock.name).holds) {
         const bool is_own = lock.fleet
@@ -56,7 +56,7 @@ class Rehearsal final : public FakeMachine {
   }
 
   /// `status` runs no hook and no check, so it can only expect them to succeed.
-  reboot::Completion run_command(const reboot::Action&, const reboot::Stop&) override { return {}; }
+  reboot::Completion run_command(const reboot::Effect&, const reboot::Stop&) override { return {}; }
 
   Micros time_;
 };
@@ -66,11 +66,12 @@ class Hurried final : public reboot::World {
   explicit Hurried(Rehearsal& machine) : World(machine, machine.start_process()), fake_(machine) {}
 
   reboot::Completion act(const reboot::Plan& plan, const reboot::Stop& stop) override {
-    const reboot::Pass& pass = plan.memory.pass;
-    if (pass.phase != reboot::Phase::choosing || plan.action.span == 0ms)
+    const auto* step =
+        plan.attempt() ? std::get_if<reboot::Locking>(&plan.attempt()->step) : nullptr;
+    if (step == nullptr || !step->pass.seeking.is_choosing() || plan.effect.span == 0ms)
       return World::act(plan, stop);
-    fake_.skip(plan.action.span, pass.waiting_since + fake_.settings().lock_wait - fake_.now().boot,
-               stop);
+    fake_.skip(plan.effect.span,
+               step->pass.seeking.since() + fake_.settings().lock_wait - fake_.now().boot, stop);
     return {};
   }
 
@@ -81,21 +82,23 @@ class Hurried final : public reboot::World {
 /// Returns whether `status` shows a failure that only trying again can tell to be over.
 bool shows_last_failure(const reboot::Verdict& status, const reboot::State& stored) {
   if (status.state != NodeState::failed) return false;
-  if (stored.failing && stored.last_failure && status.cause == stored.last_failure->cause)
+  if (stored.attempts.trouble.stands && stored.attempts.trouble.last &&
+      status.cause == stored.attempts.trouble.last->cause)
     return true;
-  return stored.attempt && stored.attempt->repairs &&
-         status.cause == stored.attempt->repairs->why.cause;
+  return stored.attempts.open && stored.attempts.trouble.repairs &&
+         status.cause == stored.attempts.trouble.repairs->why.cause;
 }
 
 /// Returns the moments from which the wait that `verdict` names is counted.
 std::vector<reboot::Stamp> counted_from(const reboot::Verdict& verdict, const reboot::State& stored,
                                         const reboot::Orders& orders) {
   std::vector<reboot::Stamp> moments;
-  if (verdict.cause == Cause::interval && stored.last_reboot)
-    moments.push_back(stored.last_reboot->at);
-  if (verdict.cause == Cause::jitter && stored.findings.needed_since)
-    moments.push_back(*stored.findings.needed_since);
-  if (verdict.cause == Cause::jitter && orders.request) moments.push_back(orders.request->at);
+  if (verdict.cause == Cause::interval && stored.needs.last_reboot)
+    moments.push_back(stored.needs.last_reboot->at);
+  if (verdict.cause == Cause::jitter && stored.needs.findings.needed_since)
+    moments.push_back(*stored.needs.findings.needed_since);
+  const reboot::Order* request = orders.last(rollout::OrderKind::request);
+  if (verdict.cause == Cause::jitter && request != nullptr) moments.push_back(request->at);
   return moments;
 }
 
@@ -127,7 +130,8 @@ reboot::Verdict require_true_status(const Hardware& machine, const reboot::State
   const reboot::Verdict& once = *last.verdict;
   if (status.code == once.code) return status;
   // A pass that finishes a recovery ends with that news. `status` goes on to show the halt.
-  if (status.state == NodeState::halted && stored.attempt && once.state != NodeState::rebooting)
+  if (status.state == NodeState::halted && stored.attempts.open &&
+      once.state != NodeState::rebooting)
     return status;
   // While the pass waited, a hold has halted its lock, or the window has closed.
   const bool time_has_decided = once.state == NodeState::halted || once.cause == Cause::window;
@@ -138,8 +142,8 @@ reboot::Verdict require_true_status(const Hardware& machine, const reboot::State
       world.time() > now && world.time() <= now + machine.settings->reboot_delay;
   if (only_delayed && once.state == NodeState::halted) return status;
   // While the pass waited for the fleet, the slots that it could not release have certainly ended.
-  if (world.time() > now && status.code == Code::unavailable && stored.attempt &&
-      !last.memory.state.attempt)
+  if (world.time() > now && status.code == Code::unavailable && stored.attempts.open &&
+      !last.memory.state.attempts.open)
     return status;
   if (has_caught_up(began, world.now(), counted_from(once, stored, machine.orders))) return status;
   throw Violation(format("on node {}, status says {}, but --once says {}", machine.number,

@@ -2,7 +2,7 @@
 
 namespace nodelock::sim {
 
-using Kind = reboot::Action::Kind;
+using Kind = reboot::Effect::Kind;
 using reboot::Completion;
 
 class SimulatedCoordinator::FleetLine final : public reboot::AgentLine {
@@ -116,29 +116,29 @@ std::unique_ptr<reboot::AgentLine> SimulatedCoordinator::connect(bool fleet) {
   return fleet ? std::make_unique<FleetLine>(*this) : FakeMachine::connect(false);
 }
 
-Completion SimulatedCoordinator::run_command(const reboot::Action& action,
+Completion SimulatedCoordinator::run_command(const reboot::Effect& effect,
                                              const reboot::Stop& stop) {
   Dice& dice = stage_.dice();
-  if (action.kind == Kind::check_health) {
+  if (effect.kind == Kind::check_health) {
     pass_time(dice.between(1ms, 1s), reboot::never_stop);
     return server_.is_unhealthy ? failure("exited with 1") : Completion{};
   }
-  if (action.kind == Kind::reboot) {
+  if (effect.kind == Kind::reboot) {
     promises_.work_begins(server_, false);
     goes_down_at_ = stage_.now() + dice.between(1ms, 5s);
     return {};
   }
 
-  const bool is_action = action.kind == Kind::run_action;
+  const bool is_action = effect.kind == Kind::run_action;
   if (is_action) promises_.work_begins(server_, true);
-  if (!is_action && action.stage == reboot::Stage::pre_reboot) promises_.drain_begins(server_);
-  if (!is_action && action.stage == reboot::Stage::healthy)
+  if (!is_action && effect.stage == reboot::Stage::pre_reboot) promises_.drain_begins(server_);
+  if (!is_action && effect.stage == reboot::Stage::healthy)
     promises_.back_in_service(server_, true);
   const bool is_slow =
-      action.stage == reboot::Stage::pre_reboot || action.stage == reboot::Stage::post_reboot;
+      effect.stage == reboot::Stage::pre_reboot || effect.stage == reboot::Stage::post_reboot;
   if (!pass_time(dice.between(1ms, is_slow ? 40s : 3s), stop)) return failure("was stopped");
   if (is_action && server_.action_fails) return failure("exited with 1");
-  if (!is_action && action.stage == reboot::Stage::abort) promises_.back_in_service(server_, false);
+  if (!is_action && effect.stage == reboot::Stage::abort) promises_.back_in_service(server_, false);
   return {};
 }
 

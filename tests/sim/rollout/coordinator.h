@@ -24,7 +24,7 @@ class SimulatedCoordinator final : public FakeMachine {
   void boot();
   void keep_up();
   void doze(Micros most) override;
-  reboot::Completion run_command(const reboot::Action& action, const reboot::Stop& stop) override;
+  reboot::Completion run_command(const reboot::Effect& effect, const reboot::Stop& stop) override;
 
   Stage& stage_;
   Promises& promises_;

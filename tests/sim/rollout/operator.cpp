@@ -42,7 +42,7 @@ void Operators::give_orders() {
 
 void Operators::pause() {
   const Micros asked_at = stage_.now();
-  if (!ask(admin_, note_of(rollout::FleetPause{.remaining = 3min}, author()))) return;
+  if (!give(admin_, {.kind = rollout::OrderKind::pause, .length = 3min})) return;
   stage_.record("pause");
   promises_.paused(asked_at + 2min);
   admin_.sleep(stage_.dice().between(1s, 2min));
@@ -70,10 +70,10 @@ void Operators::resume() {
   stage_.record("resume --all");
   promises_.excusing();
   for (const rollout::PostedRow& posted : view->picture.rows) {
-    if (is_in_trouble(posted)) ask(admin_, excuse_note(posted, author(), 24h));
+    if (is_in_trouble(posted)) give(admin_, excuse_for(posted, 24h));
   }
   for (const HaltInfo& halt : view->picture.halts) ask(admin_, Resume{halt.name, halt.token});
-  ask(admin_, resume_note(std::nullopt, author()));
+  give(admin_, {.kind = rollout::OrderKind::resume});
 }
 
 void Operators::forget() {
@@ -102,10 +102,10 @@ void Operators::request(const View& view) {
                                    : rollout::Scope{.nodes = {dice.among(servers_).name}};
   const std::string action = dice.one_in(2) ? "restart" : "";
   const rollout::Targets targets = targets_of(view.picture.rows, scope, action, std::nullopt);
-  const rollout::FleetRequest request{.id = std::to_string(++requests_),
-                                      .action = action,
-                                      .now = dice.one_in(2),
-                                      .targets = targets.boots};
+  const rollout::Order request{.id = std::to_string(++requests_),
+                               .boots = targets.boots,
+                               .action = action,
+                               .now = dice.one_in(2)};
   if (targets.nodes.empty()) return;
   const auto each_order = [&](const std::function<void(Order&)>& change) {
     for (Server& server : servers_) {
@@ -119,14 +119,16 @@ void Operators::request(const View& view) {
       server.requests.push_back({request.id, !action.empty(), asked_at});
   }
   stage_.record("request", format("{} of {}: {}", request.id, joined(targets.nodes), action));
-  if (!ask(starter_, notes_of(request, author()).front())) return;
+  if (!give(starter_, request)) return;
   each_order([&](Order& order) { order.acknowledged_at = stage_.now(); });
   if (dice.one_in(6)) {
     stage_.record("cancel");
     each_order([](Order& order) { order.may_be_cancelled = true; });
-    ask(starter_, rollout::cancel_notes(request.id, {request.targets.begin()->first}).front());
+    give(starter_, {.kind = rollout::OrderKind::cancel,
+                    .id = request.id,
+                    .boots = {{{request.boots->begin()->first, ""}}}});
   }
-  follow({request, view.picture.rows, BootTime{asked_at}}, request.id, asked_at);
+  follow({request, view.picture.rows, BootTime{asked_at + 25s}}, request.id, asked_at);
 }
 
 void Operators::wait(const View& view) {
@@ -134,9 +136,9 @@ void Operators::wait(const View& view) {
   std::vector<rollout::Look> looks;
   for (const char* group : {"a", "b"}) {
     looks.push_back(next_look(group, view.orders, stage_.wall()));
-    if (!ask(starter_, note_of(looks.back()))) return;
+    if (!give(starter_, order_of(looks.back()))) return;
   }
-  follow({{.all = true}, looks, BootTime{asked_at}}, "", asked_at);
+  follow({{.all = true}, looks, BootTime{asked_at + 25s}}, "", asked_at);
 }
 
 void Operators::follow(rollout::Progress progress, const std::string& id, Micros asked_at) {

@@ -1,8 +1,8 @@
 // The people and the programs that talk to the fleet from outside: admins, and FleetLock nodes.
 #pragma once
 
-#include "cli/rollout/orders/notes.h"
 #include "cli/rollout/report/progress.h"
+#include "tests/sim/machine/fake_machine.h"
 #include "tests/sim/rollout/promises.h"
 
 namespace nodelock::sim {
@@ -18,13 +18,15 @@ class Operators {
 
  private:
   struct View {
-    rollout::FleetOrders orders;
+    rollout::Orders orders;
     rollout::Picture picture;
   };
 
   std::optional<View> look(Actor& actor);
   bool ask(Actor& actor, const Request& request);
-  rollout::Author author() const { return {"admin", stage_.wall()}; }
+  bool give(Actor& actor, const rollout::Order& order) {
+    return ask(actor, note_for(order, stage_.wall()));
+  }
 
   void watch();
   void give_orders();

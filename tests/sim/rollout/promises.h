@@ -1,7 +1,7 @@
 // The promises of a roll-out. The checker is told only what hooks and commands would see.
 #pragma once
 
-#include "cli/reboot/planner/settings.h"
+#include "cli/reboot/inputs/settings.h"
 #include "cli/rollout/report/table.h"
 #include "tests/sim/rollout/stage.h"
 
