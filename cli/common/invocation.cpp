@@ -166,7 +166,7 @@ void Invocation::show(const Reply& reply, std::string_view text) const {
 int Invocation::fail(const Error& error, bool shown) const {
   const bool expected = error.code == Code::not_held || error.code == Code::busy;
   if (!quiet_ || !expected) {
-    if (json_) write_all(STDOUT_FILENO, Document::of(error).line());
+    if (json_) write_all(STDOUT_FILENO, cli::document_of(error).line());
     const bool on_stdout = json_ || (shown && !quiet_);
     // With -E 0 a busy lock is no news, and cron would mail whatever is printed.
     const bool is_fine = error.code == Code::busy && busy_exit_ == 0 && !keeps_root_out(error);

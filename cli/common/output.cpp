@@ -6,6 +6,7 @@
 #include "protocol/base/failure.h"
 #include "protocol/base/text.h"
 #include "protocol/os/system.h"
+#include "protocol/wire/codec.h"
 
 namespace nodelock::cli {
 namespace {
@@ -21,6 +22,10 @@ void print(std::string_view text) {
   if (!write_all(STDOUT_FILENO, text)) {
     throw Failure(Code::storage, format("cannot write to stdout: {}", errno_text(errno)));
   }
+}
+
+Document document_of(const Error& error) {
+  return {{"error", Document::from_msgpack(encode_result(error))}};
 }
 
 std::vector<std::string> event_row(const Event& event) {

@@ -5,13 +5,16 @@
 #include <string_view>
 #include <vector>
 
-#include "cli/common/document.h"
+#include "protocol/base/json.h"
 #include "protocol/base/messages.h"
 
 namespace nodelock::cli {
 
 /// Throws Failure(storage) if stdout does not take all of it.
 void print(std::string_view text);
+
+/// Returns {"error": {…}}.
+Document document_of(const Error& error);
 
 /// The cells that `history` and `watch` show.
 std::vector<std::string> event_row(const Event& event);

@@ -41,7 +41,7 @@ int run(const std::vector<std::string>& arguments) {
     return dispatch(CommandLine(arguments));
   } catch (const Failure& failure) {
     if (std::count(arguments.begin(), arguments.end(), "--json") > 0)
-      write_all(STDOUT_FILENO, cli::Document::of(failure.error()).line());
+      write_all(STDOUT_FILENO, cli::document_of(failure.error()).line());
     throw;
   }
 }

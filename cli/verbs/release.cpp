@@ -98,7 +98,7 @@ int release(Invocation& call) {
       throw Failure(with_unknown_outcome(failure.error(), request.name, request.which));
     }
     if (halt) halt_without_hold(call.client(), request, failure.error());
-    if (call.json()) call.show(Document::of(failure.error()).line());
+    if (call.json()) call.show(cli::document_of(failure.error()).line());
   }
   return 0;
 }

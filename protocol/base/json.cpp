@@ -6,7 +6,11 @@ namespace nodelock {
 
 namespace {
 
-using Json = nlohmann::json;
+using Json = nlohmann::ordered_json;
+
+std::string text_of(const Json& json) {
+  return json.dump(-1, ' ', true, Json::error_handler_t::replace);
+}
 
 bool is_deeper(const Json& json, int levels) {
   if (!json.is_structured()) return false;
@@ -16,14 +20,56 @@ bool is_deeper(const Json& json, int levels) {
 
 }  // namespace
 
-void JsonWriter::set(bool flag) { *value_ = flag; }
-void JsonWriter::set(std::int64_t number) { *value_ = number; }
-void JsonWriter::set(std::uint64_t number) { *value_ = number; }
-void JsonWriter::set(std::string_view text) { *value_ = text; }
-void JsonWriter::make_array() { *value_ = Json::array(); }
-void JsonWriter::make_object() { *value_ = Json::object(); }
-JsonWriter JsonWriter::add_item() { return JsonWriter(value_->emplace_back()); }
-JsonWriter JsonWriter::add_member(const char* key) { return JsonWriter((*value_)[key]); }
+Document::Document() : json_(std::make_unique<Json>()) {}
+Document::Document(bool flag) : Document() { *json_ = flag; }
+Document::Document(std::int64_t number) : Document() { *json_ = number; }
+Document::Document(std::uint64_t number) : Document() { *json_ = number; }
+Document::Document(std::string_view text) : Document() { *json_ = text; }
+Document::Document(const std::vector<std::string>& texts) : Document() { *json_ = texts; }
+Document::Document(const Document& other) : Document() { *json_ = *other.json_; }
+Document::Document(Document&& other) noexcept = default;
+Document::~Document() = default;
+
+Document::Document(std::initializer_list<Member> members) : Document() {
+  for (const Member& member : members) set(member.key, member.value);
+}
+
+Document& Document::operator=(Document other) {
+  json_.swap(other.json_);
+  return *this;
+}
+
+Document Document::array() { return Document(std::vector<std::string>()); }
+
+Document Document::object() {
+  Document document;
+  *document.json_ = Json::object();
+  return document;
+}
+
+Document Document::from_msgpack(std::string_view bytes) {
+  Document document;
+  *document.json_ = Json::from_msgpack(bytes);
+  return document;
+}
+
+void Document::set(std::string_view key, Document value) {
+  (*json_)[std::string(key)] = std::move(*value.json_);
+}
+
+void Document::merge(const Document& object) {
+  if (!object.json_->is_null()) json_->update(*object.json_);
+}
+
+void Document::push_back(Document item) { json_->push_back(std::move(*item.json_)); }
+
+std::string Document::text() const { return text_of(*json_); }
+
+std::string Document::lines_of(const char* key) const {
+  std::string lines;
+  for (const Json& item : json_->value(key, Json::array())) lines += text_of(item) + '\n';
+  return lines;
+}
 
 bool JsonReader::flag() const { return value_->get<bool>(); }
 std::int64_t JsonReader::number() const { return value_->get<std::int64_t>(); }
@@ -48,12 +94,6 @@ std::vector<std::string> JsonReader::keys() const {
   std::vector<std::string> all;
   for (const auto& [key, value] : value_->get_ref<const Json::object_t&>()) all.push_back(key);
   return all;
-}
-
-std::string write_json(const std::function<void(JsonWriter)>& fill) {
-  Json json;
-  fill(JsonWriter(json));
-  return json.dump(-1, ' ', true, Json::error_handler_t::replace);
 }
 
 void read_json(std::string_view text, const std::function<void(JsonReader)>& read, int most_depth) {

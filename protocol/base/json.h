@@ -3,6 +3,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <nlohmann/json_fwd.hpp>
 #include <optional>
 #include <string>
@@ -10,30 +11,56 @@
 
 namespace nodelock {
 
-/// Fills in one value of a document.
-class JsonWriter {
+/// A JSON value that is being built. Its members keep their order.
+class Document {
  public:
-  explicit JsonWriter(nlohmann::json& value) : value_(&value) {}
+  struct Member;
 
-  void set(bool flag);
-  void set(std::int64_t number);
-  void set(std::uint64_t number);
-  void set(std::string_view text);
-  void set(const char* text) { set(std::string_view(text)); }
-  /// Only an array or an object that may stay empty needs one of these two calls.
-  void make_array();
-  void make_object();
-  JsonWriter add_item();
-  JsonWriter add_member(const char* key);
+  /// Makes null.
+  Document();
+  Document(bool flag);
+  Document(std::int64_t number);
+  Document(std::uint64_t number);
+  Document(int number) : Document(std::int64_t{number}) {}
+  Document(std::string_view text);
+  Document(const std::string& text) : Document(std::string_view(text)) {}
+  Document(const char* text) : Document(std::string_view(text)) {}
+  Document(const std::vector<std::string>& texts);
+  /// Makes an object.
+  Document(std::initializer_list<Member> members);
+  Document(const Document& other);
+  Document(Document&& other) noexcept;
+  Document& operator=(Document other);
+  ~Document();
+
+  static Document array();
+  static Document object();
+  static Document from_msgpack(std::string_view bytes);
+
+  /// Adds or replaces a member. This and merge() turn null into an object.
+  void set(std::string_view key, Document value);
+  void merge(const Document& object);
+  void push_back(Document item);
+
+  /// Returns ASCII, which cannot steer a terminal.
+  std::string text() const;
+  std::string line() const { return text() + '\n'; }
+  /// Returns a line for each item of the array under `key`.
+  std::string lines_of(const char* key) const;
 
  private:
-  nlohmann::json* value_;
+  std::unique_ptr<nlohmann::ordered_json> json_;
+};
+
+struct Document::Member {
+  std::string_view key;
+  Document value;
 };
 
 /// Reads one value of a document. Each call throws std::exception for a value of another type.
 class JsonReader {
  public:
-  explicit JsonReader(const nlohmann::json& value) : value_(&value) {}
+  explicit JsonReader(const nlohmann::ordered_json& value) : value_(&value) {}
 
   bool flag() const;
   std::int64_t number() const;
@@ -48,11 +75,8 @@ class JsonReader {
   bool is_text() const;
 
  private:
-  const nlohmann::json* value_;
+  const nlohmann::ordered_json* value_;
 };
-
-/// Returns the document that `fill` writes, as one line of ASCII.
-std::string write_json(const std::function<void(JsonWriter)>& fill);
 
 /// Passes the document in `text` to `read`. Throws std::exception if `text` is not JSON, or if it
 /// is nested more than `most_depth` levels deep.

@@ -15,31 +15,33 @@ concept MayBeAbsent = requires(const T& value) { *value; };
 
 /// Times and durations become their counts, and enums their names. An absent field is left out.
 template <class T>
-void write_stored(JsonWriter json, const T& value) {
+Document stored_form(const T& value) {
   if constexpr (std::is_enum_v<T>) {
-    json.set(name_of(value));
+    return name_of(value);
   } else if constexpr (std::is_same_v<T, bool> || std::is_same_v<T, std::uint64_t> ||
                        std::is_same_v<T, std::string>) {
-    json.set(value);
+    return value;
   } else if constexpr (std::is_integral_v<T>) {
-    json.set(std::int64_t{value});
+    return std::int64_t{value};
   } else if constexpr (requires { value.time_since_epoch(); }) {
-    write_stored(json, value.time_since_epoch());
+    return stored_form(value.time_since_epoch());
   } else if constexpr (requires { value.count(); }) {
-    write_stored(json, value.count());
+    return stored_form(value.count());
   } else if constexpr (MayBeAbsent<T>) {
-    write_stored(json, *value);
+    return stored_form(*value);
   } else if constexpr (requires { value.begin(); }) {
-    json.make_array();
-    for (const auto& item : value) write_stored(json.add_item(), item);
+    Document items = Document::array();
+    for (const auto& item : value) items.push_back(stored_form(item));
+    return items;
   } else {
-    json.make_object();
+    Document members = Document::object();
     fields(value, [&]<class Field>(const char* key, const Field& field) {
       if constexpr (MayBeAbsent<Field>) {
         if (!field) return;
       }
-      write_stored(json.add_member(key), field);
+      members.set(key, stored_form(field));
     });
+    return members;
   }
 }
 
@@ -78,10 +80,9 @@ void read_stored(JsonReader json, T& value) {
 /// A whole stored value, which says what format it is in.
 template <class T>
 std::string stored_text(const T& value, int format_version) {
-  return write_json([&](JsonWriter json) {
-    write_stored(json, value);
-    json.add_member("format").set(std::int64_t{format_version});
-  });
+  Document json = stored_form(value);
+  json.set("format", format_version);
+  return json.text();
 }
 
 /// Throws std::exception if `text` is damaged, or in a later format.

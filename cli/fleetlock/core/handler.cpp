@@ -22,11 +22,7 @@ HttpResponse bad_request(std::string_view why) { return refusal(400, "bad_reques
 }  // namespace
 
 HttpResponse refusal(unsigned status, const char* kind, std::string_view value) {
-  const std::string body = write_json([&](JsonWriter json) {
-    json.add_member("kind").set(kind);
-    json.add_member("value").set(printable(value));
-  });
-  return {status, body + '\n'};
+  return {status, Document{{"kind", kind}, {"value", printable(value)}}.line()};
 }
 
 HttpResponse too_large() {

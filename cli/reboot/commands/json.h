@@ -7,8 +7,6 @@
 
 namespace nodelock::reboot {
 
-using cli::Document;
-
 inline Document unix_ms(std::optional<WallTime> at) {
   return at ? Document(to_millis(at->time_since_epoch()).count()) : Document();
 }

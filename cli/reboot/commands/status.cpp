@@ -151,7 +151,7 @@ class Report {
   Document add_lock(const std::string& label, const LockView& view) {
     const LockStatus& lock = view.status;
     const Document json =
-        view.error ? Document::of(*view.error) : Document::from_msgpack(encode_result(lock));
+        view.error ? cli::document_of(*view.error) : Document::from_msgpack(encode_result(lock));
     std::string text =
         view.error ? view.error->message : describe_holders(lock.holds, lock.hold_count());
     if (!lock.waiters.empty()) text += format("; {} waiting", lock.waiter_count());

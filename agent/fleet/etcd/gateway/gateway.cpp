@@ -29,108 +29,94 @@ std::string from_base64(const std::string& coded) {
   return plain;
 }
 
-void write_span(JsonWriter json, const std::string& key, const std::string& end) {
-  json.add_member("key").set(to_base64(key));
-  json.add_member("range_end").set(to_base64(end));
+Document span_of(const std::string& key, const std::string& end) {
+  return {{"key", to_base64(key)}, {"range_end", to_base64(end)}};
 }
 
-void write(JsonWriter json, const kv::Range& range) {
-  write_span(json, range.key, range.end);
-  json.add_member("limit").set(range.limit);
-  json.add_member("keys_only").set(range.keys_only);
-  json.add_member("revision").set(std::to_string(range.revision));
-  if (range.descending) json.add_member("sort_order").set("DESCEND");
+Document json_of(const kv::Range& range) {
+  Document json = span_of(range.key, range.end);
+  json.merge({{"limit", range.limit},
+              {"keys_only", range.keys_only},
+              {"revision", std::to_string(range.revision)}});
+  if (range.descending) json.set("sort_order", "DESCEND");
+  return json;
 }
 
-void write(JsonWriter json, const std::vector<kv::Range>& ranges) {
-  json.make_array();
-  for (const kv::Range& range : ranges) write(json.add_item().add_member("request_range"), range);
+Document json_of(const std::vector<kv::Range>& ranges) {
+  Document json = Document::array();
+  for (const kv::Range& range : ranges) json.push_back({{"request_range", json_of(range)}});
+  return json;
 }
 
-void write(JsonWriter json, const kv::Unchanged& condition) {
-  json.add_member("key").set(to_base64(condition.key));
-  json.add_member("target").set("MOD");
-  json.add_member("result").set("EQUAL");
-  json.add_member("mod_revision").set(std::to_string(condition.revision));
+Document json_of(const kv::Unchanged& condition) {
+  return {{"key", to_base64(condition.key)},
+          {"target", "MOD"},
+          {"result", "EQUAL"},
+          {"mod_revision", std::to_string(condition.revision)}};
 }
 
-void write(JsonWriter json, const kv::Below& condition) {
-  json.add_member("key").set(to_base64(condition.key));
-  json.add_member("target").set("VALUE");
-  json.add_member("result").set("LESS");
-  json.add_member("value").set(to_base64(condition.bound));
+Document comparison(const std::string& key, const char* result, const std::string& value) {
+  return {{"key", to_base64(key)},
+          {"target", "VALUE"},
+          {"result", result},
+          {"value", to_base64(value)}};
 }
 
-void write(JsonWriter json, const kv::Equal& condition) {
-  json.add_member("key").set(to_base64(condition.key));
-  json.add_member("target").set("VALUE");
-  json.add_member("result").set("EQUAL");
-  json.add_member("value").set(to_base64(condition.value));
+Document json_of(const kv::Below& below) { return comparison(below.key, "LESS", below.bound); }
+Document json_of(const kv::Equal& equal) { return comparison(equal.key, "EQUAL", equal.value); }
+
+Document json_of(const kv::Empty& condition) {
+  Document json = span_of(condition.key, condition.end);
+  json.merge({{"target", "CREATE"}, {"result", "EQUAL"}, {"create_revision", "0"}});
+  return json;
 }
 
-void write(JsonWriter json, const kv::Empty& condition) {
-  write_span(json, condition.key, condition.end);
-  json.add_member("target").set("CREATE");
-  json.add_member("result").set("EQUAL");
-  json.add_member("create_revision").set("0");
+Document json_of(const kv::Put& put) {
+  const Document request{{"key", to_base64(put.key)},
+                         {"value", to_base64(put.value)},
+                         {"lease", std::to_string(put.lease)}};
+  return {{"request_put", request}};
 }
 
-void write(JsonWriter json, const kv::Put& put) {
-  JsonWriter request = json.add_member("request_put");
-  request.add_member("key").set(to_base64(put.key));
-  request.add_member("value").set(to_base64(put.value));
-  request.add_member("lease").set(std::to_string(put.lease));
+Document json_of(const kv::Delete& removal) {
+  return {{"request_delete_range", span_of(removal.key, removal.end)}};
 }
 
-void write(JsonWriter json, const kv::Delete& removal) {
-  write_span(json.add_member("request_delete_range"), removal.key, removal.end);
+template <class... Kinds>
+Document json_of(const std::vector<std::variant<Kinds...>>& items) {
+  Document json = Document::array();
+  for (const auto& item : items)
+    json.push_back(std::visit([](const auto& one) { return json_of(one); }, item));
+  return json;
 }
-
-// Each of these writes the body of a query, and returns its path.
 
 /// One range goes without a transaction, which etcd would refuse when it is over its quota.
-const char* write_query(JsonWriter json, const kv::Read& read) {
-  if (read.ranges.size() == 1) {
-    write(json, read.ranges.front());
-    return "kv/range";
-  }
-  write(json.add_member("success"), read.ranges);
-  return "kv/txn";
+Message message_for(const kv::Read& read) {
+  if (read.ranges.size() == 1) return {"kv/range", json_of(read.ranges.front()).text()};
+  return {"kv/txn", Document{{"success", json_of(read.ranges)}}.text()};
 }
 
-const char* write_query(JsonWriter json, const kv::Swap& swap) {
-  for (const auto& each : swap.conditions)
-    std::visit([&](const auto& one) { write(json.add_member("compare").add_item(), one); }, each);
-  for (const auto& each : swap.changes)
-    std::visit([&](const auto& one) { write(json.add_member("success").add_item(), one); }, each);
-  write(json.add_member("failure"), swap.otherwise);
-  return "kv/txn";
+Message message_for(const kv::Swap& swap) {
+  const Document json{{"compare", json_of(swap.conditions)},
+                      {"success", json_of(swap.changes)},
+                      {"failure", json_of(swap.otherwise)}};
+  return {"kv/txn", json.text()};
 }
 
-const char* write_query(JsonWriter json, const kv::Watch& watch) {
-  write_span(json.add_member("create_request"), watch.key, "");
-  return "watch";
+Message message_for(const kv::Watch& watch) {
+  return {"watch", Document{{"create_request", span_of(watch.key, "")}}.text()};
 }
 
-const char* write_query(JsonWriter json, const kv::GrantLease& grant) {
-  json.add_member("TTL").set(grant.seconds);
-  return "lease/grant";
+Message message_for(const kv::GrantLease& grant) {
+  return {"lease/grant", Document{{"TTL", grant.seconds}}.text()};
 }
 
-const char* write_query(JsonWriter json, const kv::RenewLease& renewal) {
-  json.add_member("ID").set(std::to_string(renewal.lease));
-  return "lease/keepalive";
+Message message_for(const kv::RenewLease& renewal) {
+  return {"lease/keepalive", Document{{"ID", std::to_string(renewal.lease)}}.text()};
 }
 
-const char* write_query(JsonWriter json, const kv::ListMembers&) {
-  json.make_object();
-  return "cluster/member/list";
-}
-
-const char* write_query(JsonWriter json, const kv::GetStatus&) {
-  json.make_object();
-  return "maintenance/status";
-}
+Message message_for(const kv::ListMembers&) { return {"cluster/member/list", "{}"}; }
+Message message_for(const kv::GetStatus&) { return {"maintenance/status", "{}"}; }
 
 // etcd sends 64-bit numbers as strings, and leaves out whatever is zero, false or empty.
 
@@ -222,6 +208,7 @@ Answer answer_of(JsonReader whole) {
                   .revision = number_in(header, "revision"),
                   .succeeded = flag_in(json, "succeeded"),
                   .lease = number_in(json, "TTL") > 0 ? number_in(json, "ID") : 0,
+                  .lease_seconds = number_in(json, "TTL"),
                   .database_bytes = number_in(json, "dbSize")};
   if (!json.member("responses")) reply.ranges.push_back(found_in(json));
   for (const JsonReader response : list_in(json, "responses")) {
@@ -243,18 +230,11 @@ Answer answer_of(JsonReader whole) {
 }  // namespace
 
 Message encode(const kv::Query& query) {
-  Message message{};
-  message.body = write_json([&](JsonWriter json) {
-    message.path = std::visit([&](const auto& each) { return write_query(json, each); }, query);
-  });
-  return message;
+  return std::visit([](const auto& each) { return message_for(each); }, query);
 }
 
 Message authenticate(const std::string& user, const std::string& password) {
-  return {"auth/authenticate", write_json([&](JsonWriter json) {
-            json.add_member("name").set(user);
-            json.add_member("password").set(password);
-          })};
+  return {"auth/authenticate", Document{{"name", user}, {"password", password}}.text()};
 }
 
 Answer parse(std::string_view body) {

@@ -13,10 +13,10 @@ namespace {
 constexpr std::string_view key_prefix = "nodelock/";
 constexpr int leases_per_page = 500;
 
-void write_texts(JsonWriter json, const Texts& texts) {
-  json.make_object();
-  for (const auto& [key, value] : texts)
-    json.add_member(format("{}{}", key_prefix, key).c_str()).set(value);
+Document json_of(const Texts& texts) {
+  Document json = Document::object();
+  for (const auto& [key, value] : texts) json.set(format("{}{}", key_prefix, key), value);
+  return json;
 }
 
 Texts read_texts(std::optional<JsonReader> json) {
@@ -34,29 +34,25 @@ std::string text_at(std::optional<JsonReader> json, const char* key) {
 }
 
 std::string body_of(const Lease& lease) {
-  return write_json([&](JsonWriter json) {
-    json.add_member("apiVersion").set("coordination.k8s.io/v1");
-    json.add_member("kind").set("Lease");
-    JsonWriter metadata = json.add_member("metadata");
-    metadata.add_member("name").set(lease.name);
-    if (lease.exists()) {
-      metadata.add_member("uid").set(lease.uid);
-      metadata.add_member("resourceVersion").set(lease.version);
-    }
-    write_texts(metadata.add_member("labels"), lease.labels);
-    write_texts(metadata.add_member("annotations"), lease.annotations);
-    if (lease.owner) {
-      JsonWriter owner = metadata.add_member("ownerReferences").add_item();
-      owner.add_member("apiVersion").set("v1");
-      owner.add_member("kind").set("Node");
-      owner.add_member("name").set(lease.owner->node);
-      owner.add_member("uid").set(lease.owner->uid);
-    }
-    JsonWriter spec = json.add_member("spec");
-    spec.add_member("holderIdentity").set(lease.holder);
-    if (lease.renewed)
-      spec.add_member("renewTime").set(format_utc(*lease.renewed, "%Y-%m-%dT%H:%M:%S.000000Z"));
-  });
+  Document metadata{{"name", lease.name},
+                    {"labels", json_of(lease.labels)},
+                    {"annotations", json_of(lease.annotations)}};
+  if (lease.exists()) metadata.merge({{"uid", lease.uid}, {"resourceVersion", lease.version}});
+  if (lease.owner) {
+    Document owners = Document::array();
+    owners.push_back({{"apiVersion", "v1"},
+                      {"kind", "Node"},
+                      {"name", lease.owner->node},
+                      {"uid", lease.owner->uid}});
+    metadata.set("ownerReferences", owners);
+  }
+  Document spec{{"holderIdentity", lease.holder}};
+  if (lease.renewed) spec.set("renewTime", format_utc(*lease.renewed, "%Y-%m-%dT%H:%M:%S.000000Z"));
+  return Document{{"apiVersion", "coordination.k8s.io/v1"},
+                  {"kind", "Lease"},
+                  {"metadata", metadata},
+                  {"spec", spec}}
+      .text();
 }
 
 Lease lease_in(JsonReader json) {
@@ -113,17 +109,13 @@ Message message_for(const Query& query, const std::string& name_space) {
             return Message{"PUT", one(replace.lease.name), body_of(replace.lease)};
           },
           [&](const Annotate& change) {
-            return Message{"PATCH", one(change.name), write_json([&](JsonWriter json) {
-                             write_texts(json.add_member("metadata").add_member("annotations"),
-                                         change.annotations);
-                           })};
+            const Document metadata{{"annotations", json_of(change.annotations)}};
+            return Message{"PATCH", one(change.name), Document{{"metadata", metadata}}.text()};
           },
           [&](const Delete& removal) {
-            return Message{"DELETE", one(removal.name), write_json([&](JsonWriter json) {
-                             JsonWriter conditions = json.add_member("preconditions");
-                             conditions.add_member("uid").set(removal.uid);
-                             conditions.add_member("resourceVersion").set(removal.version);
-                           })};
+            const Document conditions{{"uid", removal.uid}, {"resourceVersion", removal.version}};
+            return Message{"DELETE", one(removal.name),
+                           Document{{"preconditions", conditions}}.text()};
           },
           [&](const Select& select) {
             std::vector<std::string> terms;
