@@ -112,7 +112,8 @@ nodelock_unit(wire HOT FOLDERS protocol/wire protocol/client/core protocol/clien
 nodelock_unit(program HOT FOLDERS protocol/program)
 nodelock_unit(agent HOT FOLDERS agent/core agent/server)
 nodelock_unit(local HOT FOLDERS agent/local/store agent/local)
-nodelock_unit(fleet FOLDERS agent/fleet/time agent/fleet/record agent/fleet/core agent/fleet/etcd
+nodelock_unit(fleet FOLDERS agent/fleet/time agent/fleet/record agent/fleet/store
+                            agent/fleet/notes agent/fleet/core agent/fleet/etcd
                             agent/fleet/http agent/fleet/etcd/gateway)
 nodelock_unit(kubernetes FOLDERS agent/fleet/kubernetes agent/fleet/kubernetes/rest agent/fleet)
 nodelock_unit(cli FOLDERS cli/common cli/run/core)

@@ -144,7 +144,7 @@ void check(const Post& r) {
 
 void check(const Unpost& r) {
   check_topic(r.topic);
-  require(!r.id.empty(), "the id is missing or empty");
+  require(!r.id.empty() || !r.part, "a part needs an id");
   check_note_key("id", r.id);
   check_note_key("part", r.part.value_or(""));
 }

@@ -84,8 +84,8 @@ def test_reboot_state_of_format_1(agent):
     node = Node(agent)
     shutil.copytree(SAMPLES / "reboot-1", node.folder / "state")
     node.hook("post-reboot", "back")
+    assert node.status(code=None)["need"]["now"]
     node.boot()
-    assert node.status()["need"]["now"]
     node.once()
     status = node.status()
     assert (status["last_reboot"]["text"], status["pause"]["reason"]) == ("new kernel", "audit")

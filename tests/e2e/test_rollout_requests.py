@@ -50,7 +50,6 @@ def test_nodes_that_cannot_obey_stop_a_request_unless_it_is_partial(fleet, admin
     assert all(word in refusal for word in ["accept-requests", "what it can do", "FleetLock"])
     assert "actions/typo" in admin("request", "--node", "willing", "--action", "typo", code=77).err
     admin("request", "--all", "--action", "../x", code=64)
-    admin("pause", "1h", "--node", "old", code=77)
     assert willing.status()["state"] == "idle"
     admin("request", "--all", "--partial", "--action", "restart")
     for node in (willing, unwilling):
@@ -109,6 +108,7 @@ def test_wait_makes_every_coordinator_look_and_ends_on_a_halt(fleet, admin):
     node = idle_node(fleet, "node", "--on-expiry", "halt", "--lock-ttl", "10s")
     timer = idle_node(fleet, "timer")
     node.serve("--period", "1h", "--reboot-command", "echo reboot >>trail; kill -9 $PPID")
+    until(lambda: "cannot be asked" not in admin("wait", "--node", "node").err)
     node.sentinel.touch()
     ended = admin("wait", "--all", "--wait", "10m", code=81)
     assert "timer cannot be asked" in ended.err and "node  rebooting" in ended.out

@@ -1,1 +1,1 @@
-nodelock_layer(fleet_core PURE USES record)
+nodelock_layer(fleet_core PURE USES notes)

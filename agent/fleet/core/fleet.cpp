@@ -51,8 +51,6 @@ std::optional<Result> Fleet::answer_at_once(const core::Caller& caller,
         .code = Code::denied,
         .message = "only root or the fleet agent's user may give this order; run it with sudo"};
   }
-  if (std::holds_alternative<History>(request)) return only_local("history");
-  if (std::holds_alternative<Watch>(request)) return only_local("watch");
   const auto* acquire = std::get_if<Acquire>(&request);
   if (acquire == nullptr) return std::nullopt;
   if (acquire->pid) return only_local("binding to a process (--pid)");
@@ -75,6 +73,7 @@ void Fleet::withdraw(core::Ticket ticket, const std::string& name, BootTime now)
   if (admission_.settle(ticket)) return;
   if (!name.empty()) return session(name).handle(Session::Withdrawn{ticket}, now);
   scans_.erase(ticket);
+  errands_.erase(ticket);
   store_.send({{store::Channel::Kind::request, "", ticket}}, now);
 }
 
@@ -88,21 +87,24 @@ bool Fleet::admit(BootTime now) {
 void Fleet::begin(Asked asked, BootTime now) {
   const core::Ticket ticket = asked.ticket;
   const bool urgent = is_urgent(asked.caller, asked.request);
-  const auto* list = std::get_if<List>(&asked.request);
-  if (auto refusal = quota_.check(asked, now)) {
-    answer(ticket, *refusal, now);
-  } else if (const std::string* name = lock_name(asked.request)) {
-    Session& of_lock = session(*name);
-    of_lock.handle(std::move(asked), now);
-  } else if (list != nullptr || std::holds_alternative<GetStats>(asked.request)) {
-    scans_.try_emplace(ticket, ticket, urgent,
-                       list != nullptr ? std::optional(*list) : std::nullopt, counters_, now);
-  } else {
-    store_.send({{store::Channel::Kind::request, "", ticket},
-                 store::Serve{asked.request, asked.caller.party.uid},
-                 urgent},
-                now);
-  }
+  if (auto refusal = quota_.check(asked, now)) return answer(ticket, *refusal, now);
+  const auto scan = [&](const std::optional<List>& list) {
+    scans_.try_emplace(ticket, ticket, urgent, list, counters_, now);
+  };
+  const Errand::Origin origin{ticket, urgent, asked.caller.party.uid, *self_.node, now};
+  std::visit(Overloaded{[&](const List& list) { scan(list); },
+                        [&](const GetStats&) { scan(std::nullopt); },
+                        [&](const History&) { answer(ticket, only_local("history"), now); },
+                        [&](const Watch&) { answer(ticket, only_local("watch"), now); },
+                        [&]<class Other>(const Other& request) {
+                          if constexpr (Other::scope == Scope::read_lock ||
+                                        Other::scope == Scope::change_lock) {
+                            session(request.name).handle(asked, now);
+                          } else {
+                            errands_[ticket] = errand_for(request, origin);
+                          }
+                        }},
+             asked.request);
 }
 
 /// Returns whether it has begun anything.
@@ -127,7 +129,7 @@ void Fleet::route(const store::Channel& channel, store::Reply reply, BootTime no
   } else if (const auto scan = scans_.find(channel.ticket); scan != scans_.end()) {
     scan->second.handle(std::move(reply), now);
   } else {
-    answer(channel.ticket, std::move(*reply.answer), now);
+    errands_.at(channel.ticket)->handle(std::move(reply), now);
   }
 }
 
@@ -155,6 +157,8 @@ store::Needs Fleet::advance_all(BootTime now) {
 
   for (auto& [ticket, scan] : scans_) take(scan.advance(situation, now >= read_only_until_));
   std::erase_if(scans_, [](const auto& entry) { return entry.second.finished(); });
+  for (auto& [ticket, errand] : errands_) take(errand->advance(situation));
+  std::erase_if(errands_, [](const auto& entry) { return entry.second->finished(); });
   std::size_t finished = 0;
   for (auto& [name, each] : sessions_) {
     take(each.advance(situation, last_write_));

@@ -7,6 +7,7 @@
 #include "agent/fleet/core/session.h"
 #include "agent/fleet/core/tidier.h"
 #include "agent/fleet/core/user_quota.h"
+#include "agent/fleet/notes/errand.h"
 
 namespace nodelock::fleet {
 
@@ -46,6 +47,7 @@ class Fleet {
   Tidier tidier_;
   std::map<std::string, Session> sessions_;
   std::map<core::Ticket, LockScan> scans_;
+  std::map<core::Ticket, std::unique_ptr<Errand>> errands_;
   std::set<std::string> being_tidied_;
 
   std::uint64_t last_write_ = 0;

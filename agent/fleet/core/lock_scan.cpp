@@ -62,7 +62,7 @@ Output LockScan::advance(const Situation& situation, bool may_write) {
   if (state_ == State::pausing && situation.now >= call_at_) {
     const store::List list{listing_ ? listing_->prefix : "", from_, listing_.has_value()};
     output_.calls.push_back(
-        {channel, lacks_store_figures_ ? store::Call(store::Serve{GetStats{}}) : list, urgent_});
+        {channel, lacks_store_figures_ ? store::Call(store::Probe{true}) : list, urgent_});
     state_ = State::calling;
   }
   if (state_ != State::finished)
@@ -73,11 +73,9 @@ Output LockScan::advance(const Situation& situation, bool may_write) {
 
 void LockScan::take_reply(const Situation& situation, bool may_write) {
   if (!std::exchange(lacks_store_figures_, false)) return take_page(situation, may_write);
-  if (const auto* figures = std::get_if<Stats>(&*reply_.answer)) {
-    stats_.storage_errors = figures->storage_errors;
-    stats_.store_bytes = figures->store_bytes;
-    stats_.store_quota_bytes = figures->store_quota_bytes;
-  }
+  stats_.storage_errors = reply_.figures.storage_errors;
+  stats_.store_bytes = reply_.figures.store_bytes;
+  stats_.store_quota_bytes = reply_.figures.store_quota_bytes;
   call_again(situation.now);
 }
 

@@ -1,7 +1,7 @@
 // `list` and `stats`, which read many locks, a page at a time.
 #pragma once
 
-#include "agent/fleet/core/output.h"
+#include "agent/fleet/store/output.h"
 #include "protocol/base/back_off.h"
 
 namespace nodelock::fleet {

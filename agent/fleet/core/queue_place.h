@@ -4,7 +4,7 @@
 // and then for a head that does not claim its turn, and removes that head.
 #pragma once
 
-#include "agent/fleet/core/store.h"
+#include "agent/fleet/store/store.h"
 
 namespace nodelock::fleet {
 

@@ -8,7 +8,7 @@
 //        last snapshot       └─► idle, if nothing has to be written
 #pragma once
 
-#include "agent/fleet/core/store.h"
+#include "agent/fleet/store/store.h"
 #include "protocol/base/back_off.h"
 
 namespace nodelock::fleet {

@@ -4,10 +4,10 @@
 //   (state, event, now) -> (state, calls to the store, answers, when to wake)
 #pragma once
 
-#include "agent/fleet/core/output.h"
 #include "agent/fleet/core/queue_place.h"
 #include "agent/fleet/core/round.h"
 #include "agent/fleet/core/watches.h"
+#include "agent/fleet/store/output.h"
 
 namespace nodelock::fleet {
 

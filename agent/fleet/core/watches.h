@@ -4,7 +4,7 @@
 
 #include <utility>
 
-#include "agent/fleet/core/store.h"
+#include "agent/fleet/store/store.h"
 #include "protocol/base/back_off.h"
 
 namespace nodelock::fleet {

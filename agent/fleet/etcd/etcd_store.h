@@ -6,11 +6,9 @@
 // waiter's key.
 #pragma once
 
-#include <memory>
-
-#include "agent/fleet/etcd/duplicate_check.h"
+#include "agent/fleet/etcd/challenge.h"
 #include "agent/fleet/etcd/lease.h"
-#include "agent/fleet/etcd/multi_call_request.h"
+#include "agent/fleet/etcd/note_calls.h"
 #include "agent/fleet/etcd/token_counter.h"
 
 namespace nodelock::fleet {
@@ -36,16 +34,9 @@ class EtcdStore final : public store::Store {
   void receive(CallId id, kv::Reply reply, BootTime now);
 
  private:
-  struct Served {
-    std::unique_ptr<MultiCallRequest> request;
-    bool urgent = false;
-  };
-
   // etcd_store.cpp
   template <class Query>
   void start(const store::Outbound& outbound, const Query& query);
-  std::unique_ptr<MultiCallRequest> serve(const store::Serve& call);
-  store::Needs advance_served();
 
   // lock_calls.cpp
   kv::Query query_for(const store::Read& read) const;
@@ -63,11 +54,11 @@ class EtcdStore final : public store::Store {
 
   EtcdParts etcd_;
   Lease lease_{etcd_.link};
-  DuplicateCheck duplicates_;
+  Challenge challenge_;
   TokenCounter tokens_;
 
   std::map<store::Channel, Call> open_;
-  std::map<core::Ticket, Served> served_;
+  std::map<store::Channel, NoteCall> note_calls_;
   std::vector<std::pair<store::Channel, store::Reply>> replies_;
   std::vector<std::string> warnings_;
   BootTime quiet_until_;

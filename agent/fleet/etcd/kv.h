@@ -145,6 +145,7 @@ struct Reply {
   std::vector<Found> ranges;
   std::vector<Entry> events;
   LeaseId lease = 0;  ///< 0 if it is dead
+  std::int64_t lease_seconds = 0;
   std::vector<Member> voters;
   std::int64_t database_bytes = 0;
   std::optional<std::int64_t> quota_bytes;

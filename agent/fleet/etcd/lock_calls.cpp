@@ -10,11 +10,6 @@ constexpr std::int64_t most_waiters_counted = 16384;
 /// A Sequence counts the restores above the revisions, so that it never goes back.
 constexpr Sequence revisions_in_a_life = Sequence{1} << 44;
 
-store::Reply failure_in(const kv::Reply& reply) {
-  if (reply.is_refusal()) return {store::Outcome::refused, reply.fault->error()};
-  return {store::Outcome::unknown};
-}
-
 }  // namespace
 
 Sequence EtcdStore::sequence_of(kv::Revision revision) const {

@@ -1,9 +1,9 @@
 // What the lock calls and the notes of one EtcdStore have in common.
 #pragma once
 
-#include "agent/fleet/core/store.h"
 #include "agent/fleet/etcd/fleet_clock.h"
 #include "agent/fleet/etcd/keys.h"
+#include "agent/fleet/store/store.h"
 
 namespace nodelock::fleet {
 
@@ -25,9 +25,13 @@ struct EtcdParts {
   Link link{cluster};
   FleetClock clock{cluster, link, keys.next_token()};
 
-  Call clean_up;  ///< of old notes; nobody waits for it
   /// The keys of the notes for which no write of this node can still be on its way.
   std::set<std::string> settled_notes;
 };
+
+inline store::Reply failure_in(const kv::Reply& reply) {
+  if (reply.is_refusal()) return {store::Outcome::refused, reply.fault->error()};
+  return {store::Outcome::unknown};
+}
 
 }  // namespace nodelock::fleet

@@ -3,11 +3,6 @@
 #include "agent/fleet/kubernetes/objects.h"
 
 namespace nodelock::fleet::kube {
-namespace {
-
-constexpr Micros time_to_protest = 500ms;
-
-}  // namespace
 
 Bell::Bell(ServerLink& link, const core::Node& node)
     : link_(link),
@@ -68,37 +63,27 @@ void Bell::set_up() {
 }
 
 BootTime Bell::keep_checking(BootTime now) {
+  using Move = DuplicateCheck::Move;
   if (const auto reply = check_call_.take()) {
-    const auto refusal = refusal_in(*reply);
     if (reply->is_missing() && setup_ == Setup::done) setup_ = Setup::wanted;
-    if (refusal) {
-      finding_ = {.began = began_, .refusal = refusal};
-    } else if (reply->is_good() && check_ == Check::judging) {
-      // A clone may also have replaced the challenge by its own.
-      const Lease& bell = reply->leases.at(0);
-      const bool is_alone =
-          bell.annotation("protest") != challenge_ && bell.annotation("challenge") == challenge_;
-      finding_ = {.began = began_,
-                  .duplicate = is_alone ? DuplicateAgent::none : DuplicateAgent::alive};
+    if (!reply->is_good()) {
+      check.on_failure(refusal_in(*reply), now);
+    } else if (move_ == Move::challenge) {
+      check.on_challenged(0, now);
+    } else if (const Lease& bell = reply->leases.at(0); bell.annotation("protest") == challenge_) {
+      check.on_judged(DuplicateAgent::alive);
+    } else {
+      check.on_judged(bell.annotation("challenge") == challenge_ ? DuplicateAgent::none
+                                                                 : DuplicateAgent::unknown);
     }
-    const bool has_challenged = reply->is_good() && check_ == Check::challenging;
-    check_ = has_challenged ? Check::waiting : Check::idle;
-    is_wanted_ = !reply->is_good() && !refusal;
-    next_step_ = has_challenged || is_wanted_ ? now + time_to_protest : now;
   }
-  if (check_call_.is_open() || (check_ == Check::idle && !is_wanted_)) return BootTime::max();
-  if (now < next_step_) return next_step_;
-
-  if (check_ == Check::waiting) {
-    check_ = Check::judging;
-    check_call_.start(Get{name_});
-  } else {
-    check_ = Check::challenging;
-    began_ = now;
-    challenge_ = new_mark();
-    check_call_.start(Annotate{name_, {{"challenge", challenge_}}});
+  if (const Move move = check.next_move(now); move != Move::none) {
+    move_ = move;
+    if (move == Move::challenge) challenge_ = new_mark();
+    check_call_.start(move == Move::challenge ? Query(Annotate{name_, {{"challenge", challenge_}}})
+                                              : Get{name_});
   }
-  return BootTime::max();
+  return check.wake_at();
 }
 
 }  // namespace nodelock::fleet::kube

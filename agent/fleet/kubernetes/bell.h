@@ -5,8 +5,8 @@
 // another running agent has this node's id, since that agent protests against a challenge.
 #pragma once
 
-#include "agent/fleet/core/store.h"
 #include "agent/fleet/kubernetes/server_link.h"
+#include "agent/fleet/notes/duplicate_check.h"
 #include "protocol/base/back_off.h"
 #include "protocol/base/text.h"
 
@@ -21,14 +21,12 @@ class Bell {
   Sequence rings() const { return rings_; }
   void ring(const std::string& bell);
 
-  void ask_for_duplicates() { is_wanted_ = is_wanted_ || check_ == Check::idle; }
-  const std::optional<store::DuplicateFinding>& finding() const { return finding_; }
-
   /// Returns when to call this again.
   BootTime advance(BootTime now);
 
+  DuplicateCheck check;
+
  private:
-  enum class Check : std::uint8_t { idle, challenging, waiting, judging };
   enum class Setup : std::uint8_t { wanted, finding_node, creating, done };
 
   BootTime keep_watching(BootTime now);
@@ -50,12 +48,8 @@ class Bell {
   std::string last_ring_;
 
   ServerLink::Call check_call_;
-  Check check_ = Check::idle;
-  bool is_wanted_ = false;
+  DuplicateCheck::Move move_ = DuplicateCheck::Move::none;
   std::string challenge_;
-  BootTime began_;
-  BootTime next_step_;
-  std::optional<store::DuplicateFinding> finding_;
 };
 
 }  // namespace nodelock::fleet::kube

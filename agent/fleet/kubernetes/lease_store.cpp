@@ -62,11 +62,11 @@ store::Needs LeaseStore::advance_all(BootTime now) {
   store::Needs needs{shared_.bell.advance(now)};
   shared_.tokens.advance();
   std::erase_if(operations_, [&](const auto& entry) {
-    const store::Needs own = entry.second->advance();
+    const BootTime wake_at = entry.second->advance();
     if (entry.second->result) {
       replies_.emplace_back(entry.first, std::move(*entry.second->result));
     } else {
-      needs.add(own);
+      needs.wake_by(wake_at);
     }
     return entry.second->result.has_value();
   });
@@ -84,12 +84,12 @@ store::Facts LeaseStore::facts(BootTime now) {
   return {.time = clocks.read(now),
           .next_token = next_token(),
           .queue_epoch = 1,
-          .duplicates = shared_.bell.finding(),
+          .duplicates = shared_.bell.check.finding(),
           .least_time = clocks.least_if_different(now)};
 }
 
 BootTime LeaseStore::keep_up(const store::Needs& wanted, BootTime now) {
-  if (wanted.duplicate_check) shared_.bell.ask_for_duplicates();
+  if (wanted.duplicate_check) shared_.bell.check.ask();
   advance_all(now);
   // A swap may just have asked for its tokens, and may be told at once that it has lost them.
   store::Needs needs = advance_all(now);
@@ -97,6 +97,7 @@ BootTime LeaseStore::keep_up(const store::Needs& wanted, BootTime now) {
   if (!replies_.empty()) needs.wake_by(now);
   needs.wake_by(probe(needs.time));
   forget_idle_locks();
+  shared_.bell.check.warn(shared_.warnings);
   const BootTime held_back = shared_.link.wake_at();
   return held_back > now ? std::min(needs.wake_at, held_back) : needs.wake_at;
 }

@@ -10,8 +10,8 @@
 // So a write that has timed out can never land after a later one.
 #pragma once
 
-#include "agent/fleet/core/store.h"
 #include "agent/fleet/kubernetes/api.h"
+#include "agent/fleet/store/store.h"
 
 namespace nodelock::fleet::kube {
 

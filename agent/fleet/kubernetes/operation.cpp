@@ -16,14 +16,10 @@ void Shared::see(const std::string& name, const Lease& lease) {
   seen.lease = lease;
 }
 
-store::Needs Operation::advance() {
+BootTime Operation::advance() {
   if (const auto reply = call_.take()) on_reply(*reply);
-  if (!result && shared_.now >= needs_.wake_at) result = {.answer = why_unavailable(shared_)};
-  needs_.time = TimePrecision::none;
   if (!result && !call_.is_open() && shared_.now >= paused_until_) go_on();
-  store::Needs needs = needs_;
-  if (shared_.now < paused_until_) needs.wake_by(paused_until_);
-  return needs;
+  return shared_.now < paused_until_ ? paused_until_ : BootTime::max();
 }
 
 void Operation::back_off(Micros first, Micros longest) {

@@ -55,8 +55,8 @@ class Operation {
   Operation& operator=(const Operation&) = delete;
   virtual ~Operation() = default;
 
-  /// Does what is due, and says what it needs until its next event.
-  store::Needs advance();
+  /// Does what is due, and returns when to call this again.
+  BootTime advance();
   std::optional<store::Reply> result;
 
  protected:
@@ -73,7 +73,6 @@ class Operation {
   Shared& shared_;
   std::vector<Lease> found_;
   std::int64_t tries_ = 0;
-  store::Needs needs_;  ///< at its `wake_at`, the operation gives up
 
  private:
   ServerLink::Call call_;
@@ -88,7 +87,11 @@ std::unique_ptr<Operation> operation_for(Shared& shared, const store::List& list
 StoredLock stored_lock(const SeenLock& seen, const Lease& lease);
 
 // note_operations.cpp
-std::unique_ptr<Operation> operation_for(Shared& shared, const store::Serve& call);
+std::unique_ptr<Operation> operation_for(Shared& shared, const store::GetNote& get);
+std::unique_ptr<Operation> operation_for(Shared& shared, const store::PutNote& put);
+std::unique_ptr<Operation> operation_for(Shared& shared, const store::ListNotes& list);
+std::unique_ptr<Operation> operation_for(Shared& shared, const store::SweepNotes& sweep);
+std::unique_ptr<Operation> operation_for(Shared& shared, const store::Probe& probe);
 
 /// Says why the server, or its time, cannot be had.
 Error why_unavailable(const Shared& shared);

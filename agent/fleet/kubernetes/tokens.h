@@ -1,8 +1,8 @@
 // The counter from which tokens are claimed, after a record has been read and before it is written.
 #pragma once
 
-#include "agent/fleet/core/store.h"
 #include "agent/fleet/kubernetes/server_link.h"
+#include "agent/fleet/store/store.h"
 
 namespace nodelock::fleet::kube {
 

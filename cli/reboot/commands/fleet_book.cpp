@@ -20,7 +20,7 @@ class FleetBook final : public OrderBook {
   }
 
   Fd begin_change() override {
-    board_.remove({rollout::orders_topic});
+    board_.fence();
     // A pause may be meant for a group that is still being set up.
     if (line_.command == "cancel") require_known(scope_, picture());
     if (line_.command == "pause" && !scope_.nodes.empty())
@@ -87,7 +87,7 @@ class FleetBook final : public OrderBook {
       for (const PostedRow& each : now.rows) {
         if (each.row.state == NodeState::rebooting && !each.silent && scope_.includes(each.row))
           sentences.push_back(
-              format("{} may have begun already, and this does not undo that", *each.row.node));
+              format("{} may have run its reboot command already, and this does not undo that", *each.row.node));
       }
       for (const std::string& group : scope_.groups) require_known({.groups = {group}}, now);
     } catch (const Failure& failure) {

@@ -23,6 +23,8 @@ class Board {
   Given give(Order order);
   /// Returns whether there was something to remove.
   bool remove(const Unpost& note);
+  /// Keeps every order whose write has timed out from landing later.
+  void fence() { remove({orders_topic}); }
   bool take_back(const Order& order);
   /// Adds an order of this process's user to the log. A failure is only a warning, since the order
   /// itself has been given.

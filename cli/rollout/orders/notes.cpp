@@ -272,9 +272,11 @@ Orders orders_in(const std::vector<Note>& notes, BootTime asked_at) {
   Orders orders{.asked_at = asked_at};
   for (const Note& note : notes) {
     auto order = order_in(note, asked_at);
-    if (order && order->boots && !orders.all.empty() && orders.all.back().place == note.id) {
-      orders.all.back().boots->merge(*order->boots);
-    } else if (order) {
+    if (!order) continue;
+    const auto first_part = std::ranges::find(orders.all, note.id, &Order::place);
+    if (order->boots && first_part != orders.all.end()) {
+      first_part->boots->merge(*order->boots);
+    } else {
       orders.all.push_back(std::move(*order));
     }
   }

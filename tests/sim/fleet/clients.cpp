@@ -22,7 +22,7 @@ Request FleetSimulation::about_own_hold(Client& client) {
 
 Request FleetSimulation::about_note(const Client& client) {
   if (dice_.one_in(2)) return ReadNotes{"orders"};
-  if (dice_.one_in(2)) return Unpost{"orders", *client.note};
+  if (dice_.one_in(2)) return Unpost{"orders", dice_.one_in(2) ? *client.note : ""};
   // A post for less time leaves the note as it is, as a shorter pause does.
   return Post{.topic = "orders",
               .id = client.note,

@@ -33,7 +33,8 @@ kv::Reply EtcdModel::apply(const kv::Query& query, Micros now) {
                    const auto lease = leases_.find(renewal.lease);
                    if (lease == leases_.end()) return kv::Reply{};
                    lease->second.ends = now + lease->second.ttl;
-                   return kv::Reply{.lease = renewal.lease};
+                   return kv::Reply{.lease = renewal.lease,
+                                    .lease_seconds = lease->second.ttl / 1s};
                  },
                  [](const auto&) { return kv::Reply{}; }},
       query);

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "agent/fleet/time/fleet_time.h"
+#include "agent/fleet/store/store.h"
 
 namespace nodelock::fleet {
 
@@ -18,12 +18,11 @@ struct StoredNote {
 };
 
 std::string encode(const StoredNote& note);
-/// Returns nullopt if the text is damaged, or in a later format.
-std::optional<StoredNote> decode_note(const std::string& text);
 
-/// Returns nullopt if the note's deadline has certainly passed. A note that cannot be read has no
-/// text, so that a damaged pause is not taken for none.
-std::optional<StoredNote> note_if_live(const std::string& stored, FleetTime time);
+/// Returns nullopt if the cell has no note, or if the note's deadline has certainly passed. A note
+/// that cannot be read has no text, so that a damaged pause is not taken for none.
+std::optional<StoredNote> note_in(const store::NoteCell& cell, FleetTime time);
+bool is_silent(const store::NoteCell& cell, const StoredNote& note, core::Instant now);
 /// Returns whether `old` stays, with its age and its deadline, when `request` posts `note`.
 bool stands_against(const StoredNote& old, const StoredNote& note, const Post& request);
 /// `suffix` is the note's id and its part, with a NUL between them.

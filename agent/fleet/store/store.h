@@ -1,10 +1,11 @@
 // The seam between the fleet agent's core and the store that the nodes share.
 //
-// Safety rests on one compare-and-swap of one record. The queue, the tokens, the notes and the
+// Safety rests on one compare-and-swap of one record. The queue, the tokens and the
 // signs of life belong to each store. A Store does no I/O either: it turns these calls into its
 // own.
 #pragma once
 
+#include <any>
 #include <compare>
 
 #include "agent/fleet/record/record_update.h"
@@ -61,13 +62,53 @@ struct List {
   bool counts_each_queue = false;
 };
 
-/// A request that the store answers by itself: a ping, the store's own figures, or one about notes.
-struct Serve {
-  Request request;
-  std::int64_t uid = 0;
+/// The place of one note.
+struct NoteCell {
+  std::string suffix;  ///< the note's id and its part, with a NUL between them
+  std::string bytes;   ///< empty if the place has no note
+  // A store shows in one of two ways that a note is still being posted.
+  bool has_sign_of_life = false;
+  std::optional<core::Instant> touched_at;
+  std::any version;  ///< all that the store needs for a swap
 };
 
-using Call = std::variant<Read, Swap, Watch, List, Serve>;
+/// Gets one cell, which is then ready for PutNote.
+struct GetNote {
+  std::string topic;
+  std::string suffix;
+  bool is_own_row = false;
+};
+
+/// Stores the cell's bytes, unless the cell has changed since it was got. Once the reply has come,
+/// no earlier write of the cell can land.
+struct PutNote {
+  std::string topic;
+  NoteCell cell;
+  std::optional<Millis> silent_after;  ///< the note gets a sign of life that lasts for this long
+  bool is_own_row = false;
+};
+
+/// Reads a page of cells, of one id or of all. `from` is the `next_name` of the page before.
+struct ListNotes {
+  std::string topic;
+  std::optional<std::string> id;
+  std::string from;
+};
+
+/// Deletes the cells that have no bytes, and rewrites the others, unless they have changed since
+/// they were listed. Once the reply has come, no earlier write can create a note of the topic that
+/// had no cell.
+struct SweepNotes {
+  std::string topic;
+  std::vector<NoteCell> cells;
+};
+
+/// Proves that the store answers.
+struct Probe {
+  bool wants_figures = false;
+};
+
+using Call = std::variant<Read, Swap, Watch, List, GetNote, PutNote, ListNotes, SweepNotes, Probe>;
 
 enum class Outcome : std::uint8_t {
   done,
@@ -94,7 +135,9 @@ struct Reply {
   std::vector<Listed> page;
   std::string next_name;     ///< where the next page starts; "" after the last
   std::int64_t waiters = 0;  ///< of all the locks from the page's first on
-  std::optional<Result> answer;
+  std::vector<NoteCell> cells;
+  std::optional<FleetTime> rough_time;  ///< good enough for a heartbeat, and known without a call
+  Stats figures;
 };
 
 /// Who made a call. A channel has at most one call open, and gets its replies.

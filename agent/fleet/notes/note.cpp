@@ -1,6 +1,7 @@
-#include "agent/fleet/record/note.h"
+#include "agent/fleet/notes/note.h"
 
 #include "protocol/base/json_fields.h"
+#include "protocol/base/limits.h"
 #include "protocol/base/text.h"
 
 namespace nodelock::fleet {
@@ -18,18 +19,23 @@ void fields(Is<StoredNote> auto& m, auto&& field) {
 
 std::string encode(const StoredNote& note) { return stored_text(note, note_format); }
 
-std::optional<StoredNote> decode_note(const std::string& text) {
+std::optional<StoredNote> note_in(const store::NoteCell& cell, FleetTime time) {
+  if (cell.bytes.empty()) return std::nullopt;
+  StoredNote note;
   try {
-    return parse_stored<StoredNote>(text, note_format);
+    note = parse_stored<StoredNote>(cell.bytes, note_format);
   } catch (const std::exception&) {
-    return std::nullopt;
+    note = {.at = time.now};
   }
-}
-
-std::optional<StoredNote> note_if_live(const std::string& stored, FleetTime time) {
-  StoredNote note = decode_note(stored).value_or(StoredNote{.at = time.now});
+  if (cell.touched_at && is_silent(cell, note, time.now))
+    note.deadline = *cell.touched_at + *note.silent_after + limits::keep_silent_note;
   if (note.deadline && *note.deadline <= time.now - time.uncertainty) return std::nullopt;
   return note;
+}
+
+bool is_silent(const store::NoteCell& cell, const StoredNote& note, core::Instant now) {
+  if (!note.silent_after) return false;
+  return cell.touched_at ? *cell.touched_at + *note.silent_after <= now : !cell.has_sign_of_life;
 }
 
 bool stands_against(const StoredNote& old, const StoredNote& note, const Post& request) {

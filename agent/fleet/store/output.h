@@ -1,7 +1,7 @@
 // What the machines of the core are given, and what they return.
 #pragma once
 
-#include "agent/fleet/core/store.h"
+#include "agent/fleet/store/store.h"
 
 namespace nodelock::fleet {
 

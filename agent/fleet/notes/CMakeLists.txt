@@ -1,0 +1,1 @@
+nodelock_layer(notes PURE USES fleet_store)

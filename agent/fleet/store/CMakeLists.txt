@@ -1,0 +1,1 @@
+nodelock_layer(fleet_store PURE USES record)
