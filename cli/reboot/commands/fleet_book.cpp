@@ -87,7 +87,8 @@ class FleetBook final : public OrderBook {
       for (const PostedRow& each : now.rows) {
         if (each.row.state == NodeState::rebooting && !each.silent && scope_.includes(each.row))
           sentences.push_back(
-              format("{} may have run its reboot command already, and this does not undo that", *each.row.node));
+              format("{} may have run its reboot command already, and this does not undo that",
+                     *each.row.node));
       }
       for (const std::string& group : scope_.groups) require_known({.groups = {group}}, now);
     } catch (const Failure& failure) {
