@@ -81,6 +81,8 @@ Settings read_settings(std::vector<std::string> arguments) {
     throw options.refusal({"tls-cert", "tls-key"}, "give both tls-cert and tls-key, or neither");
   if (settings.slots.lock_ttl < limits::fleet_min_ttl)
     throw options.refusal({"lock-ttl"}, "the shortest lock-ttl in a fleet is 10s");
+  if (const std::string fault = rollout::zone_fault(options); !fault.empty())
+    throw Failure(Code::config, fault);
   if (settings.slots.groups.empty()) settings.slots.groups = {{"default"}};
   return settings;
 }

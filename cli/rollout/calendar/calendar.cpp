@@ -93,6 +93,15 @@ Seconds length_until(Days days, Seconds from, std::string_view closes) {
   return length >= 0s ? length : length + one_week;
 }
 
+/// In `10-11pm`, an hour without am or pm was probably not meant by the 24-hour clock.
+bool is_half_twelve_hour(std::string_view opens, std::string_view closes) {
+  const auto has_half = [](std::string_view time) { return lower(time).ends_with('m'); };
+  const std::string_view bare = has_half(opens) ? closes : opens;
+  if (has_half(opens) == has_half(closes) || bare.starts_with('0') || bare == "24:00") return false;
+  const Seconds length = (parse_time_of_day(closes) - parse_time_of_day(opens) + one_day) % one_day;
+  return parse_time_of_day(bare) < 13h && length > 12h;
+}
+
 /// Returns the bit of Weeks that a word such as `2nd`, `second` or `last` stands for.
 std::optional<std::size_t> week_named(std::string_view word) {
   constexpr std::array<std::string_view, 6> names{"last",      "1st first",  "2nd second",
@@ -109,6 +118,11 @@ Weeks take_weeks(std::string_view& text) {
   for (const std::string_view word : split(text, ", \t")) {
     const auto week = week_named(word);
     if (!week) break;
+    if (weeks.any() && *week == 0 && !trim(text).starts_with(',')) {
+      throw Failure(Code::invalid,
+                    "a window cannot count from the end of the month; for two weeks, "
+                    "put a comma between them, as in '2nd,last Fri'");
+    }
     weeks.set(*week);
     text.remove_prefix(word.data() + word.size() - text.data());
   }
@@ -166,9 +180,18 @@ WallTime parse_rfc3339(const std::string& text) {
   return to_wall(at);
 }
 
-void Calendar::add(Days days, Seconds from, Seconds to, Weeks weeks) {
+void Calendar::count_entry() {
+  constexpr int most_entries = 1000;
+  if (++entries_ > most_entries)
+    throw Failure(Code::invalid,
+                  format("there are more than {} windows and freezes", most_entries));
+}
+
+void Calendar::add(Days days, Seconds from, Seconds to, Weeks weeks, std::optional<int> after_day) {
   for (int day = 0; day < 7; ++day) {
-    if (days.test(day)) spans_.push_back({day * one_day + from, day * one_day + to, weeks});
+    const int days_later = after_day ? (day - *after_day + 6) % 7 + 1 : 0;
+    if (days.test(day))
+      spans_.push_back({day * one_day + from, day * one_day + to, weeks, days_later});
   }
 }
 
@@ -176,7 +199,11 @@ void Calendar::add_window(std::string_view text) {
   const auto refuse = [&](std::string_view why) {
     return Failure(Code::invalid, format("the window '{}' {}", text, why));
   };
-  std::string_view weekly = text;
+  count_entry();
+  constexpr std::string_view after = " after ";
+  const std::size_t after_at = lower(text).find(after);
+  const bool follows_a_day = after_at != std::string::npos;
+  std::string_view weekly = follows_a_day ? text.substr(after_at + after.size()) : text;
   const Weeks weeks = take_weeks(weekly);
   const auto [day_names, times] = days_and_time(trim(weekly));
   if (weeks.any() && day_names.empty()) throw refuse("names no day, as '2nd Tue 22:00-02:00' does");
@@ -186,13 +213,23 @@ void Calendar::add_window(std::string_view text) {
     throw refuse("is not like 'Mon..Thu 22:00-02:00', 'Fri 22:00-Mon 06:00' or '2nd Fri 02:00 2h'");
   if (!has_end && parse_number(rest)) throw refuse("has a length without a unit, such as h or m");
 
-  const Days days = day_names.empty() ? Days().set() : parse_days(day_names);
+  if (has_end && days_and_time(rest).first.empty() && is_half_twelve_hour(opens, rest))
+    throw refuse("has am or pm on only one side; put it on both, as in 10pm-11pm");
+
+  Days days = day_names.empty() ? Days().set() : parse_days(day_names);
+  std::optional<int> after_day;
+  if (follows_a_day) {
+    if (weeks.none() || days.count() != 1)
+      throw refuse("is not like 'Sat after 2nd Tue 01:00-05:00'");
+    after_day = std::countr_zero(days.to_ulong());
+    days = parse_days(text.substr(0, after_at));
+  }
   const Seconds from = parse_time_of_day(opens);
   const Seconds length =
       has_end ? length_until(days, from, rest) : std::chrono::floor<Seconds>(parse_duration(rest));
   if (length == 0s) throw refuse("is empty; a whole day is 00:00-24:00");
   if (length > one_week) throw refuse("is longer than a week");
-  add(days, from, from + length, weeks.any() ? weeks : ~weeks);
+  add(days, from, from + length, weeks.any() ? weeks : ~weeks, after_day);
 }
 
 void Calendar::add_kured_window(Days days, Seconds start, Seconds end) {
@@ -201,6 +238,7 @@ void Calendar::add_kured_window(Days days, Seconds start, Seconds end) {
 }
 
 void Calendar::add_freeze(std::string_view text) {
+  count_entry();
   const auto [first, last] = range_of(text, "..");
   freezes_.push_back({parse_date(first), parse_date(last)});
   if (freezes_.back().last < freezes_.back().first) {
@@ -221,7 +259,7 @@ bool Calendar::is_open(WallTime at) const {
   return spans_.empty() || std::any_of(spans_.begin(), spans_.end(), [&](const Span& span) {
            const Seconds open_for = (time - span.from + one_week) % one_week;
            return open_for < span.to - span.from &&
-                  falls_in(span.weeks, cctz::civil_day(local - open_for.count()));
+                  falls_in(span.weeks, cctz::civil_day(local - open_for.count()) - span.days_later);
          });
 }
 

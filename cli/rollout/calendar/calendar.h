@@ -33,7 +33,8 @@ class Calendar {
   void set_zone(cctz::time_zone zone) { zone_ = zone; }
 
   // These throw Failure(invalid) too.
-  /// `Mon..Thu 22:00-02:00`, `Fri 22:00-Mon 06:00`, `Fri 02:00 2h` or `2nd Tue 22:00-02:00`. A
+  /// `Mon..Thu 22:00-02:00`, `Fri 22:00-Mon 06:00`, `Fri 02:00 2h`, `2nd Tue 22:00-02:00` or
+  /// `Sat after 2nd Tue 01:00-05:00`. A
   /// window belongs to the day on which it opens, and excludes its end.
   void add_window(std::string_view text);
   /// As kured has it: the end is included, and over midnight each part goes by its own day.
@@ -63,18 +64,22 @@ class Calendar {
   struct Span {
     Seconds from;
     Seconds to;
-    Weeks weeks;  ///< in which it opens
+    Weeks weeks;         ///< in which it opens,
+    int days_later = 0;  ///< or in which the day lies that it follows by this many days
   };
   struct Freeze {
     cctz::civil_day first;
     cctz::civil_day last;
   };
 
-  void add(Days days, Seconds from, Seconds to, Weeks weeks = Weeks().set());
+  void add(Days days, Seconds from, Seconds to, Weeks weeks = Weeks().set(),
+           std::optional<int> after_day = {});
+  void count_entry();
   Seconds into_week(WallTime at) const;
   WallTime start_of(cctz::civil_day day) const;
 
   cctz::time_zone zone_;
+  int entries_ = 0;
   std::vector<Span> spans_;
   std::vector<Freeze> freezes_;
 };

@@ -47,13 +47,20 @@ void declare_calendar(Options& options, SlotSettings& settings) {
       "--window", "TEXT", "Reboot only then, as in 'Mon..Thu 22:00-02:00'",
       [&](const std::string& text) { settings.calendar.add_window(text); },
       Options::EmptyList::refused);
-  options.value("--time-zone", "ZONE", "The zone of windows and freezes (UTC)",
+  options.value("--time-zone", "ZONE", "The zone of windows and freezes, or Local",
                 [&](const std::string& name) {
                   settings.calendar.set_zone(load_zone(name));
                   settings.zone_name = name;
                 });
   options.repeated("--freeze", "DATES", "No reboot on these days, as in 2026-12-20..2027-01-03",
                    [&](const std::string& text) { settings.calendar.add_freeze(text); });
+}
+
+std::string zone_fault(const Options& options) {
+  const bool has_times = options.was_given("window") || options.was_given("freeze");
+  if (!has_times || options.was_given("time-zone") || host_is_on_utc()) return "";
+  return "this host is not on UTC, so a window or a freeze needs a time zone; add 'time-zone = "
+         "Local' for the host's own, or 'time-zone = UTC'";
 }
 
 void declare_slot_terms(Options& options, SlotSettings& settings) {

@@ -16,6 +16,9 @@ void add_group(std::vector<Group>& groups, const Group& group);
 
 /// Declares --window, --time-zone and --freeze.
 void declare_calendar(Options& options, SlotSettings& settings);
+/// Returns why the windows and freezes may not mean what their author meant, or "".
+std::string zone_fault(const Options& options);
+
 /// Declares --lock-ttl, --lock-release-delay, --on-expiry and --fleet-socket.
 void declare_slot_terms(Options& options, SlotSettings& settings);
 

@@ -43,4 +43,15 @@ cctz::time_zone load_zone(const std::string& given) {
   return zone;
 }
 
+bool host_is_on_utc() {
+  tzset();
+  const std::time_t now = std::time(nullptr);
+  for (Micros ahead{}; ahead < 366 * 24h; ahead += 14 * 24h) {
+    const std::time_t then = now + ahead / 1s;
+    if (std::tm local{}; localtime_r(&then, &local) != nullptr && local.tm_gmtoff != 0)
+      return false;
+  }
+  return true;
+}
+
 }  // namespace nodelock::rollout

@@ -10,4 +10,7 @@ namespace nodelock::rollout {
 /// else the system's, as in kured. Throws Failure(invalid).
 cctz::time_zone load_zone(const std::string& given);
 
+/// Returns whether the local clock shows UTC all the year round.
+bool host_is_on_utc();
+
 }  // namespace nodelock::rollout
