@@ -57,17 +57,21 @@ struct Image {
   _exit(127);
 }
 
+/// Returns the file that exec would find for `program`, or "".
+std::string found_in_path(const std::string& program) {
+  if (program.find('/') != std::string::npos) return program;
+  const std::string path = environment("PATH").value_or("/bin:/usr/bin");
+  for (const std::string_view folder : split(path, ":")) {
+    if (std::string file = format("{}/{}", folder, program); access(file.c_str(), F_OK) == 0)
+      return file;
+  }
+  return "";
+}
+
 /// The "#!" line of the file that `program` names, if it has one.
 std::optional<std::string> interpreter_line(const std::string& program) {
-  const bool has_folder = program.find('/') != std::string::npos;
-  const std::string path = has_folder ? "." : environment("PATH").value_or("/bin:/usr/bin");
-  for (const std::string_view folder : split(path, ":")) {
-    const auto start = read_file(has_folder ? program : format("{}/{}", folder, program), 256);
-    if (start)
-      return start->starts_with("#!") ? std::optional(start->substr(0, start->find('\n')))
-                                      : std::nullopt;
-  }
-  return std::nullopt;
+  const std::string start = read_file(found_in_path(program), 256).value_or("");
+  return start.starts_with("#!") ? std::optional(start.substr(0, start.find('\n'))) : std::nullopt;
 }
 
 }  // namespace
@@ -79,7 +83,12 @@ bool has_crlf(const std::string& program) {
 bool lacks_interpreter(const std::string& program) {
   const std::string line = interpreter_line(program).value_or("#!").substr(2);
   const auto words = split(line, " \t");
-  return has_crlf(program) || (!words.empty() && access(std::string(words[0]).c_str(), X_OK) != 0);
+  if (words.empty() || has_crlf(program)) return has_crlf(program);
+  // A line such as "#!/usr/bin/env python3" names two programs.
+  const bool through_env =
+      words.size() == 2 && words[0].ends_with("/env") && !words[1].starts_with('-');
+  return access(std::string(words[0]).c_str(), X_OK) != 0 ||
+         (through_env && access(found_in_path(std::string(words[1])).c_str(), X_OK) != 0);
 }
 
 std::string why_not_run(const std::string& program, int error) {

@@ -59,8 +59,7 @@ Reply Claim::obtain(Signals& signals) {
                                              }});
   if (signal || !reply) {
     if (reply && !reply->error) give_back(reply->get<HoldInfo>());
-    held.give_back();
-    die_of(signal.value_or(SIGTERM));
+    give_up(signal.value_or(SIGTERM));
   }
   if (reply->error)
     reply->error = with_unknown_outcome(*reply->error, request.name, {.owner = request.owner});
@@ -73,10 +72,7 @@ void Claim::keep_held(Signals& signals, BootTime until, int fd,
     std::vector<pollfd> fds{{fd, POLLIN, 0}, {signals.fd(), POLLIN, 0}};
     held.add_descriptors(fds);
     poll_until(fds, std::min({until, held.wake_at(), held.seen().deadline}));
-    if (const auto signal = signals.take_unless_ignored()) {
-      held.give_back();
-      die_of(*signal);
-    }
+    if (const auto signal = signals.take_unless_ignored()) give_up(*signal);
     if (fds[0].revents != 0) return;
   }
 }
@@ -86,6 +82,13 @@ bool Claim::give_back(const HoldInfo& hold) {
   const Reply reply = call_.client().release(
       {.name = hold.name, .which = {.token = hold.token}, .reason = "given back unused"});
   return !reply.error || reply.is(Code::not_held);
+}
+
+void Claim::give_up(int signal) {
+  log(Priority::error,
+      format("the wait for {} was ended by signal {}, so nothing has run", request.name, signal));
+  held.give_back();
+  die_of(signal);
 }
 
 void Claim::renew_held() {

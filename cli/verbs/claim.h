@@ -37,6 +37,7 @@ class Claim {
 
  private:
   void show_place();
+  [[noreturn]] void give_up(int signal);
   void renew_held();
 
   Invocation& call_;

@@ -18,6 +18,13 @@ bool is_deeper(const Json& json, int levels) {
                      [&](const Json& item) { return levels == 0 || is_deeper(item, levels - 1); });
 }
 
+void edit_texts_in(Json& json, const std::function<void(const std::string&, std::string&)>& edit) {
+  for (const auto& item : json.items()) {
+    if (item.value().is_string()) edit(item.key(), item.value().get_ref<std::string&>());
+    if (item.value().is_structured()) edit_texts_in(item.value(), edit);
+  }
+}
+
 }  // namespace
 
 Document::Document() : json_(std::make_unique<Json>()) {}
@@ -55,6 +62,10 @@ Document Document::from_msgpack(std::string_view bytes) {
 
 void Document::set(std::string_view key, Document value) {
   (*json_)[std::string(key)] = std::move(*value.json_);
+}
+
+void Document::edit_texts(const std::function<void(const std::string&, std::string&)>& edit) {
+  edit_texts_in(*json_, edit);
 }
 
 void Document::merge(const Document& object) {

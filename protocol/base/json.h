@@ -41,6 +41,8 @@ class Document {
   void set(std::string_view key, Document value);
   void merge(const Document& object);
   void push_back(Document item);
+  /// Passes every text at any depth to `edit`, with the key that it stands under.
+  void edit_texts(const std::function<void(const std::string& key, std::string& text)>& edit);
 
   /// Returns ASCII, which cannot steer a terminal.
   std::string text() const;

@@ -72,7 +72,8 @@ ConfigLine parse_line(int number, std::string_view line) {
   if (equals == std::string_view::npos || key.empty() || key.starts_with('-') ||
       key.starts_with('+')) {
     return {.number = number,
-            .fault = format("expected 'key = value', found '{}'", shortened(line, 80))};
+            .fault = format("expected 'key = value' in the line that begins with '{}'",
+                            shortened(line.substr(0, line.find_first_of(" \t")), 80))};
   }
   std::replace(key.begin(), key.end(), '_', '-');
   const auto values = values_of(trim(line.substr(equals + 1)));
