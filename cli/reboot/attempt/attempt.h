@@ -146,8 +146,10 @@ struct Attempt {
   std::string by;
   std::string action;                 ///< empty for a reboot
   std::vector<std::string> requests;  ///< the ids of those that it answers
-  bool for_sentinel = false;
-  std::string kernel;  ///< that ran before
+  std::string for_kernel;             ///< the release that the reboot is meant to bring, if any
+  // What ran before it.
+  std::string kernel;
+  Services services;
   Holds holds;
 
   // What it has done to the node.

@@ -9,7 +9,8 @@ void record_new_boot(const Context& c) {
   Attempt& open = c.attempt();
   if (open.has_just_rebooted(c.now)) {
     c.needs.finish(open.requests, false);
-    c.needs.record_reboot(c, open.at, open.reason, open.for_sentinel);
+    c.needs.record_reboot(c, open.at, open.reason);
+    c.needs.record_kernel(c, open.kernel, open.for_kernel);
     c.trouble().aborts.reset();
   } else if (open.is<Locking, Preparing, Rebooting>()) {
     open.called_off = deferred(Cause::unavailable, "the node went down before its reboot was due");
@@ -72,6 +73,7 @@ std::optional<Need> Context::need() const {
 Case Context::as_case() const {
   Case c{*this, needs, conditions, need()};
   c.owner = attempts.owner();
+  c.stays_halted = attempts.stays_halted;
   if (!attempts.open) return c;
   const Attempt& open = attempt();
   c.holds = &open.holds;
@@ -105,6 +107,7 @@ Decision begin_attempt(const Context& c, const Verdict& ready) {
                .pass = {{.is_own = true}}};
   if (const auto& open = c.attempts.open) {
     next.holds = {open->holds.owner, open->holds.lock, 0, open->holds.slots, open->holds.ttl};
+    next.services = open->services;
     next.drained = open->drained;
     next.came_back = open->came_back;
     next.began_down = open->is_out_of_service();
@@ -132,7 +135,10 @@ Next go_on(const Context& c) {
 void catch_up(const Context& c, bool is_resumed) {
   const auto& open = c.attempts.open;
   if (open && open->is<Acting>() && !open->pass.is_own) end_action(c, "was interrupted");
-  if (is_resumed) c.trouble().clear();
+  if (is_resumed) {
+    c.trouble().clear();
+    c.attempts.stays_halted = false;
+  }
   if (open && open->at.is_across_a_reboot(c.now) && !c.seen.settings_unknown) record_new_boot(c);
   if (is_resumed && open && open->is<ActionFailed>()) accept_failed_action(c);
 }
@@ -223,6 +229,18 @@ Next obey_fleet_resume(const Context& c) {
   if (!c.seen.answers.fleet) return Decision{{Effect::Kind::ask_fleet}};
   if (!is_new(c, resume)) return std::nullopt;
   return Decision{{Effect::Kind::resume_lock, {lock}}, halt_among(c.as_case(), true)};
+}
+
+Next lift_own_halt(const Context& c) {
+  if (c.attempts.pass.has_tried_resume) return std::nullopt;
+  if (!c.seen.answers.locks) return Decision{look_at_locks(c.as_case())};
+  const LockName lock{false, c.settings.lock};
+  const LockView& view = c.seen.answers.locks->at(lock);
+  if (!view.is(Code::halted) || view.error->owner != c.attempts.owner() ||
+      view.error->cause != EventKind::expired)
+    return std::nullopt;
+  c.attempts.stays_halted = !c.settings.fleet();
+  return Decision{{Effect::Kind::resume_lock, {lock}}, halt_among(c.as_case(), true), true};
 }
 
 void add_to_history(const Context& c, Outcome outcome, const std::string& detail) {

@@ -18,6 +18,9 @@ struct Attempts {
   std::vector<PastAttempt> history;
   Trouble trouble;
   Overtakes overtakes;
+  std::int64_t yields = 0;    ///< how often queued jobs have gone first, for the present need
+  bool not_checked = false;   ///< nothing could check the node after its last work
+  bool stays_halted = false;  ///< see lift_own_halt()
   /// The ids of the orders that stood when the last work began or failed. Only another order can be
   /// a person's answer to what came of that work.
   std::vector<std::string> known_orders;
@@ -60,6 +63,10 @@ void on_completion(const Context& c, const Completion& done);
 /// `resume --all` cannot reach this node's own lock, so the coordinator resumes it. The locks must
 /// have been looked at. Returns nullopt if there is nothing to do.
 Next obey_fleet_resume(const Context& c);
+/// A halt stops reboots, and not the jobs of a healthy node. So the coordinator resumes its own
+/// lock if its hold has expired. A node that has no group to be halted stays halted itself.
+Next lift_own_halt(const Context& c);
+
 /// Adds the open attempt. Without one, it adds an entry for the present need.
 void add_to_history(const Context& c, Outcome outcome, const std::string& detail);
 

@@ -6,8 +6,20 @@
 namespace nodelock::reboot {
 namespace {
 
+/// A job that has queued behind the reboot would be killed by it, and never run.
+bool must_yield(const Context& c, const Case& now) {
+  constexpr std::int64_t most_yields = 3;
+  const LockStatus& lock = c.seen.answers.locks->at({false, c.settings.lock}).status;
+  return lock.waiter_count() > 0 && c.attempts.yields < most_yields && !now.is_down &&
+         c.attempt().action.empty();
+}
+
 Next with_every_lock(const Context& c, const Case& now, Locking& step) {
   Attempt& open = c.attempt();
+  if (!now.is_down) {
+    if (!c.seen.answers.services) return Decision{{Effect::Kind::list_services}};
+    open.services = *c.seen.answers.services;
+  }
   const auto [missing, against] = judge(now);
   if (missing) return Decision{*missing};
   if (against && against->cause == Cause::slot && against->code == Code::busy &&
@@ -19,6 +31,11 @@ Next with_every_lock(const Context& c, const Case& now, Locking& step) {
   if (c.seen.config_still_at) {
     return c.sleep_until(*c.seen.config_still_at,
                          deferred(Cause::unavailable, "the config file is being changed"));
+  }
+  if (!step.pass.is_leaving && must_yield(c, now)) {
+    ++c.attempts.yields;
+    step.pass.seeking.give_back(deferred(Cause::lock, "the jobs that have queued go first"));
+    return std::nullopt;
   }
   if (!std::exchange(step.pass.is_leaving, true)) open.left_at = c.now;
   if (c.settings.fleet() && !step.pass.has_posted)
@@ -102,7 +119,7 @@ void on_renewal(const Context& c, const Completion& done) {
   }
   Attempt& open = c.attempt();
   c.trouble().stands = false;
-  open.for_sentinel = c.needs.findings.needed_since.has_value();
+  if (open.action.empty()) open.for_kernel = c.needs.findings.kernel;
   open.requests = c.need().value_or(Need{}).requests;
   c.attempts.known_orders.clear();
   remember_orders(c);

@@ -1,5 +1,6 @@
 // How an attempt ends: the release of its holds, and its entry in the history.
 #include "cli/reboot/attempt/steps.h"
+#include "cli/reboot/conditions/node.h"
 
 namespace nodelock::reboot {
 namespace {
@@ -10,10 +11,13 @@ constexpr Micros expiry_slack = 10s;
 void record_outcome(const Context& c) {
   const Attempt& open = c.attempt();
   const auto& called_off = open.called_off;
+  if (const auto missed = missed_kernel(c.as_case()); missed && !called_off && open.action.empty())
+    return add_to_history(c, Outcome::failed, missed->text);
   if (!called_off && open.late)
     return add_to_history(c, Outcome::late, "its hold had ended before it was healthy");
   if (!called_off)
-    return add_to_history(c, open.action.empty() ? Outcome::rebooted : Outcome::done, "");
+    return add_to_history(c, open.action.empty() ? Outcome::rebooted : Outcome::done,
+                          c.attempts.not_checked ? rollout::about_no_check : "");
   // A failed action is in the history already.
   if (called_off->cause == Cause::action && open.returned_at) return;
   if (called_off->cause == Cause::no_reboot)
@@ -35,9 +39,14 @@ Next close_attempt(const Context& c) {
 
   if (!closed.called_off) {
     trouble.pass.retry_at = c.now.boot;
-    if (closed.action.empty()) return end_pass({.text = "the node has rebooted and is healthy"});
-    return end_pass(
-        {.text = format("the action {} has run, and the node is healthy", closed.action)});
+    c.attempts.yields = 0;
+    if (const auto missed = missed_kernel(c.as_case())) return end_pass(*missed);
+    const std::string deed = closed.action.empty()
+                                 ? "the node has rebooted and is"
+                                 : format("the action {} has run, and the node is", closed.action);
+    return end_pass({.text = c.attempts.not_checked
+                                 ? format("{} back, but {}", deed, rollout::about_no_check)
+                                 : deed + " healthy"});
   }
   if (!closed.pass.is_own) return std::nullopt;
   Verdict verdict = *closed.called_off;
@@ -63,6 +72,8 @@ Next go_on(const Context& c, Releasing& step) {
       return Decision{{Effect::Kind::post_row}, while_finishing(c)};
     return release_of(c, lock);
   }
+  if (auto resume = open.late ? lift_own_halt(c) : std::nullopt) return resume;
+
   // Nothing has renewed the holds in this step, so after their TTL none is left to release.
   const bool lapsed =
       open.at.age(c.now) > std::max(open.holds.ttl, c.settings.lock_ttl) + expiry_slack;
@@ -76,7 +87,8 @@ Decision release_of(const Context& c, const LockName& lock) {
       .kind = Effect::Kind::release_lock, .locks = {lock}, .subject = "the reboot was called off"};
   if (open.has_succeeded()) {
     const auto longest = open.pass.longest_delays.find(lock);
-    release.subject = open.action.empty() ? "rebooted and healthy" : "done and healthy";
+    release.subject = format("{} and {}", open.action.empty() ? "rebooted" : "done",
+                             c.attempts.not_checked ? "not checked" : "healthy");
     release.span = longest != open.pass.longest_delays.end()
                        ? longest->second
                        : c.settings.release_delay_of(lock.fleet);
@@ -112,6 +124,8 @@ void on_release(const Context& c, const LockName& lock, const Completion& done) 
     soaking->pass.has_released_lock = true;  // after the soak, a failed release is tried again
   } else if (done.error) {
     call_off(c, refusal(lock, *done.error));
+  } else if (!lock.fleet) {
+    open.holds.token = 0;
   }
 }
 

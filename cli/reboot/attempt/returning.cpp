@@ -1,6 +1,7 @@
 // How a node returns to service, after its work or without it: the hooks, the health checks, and
 // the soak.
 #include "cli/reboot/attempt/steps.h"
+#include "cli/reboot/inputs/shell_line.h"
 #include "protocol/base/duration.h"
 #include "protocol/base/failure.h"
 
@@ -49,7 +50,8 @@ Next next_check(const Context& c) {
   const auto& round = c.attempt().pass;
   if (c.now.boot < round.next_check_at)
     return c.sleep_until(round.next_check_at, while_finishing(c));
-  for (const std::string& check : c.settings.health_checks) {
+  const auto& given = c.settings.health_checks;
+  for (const std::string& check : given.empty() ? std::vector<std::string>(1) : given) {
     if (!round.checks_passed.contains(check))
       return Decision{{.kind = Effect::Kind::check_health, .subject = check}, while_finishing(c)};
   }
@@ -159,13 +161,14 @@ void on_health(const Context& c, const Completion& done) {
   auto& round = open.pass;
   if (!done.error) {
     round.checks_passed.insert(done.effect.subject);
+    c.attempts.not_checked = done.not_checked;
     return;
   }
   round.checks_passed.clear();
   if (!round.checking_since) round.checking_since = c.now.boot;
-  const Verdict failure = failed(
-      Cause::health, format("the health check '{}' {}", done.effect.subject, done.error->message),
-      done.output);
+  const std::string& check = done.effect.subject;
+  const std::string lead = check.empty() ? "" : format("the health check '{}' ", program_of(check));
+  const Verdict failure = failed(Cause::health, lead + done.error->message, done.output);
   part_of<WithChecks>(open.step)->failing_check = failure;
 
   // Once the node counts as unhealthy, the service's back-off decides when it is checked again.
@@ -190,6 +193,7 @@ Next go_on(const Context& c, Soaking& step) {
   const Settings& settings = c.settings;
   if (!step.pass.has_released_lock) return release_of(c, {false, open.holds.lock});
   if (c.reports_only()) return end_pass(while_soaking(c));
+  if (auto resume = open.late ? lift_own_halt(c) : std::nullopt) return resume;
   if (auto check = next_check(c)) return check;
   step.failing_check.reset();
   open.pass.checking_since.reset();

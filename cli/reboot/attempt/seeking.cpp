@@ -40,7 +40,7 @@ Seeking::Move Seeking::next(const Case& c, Holds& holds, Overtakes& overtakes) {
     if (granted.empty()) return sleep_before_next_try(c, *waiting_for_);
     return Decision{{.kind = Effect::Kind::release_lock,
                      .locks = {*granted.begin()},
-                     .subject = "no slot was free in the fleet"},
+                     .subject = "the reboot has to wait"},
                     waiting_for_};
   }
   if (phase_ == Phase::choosing) {

@@ -31,7 +31,7 @@ Next go_on(const Context& c, Rebooting& step);
 Next go_on(const Context& c, Acting& step);
 void on_reboot_command(const Context& c, const Completion& done);
 void end_action(const Context& c, const std::optional<std::string>& failure,
-                const std::string& output = "");
+                const Transcript& output = {});
 
 // returning.cpp
 Next go_on(const Context& c, ActionFailed& step);

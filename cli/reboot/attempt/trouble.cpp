@@ -7,8 +7,9 @@ namespace {
 
 /// These failures are checked in every pass, and clear without `resume`.
 bool is_found_anew(Cause cause) {
-  return cause == Cause::sentinel || cause == Cause::loop || cause == Cause::config ||
-         cause == Cause::storage || cause == Cause::window || cause == Cause::freeze;
+  return cause == Cause::sentinel || cause == Cause::loop || cause == Cause::kernel ||
+         cause == Cause::config || cause == Cause::storage || cause == Cause::window ||
+         cause == Cause::freeze;
 }
 
 /// What tells one failure from another: its cause, and for a hook also which hook it was.

@@ -21,6 +21,10 @@ Next take_last_look(const Context& c, Rebooting& step) {
   const auto [missing, against] = judge(c.as_case());
   if (missing) return Decision{*missing};
   if (against) return call_off(c, *against);
+  if (open.action.empty() && open.for_kernel != c.needs.findings.kernel) {
+    open.for_kernel = c.needs.findings.kernel;
+    return store_first(meanwhile);
+  }
   if (open.action.empty())
     return Decision{{.kind = Effect::Kind::reboot, .subject = c.settings.reboot_command},
                     meanwhile};
@@ -113,11 +117,15 @@ void on_reboot_command(const Context& c, const Completion& done) {
 }
 
 /// An order is stored before its command reads the state. So either the order is seen here, or its
-/// command finds that the action has begun. No order stops a running action.
+/// command finds that the action has begun. No order stops a running action, and a service that is
+/// told to stop lets it finish, since it may be upgrading packages.
 Next go_on(const Context& c, Acting& step) {
   if (!std::exchange(step.pass.is_stored, true)) {
     if (const auto against = reason_to_stop(c)) return call_off(c, *against);
-  } else if (c.seen.terminating) {
+  } else if (!c.seen.lost_hold.empty()) {
+    end_action(c, format("was stopped, because the lock was lost: {}", c.seen.lost_hold));
+    return std::nullopt;
+  } else if (c.seen.terminating && !c.is_service()) {
     end_action(c, "was interrupted");
     return std::nullopt;
   }
@@ -126,7 +134,7 @@ Next go_on(const Context& c, Acting& step) {
 }
 
 void end_action(const Context& c, const std::optional<std::string>& failure,
-                const std::string& output) {
+                const Transcript& output) {
   Attempt& open = c.attempt();
   // An order that came while no coordinator ran may be a person's answer already.
   if (open.pass.is_own) remember_orders(c);

@@ -1,50 +1,36 @@
 // `check`: tries this node's set-up, and changes nothing.
 #include <filesystem>
 
-#include "cli/common/spawn.h"
 #include "cli/reboot/commands/commands.h"
 #include "cli/reboot/commands/findings.h"
+#include "cli/reboot/inputs/shell_line.h"
+#include "cli/reboot/service/files.h"
 #include "cli/reboot/service/hooks.h"
 #include "cli/reboot/service/linux_machine.h"
-#include "cli/reboot/settings/shell_line.h"
+#include "protocol/base/duration.h"
 #include "protocol/base/phrases.h"
 #include "protocol/os/system.h"
+#include "protocol/program/config_file.h"
 
 namespace nodelock::reboot {
 namespace {
-
-namespace fs = std::filesystem;
-
-/// A folder that cannot be read has no entries.
-std::set<fs::path> entries_of(const fs::path& folder) {
-  std::error_code ignored;
-  std::set<fs::path> entries;
-  for (const auto& entry : fs::directory_iterator(folder, ignored)) entries.insert(entry.path());
-  return entries;
-}
-
-/// Returns the folder of hooks or actions that a folder of this name was probably meant to be.
-std::optional<std::string> folder_meant_by(const std::string& name) {
-  const auto letters_of = [](std::string text) {
-    if (text.ends_with(".d")) text.resize(text.size() - 2);
-    std::erase_if(text, [](char c) { return c == '-' || c == '_' || c == '.' || c == ' '; });
-    return lower(text);
-  };
-  for (const std::string_view stage : names_of(Stage{})) {
-    if (letters_of(std::string(stage)) == letters_of(name)) return format("{}.d", stage);
-  }
-  return is_among(letters_of(name), "action actions") ? std::optional("actions") : std::nullopt;
-}
 
 bool mentions(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
 }
 
-/// Returns whether a hook for new kernels writes the default sentinel, as unattended-upgrades'
+/// Returns whether a hook for new kernels writes /run/reboot-required, as unattended-upgrades'
 /// does.
 bool has_writer_of_sentinel() {
-  return std::ranges::any_of(entries_of("/etc/kernel/postinst.d"), [](const fs::path& hook) {
+  return std::ranges::any_of(paths_like("/etc/kernel/postinst.d/*"), [](const std::string& hook) {
     return mentions(read_file(hook).value_or(""), "reboot-required");
+  });
+}
+
+bool dnf_reboots_by_itself() {
+  const std::string text = read_file("/etc/dnf/automatic.conf").value_or("");
+  return std::ranges::any_of(read_config_lines(text), [](const ConfigLine& line) {
+    return line.key == "reboot" && !line.values.empty() && line.values.front().starts_with("when-");
   });
 }
 
@@ -73,7 +59,9 @@ class NodeCheck {
     check_settings();
     check_sentinel();
     check_commands();
-    check_hooks();
+    for (const std::string& mistake : mistakes_in_hooks(settings_.hooks_dir, line_.hooks_dir_given))
+      report_.error(mistake, "");
+    check_host();
     check_agents();
   }
 
@@ -112,6 +100,14 @@ class NodeCheck {
         report_.warning(warning, "");
       }
     }
+    if (!line_.zone_fault.empty()) report_.error(line_.zone_fault, "");
+    for (const std::string& key : line_.empty_commands)
+      report_.error(format("the {} is empty", key), "give a command, or remove the setting");
+    if (settings_.lock_ttl < shortest_boot) {
+      report_.error(
+          format("a lock-ttl of {} is too short for a reboot", format_duration(settings_.lock_ttl)),
+          "allow for the slowest boot, as with 30m");
+    }
     if (!ever_opens(settings_.calendar, settings_.reboot_delay)) {
       report_.error(
           "in the next three years, no window opens outside a freeze and for longer than "
@@ -126,16 +122,23 @@ class NodeCheck {
 
   void check_sentinel() {
     const std::string& command = settings_.sentinel_command;
-    if (settings_.has_sentinel_file() && is_among(settings_.sentinel, default_sentinels) &&
+    if (settings_.has_sentinel_file() && is_among(settings_.sentinel, debian_sentinels) &&
         !has_writer_of_sentinel()) {
       report_.warning(format("nothing on this host is known to write {}", settings_.sentinel),
                       "set reboot-sentinel = auto");
+    }
+    if (std::error_code ignored; settings_.has_sentinel_file() && !settings_.sentinel.empty() &&
+                                 (!settings_.sentinel.starts_with('/') ||
+                                  std::filesystem::is_directory(settings_.sentinel, ignored))) {
+      report_.error(
+          format("the reboot-sentinel '{}' is not the absolute path of a file", settings_.sentinel),
+          "give such a path, or auto");
     }
     const bool turns_the_code_round = mentions(command, "!") || mentions(command, "$?") ||
                                       mentions(command, "&&") || mentions(command, "grep");
     for (const char* tool : {"needs-restarting", "needs-rebooting"}) {
       if (!mentions(command, tool) || turns_the_code_round) continue;
-      report_.warning(
+      report_.error(
           format("{} exits 0 when no reboot is needed, which a sentinel command does when one is",
                  tool),
           "remove reboot-sentinel-command, and set reboot-sentinel = auto");
@@ -148,6 +151,10 @@ class NodeCheck {
 
   /// Looks at the line without running it.
   bool can_run(std::string_view kind, const std::string& command) {
+    if (program_of(command).empty()) {
+      report_.error(format("the {} '{}' is empty", kind, command), "give a command, or remove it");
+      return false;
+    }
     if (!shell(format("sh -n -c {} 2>/dev/null", shell_word(command))).good()) {
       report_.error(format("the {} '{}' is not a valid line for sh", kind, command),
                     "mend its quotes or its syntax");
@@ -168,7 +175,7 @@ class NodeCheck {
     can_run("reboot command", settings_.reboot_command);
     for (const std::string& blocker : settings_.blockers) {
       const Exit exit = can_run("blocker", blocker) ? shell(blocker) : Exit{0};
-      if (exit.code == 126 || exit.code == 127)
+      if (!exit.code || exit.code == 126 || exit.code == 127)
         report_.error(format("the blocker '{}' {}", blocker, exit.text), "mend what it runs");
     }
     for (const std::string& check : settings_.health_checks) {
@@ -179,29 +186,23 @@ class NodeCheck {
     }
   }
 
-  void check_folder(const HookFolder& folder) {
-    if (!folder.hooks.failure.empty()) report_.error(folder.hooks.failure, "mend that folder");
-    for (const SkippedFile& file : folder.skipped) {
-      if (file.leftover) continue;
-      report_.error(format("{} will not run: {}", file.path, file.why()),
-                    "make it executable with chmod +x, or remove it");
+  void check_host() {
+    if (is_in_container() &&
+        !mentions(read_file("/proc/self/mountinfo").value_or(""), "/random/boot_id ")) {
+      report_.error(
+          "this container shows the boot id of its host, so a restart of the container "
+          "would not count as a reboot",
+          "run the coordinator on the host");
     }
-    for (const std::string& path : folder.hooks.paths) {
-      if (cli::lacks_interpreter(path))
-        report_.error(format("{} will not run: {}", path, cli::why_not_run(path, ENOENT)), "");
+    const char* ask_apt =
+        "apt-config shell it Unattended-Upgrade::Automatic-Reboot/b 2>/dev/null | grep -q true";
+    if (shell(ask_apt).good()) {
+      report_.error("unattended-upgrades is set to reboot by itself, past every lock and window",
+                    "set Unattended-Upgrade::Automatic-Reboot to false");
     }
-  }
-
-  void check_hooks() {
-    for (const fs::path& path : entries_of(settings_.hooks_dir)) {
-      const std::string name = path.filename();
-      const auto meant = folder_meant_by(name);
-      if (meant == name) {
-        check_folder(programs_in(path));
-      } else if (meant || (name.ends_with(".d") && !programs_in(path).hooks.paths.empty())) {
-        report_.error(format("nothing in {} will run", path.string()),
-                      format("rename it to {}", meant.value_or("a folder in nodelock-reboot(8)")));
-      }
+    if (dnf_reboots_by_itself()) {
+      report_.error("dnf-automatic is set to reboot by itself, past every lock and window",
+                    "set 'reboot = never' in /etc/dnf/automatic.conf");
     }
   }
 
@@ -221,7 +222,8 @@ class NodeCheck {
     }
   }
 
-  static constexpr std::string_view default_sentinels =
+  static constexpr Millis shortest_boot = 2min;
+  static constexpr std::string_view debian_sentinels =
       "/run/reboot-required /var/run/reboot-required";
 
   const CommandLine& line_;

@@ -1,5 +1,6 @@
 // The orders to this node, as files in its state folder.
 #include "cli/reboot/commands/order_book.h"
+#include "cli/reboot/inputs/shell_line.h"
 #include "cli/reboot/planner/own_orders.h"
 #include "cli/reboot/planner/row.h"
 #include "cli/reboot/service/coordinator.h"
@@ -35,7 +36,8 @@ class FolderBook final : public OrderBook {
         .detail = verdict.text,
         .since = forecast.stored.standing_since,
         .abilities = {{.looks = forecast.running == Running::service, .accepts_requests = true}},
-        .needs_person = verdict.needs_person};
+        .needs_person = verdict.needs_person,
+        .not_checked = forecast.stored.attempts.not_checked};
     add_deeds(row, forecast.stored.needs);
     if (const auto& open = forecast.stored.attempts.open) {
       row.absence = {.owner = open->holds.owner};
@@ -107,7 +109,8 @@ class FolderBook final : public OrderBook {
         texts.push_back(each.text);
       const Verdict& verdict = forecast.verdict;
       const bool is_another = texts.empty() || verdict.state != NodeState::deferred;
-      if (verdict.code && is_another && !has(texts, verdict.text)) texts.push_back(verdict.text);
+      if (verdict.code && is_another && !has(texts, verdict.text))
+        texts.push_back(with_whole_line(verdict.text, verdict.output.command));
       if (forecast.running != Running::service) {
         texts.emplace_back(
             "no coordinator is running as a service; start it with 'systemctl start "
@@ -137,8 +140,10 @@ class FolderBook final : public OrderBook {
     if (machine_.order_stamp().clock_behind)
       report.record_change(
           format("the present clock is accepted: it is {}", format_utc(wall_now())));
-    const bool has_failed =
-        state.attempts.trouble.stands || state.needs.repeats >= line_.settings.max_repeats;
+    if (state.attempts.stays_halted && state.new_resume(orders()) == nullptr)
+      resumed.push_back(line_.settings.lock);
+    const bool has_failed = !state.needs.missed_kernel.empty() || state.attempts.trouble.stands ||
+                            state.needs.repeats >= line_.settings.max_repeats;
     if (has_failed && state.new_resume(orders()) == nullptr)
       report.record_change("the failure is cleared");
     awaited_ = awaited_reboot();

@@ -1,6 +1,7 @@
 // `status` and `--dry-run`.
 #include "cli/reboot/commands/commands.h"
 #include "cli/reboot/commands/json.h"
+#include "cli/reboot/inputs/shell_line.h"
 #include "cli/reboot/planner/clock.h"
 #include "cli/reboot/service/coordinator.h"
 #include "cli/reboot/service/hooks.h"
@@ -27,12 +28,13 @@ class Report {
     const Verdict& verdict = forecast.verdict;
     const State& state = forecast.stored;
     json_ = {{"exit_code", exit_code_of(verdict)},
-             {"summary", summary_of(verdict)},
+             {"summary", summary()},
              {"needed", need_.has_value()},
              {"phase",
               state.attempts.open ? Document(name_of(state.attempts.open->phase())) : Document()},
              {"cause", word_or_null(verdict.cause)},
-             {"output", text_or_null(verdict.output)}};
+
+             {"output", text_or_null(verdict.output.lines)}};
     add("state",
         format("{}{}", name_of(verdict.state),
                verdict.cause ? format(" ({})", name_of(*verdict.cause)) : ""),
@@ -53,11 +55,13 @@ class Report {
   }
 
   std::string json() const { return json_.line(); }
-  std::string text() const {
-    return printable(summary_of(forecast_.verdict)) + '\n' + table_.text();
-  }
+  std::string text() const { return printable(summary()) + '\n' + table_.text(); }
 
  private:
+  std::string summary() const {
+    return with_whole_line(summary_of(forecast_.verdict), forecast_.verdict.output.command);
+  }
+
   void add(std::string label, const std::string& text, const Document& value) {
     table_.add({format("  {}:", label), text});
     std::replace(label.begin(), label.end(), ' ', '_');
@@ -70,8 +74,8 @@ class Report {
                   format_duration(std::chrono::abs(ahead)), ahead > 0s ? "" : " ago");
   }
 
-  void add_output(const std::string& output) {
-    for (const auto line : split(output, "\n")) table_.add({"", format("| {}", line)});
+  void add_output(const Transcript& output) {
+    for (const auto line : split(output.lines, "\n")) table_.add({"", format("| {}", line)});
   }
 
   void add_coordinator() {
@@ -129,8 +133,10 @@ class Report {
       add("pause", fault.empty() ? "none" : fault, {});
     }
     const Blockers blockers = forecast_.seen.answers.blockers.value_or(Blockers{});
-    add("blocker", blockers.objection.empty() ? "none" : blockers.objection,
-        text_or_null(blockers.objection));
+    const std::string blocker = blockers.objection.empty()
+                                    ? blockers.broken_install
+                                    : with_whole_line(blockers.objection, blockers.output.command);
+    add("blocker", blocker.empty() ? "none" : blocker, text_or_null(blocker));
     add_output(blockers.output);
   }
 
@@ -161,10 +167,11 @@ class Report {
 
   void add_dated(const std::string& label, const std::optional<DatedText>& entry) {
     if (!entry) return add(label, "none", {});
-    add(label, format("{}: {}", when(entry->at.wall), entry->text),
+    const std::string text = with_whole_line(entry->text, entry->output.command);
+    add(label, format("{}: {}", when(entry->at.wall), text),
         {{"at_unix_ms", unix_ms(entry->at.wall)},
-         {"text", entry->text},
-         {"output", text_or_null(entry->output)}});
+         {"text", text},
+         {"output", text_or_null(entry->output.lines)}});
     add_output(entry->output);
   }
 
@@ -174,13 +181,13 @@ class Report {
     for (const std::string_view name : names_of(Stage{})) {
       const HookFolder folder = find_hooks(settings_.hooks_dir, *named<Stage>(name));
       const std::string label = format("  {}.d:", name);
-      hooks.set(name, folder.hooks.paths);
-      if (!folder.hooks.failure.empty()) table_.add({label, folder.hooks.failure});
-      for (const std::string& path : folder.hooks.paths)
+      hooks.set(name, folder.paths);
+      for (const std::string& mistake : folder.mistakes) table_.add({label, mistake});
+      for (const std::string& path : folder.paths)
         table_.add({label, format("would run {}", path)});
-      for (const SkippedFile& file : folder.skipped) {
-        table_.add({label, format("would skip {}: {}", file.path, file.why())});
-        skipped.push_back({{"path", file.path}, {"reason", file.why()}});
+      for (const std::string& path : folder.leftovers) {
+        table_.add({label, format("would skip {}: {}", path, about_leftover)});
+        skipped.push_back({{"path", path}, {"reason", about_leftover}});
       }
     }
     json_.set("skipped", skipped);

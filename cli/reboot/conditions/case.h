@@ -51,6 +51,7 @@ struct Case : Situation {
   // How the attempt stands.
   const Holds* holds = nullptr;  ///< null without an attempt
   std::string owner;             ///< of the open attempt, or else of the last one
+  bool stays_halted = false;     ///< its own lock has been resumed only for the jobs
   bool owns_attempt = false;     ///< this pass has begun it
   bool is_down = false;          ///< the node was out of service before this pass
   Micros delay_left = settings.reboot_delay;

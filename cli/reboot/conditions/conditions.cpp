@@ -25,6 +25,7 @@ struct Condition {
 constexpr auto table = std::to_array<Condition>({
     {Basis::state, bad_config},
     {Basis::state, damaged_request},
+    {Basis::state, missed_kernel},
     {Basis::state, no_need, uptime_left},
     // From here on, there is a need.
     {Basis::state, bad_storage},
@@ -40,6 +41,7 @@ constexpr auto table = std::to_array<Condition>({
     {Basis::time, jitter, jitter_left, false},
     {Basis::hooks, bad_hooks},
     {Basis::blockers, failing_blocker},
+    {Basis::blockers, broken_install},
     {Basis::locks, lock_obstacle},
     {Basis::rows, unknown_rows},
     {Basis::fleet_orders, unknown_orders},

@@ -148,6 +148,11 @@ Objection cannot_ask(const Situation& at, const std::optional<Error>& error,
 }
 
 Objection halt_among(const Case& c, bool only_own) {
+  if (c.stays_halted) {
+    return Verdict{NodeState::halted, Cause::lock, Code::halted,
+                   "reboots are halted, because the last hold expired before the node was healthy; "
+                   "when it is safe to go on, run: nodelock-reboot resume"};
+  }
   if (!c.seen.answers.locks) return std::nullopt;
   for (const auto& [lock, view] : *c.seen.answers.locks) {
     const bool own = is_own_halt(lock, view, c.owner);

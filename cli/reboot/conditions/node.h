@@ -15,6 +15,17 @@ inline Objection damaged_request(const Case& c) {
   return fault.empty() ? Objection() : failed(Cause::storage, fault);
 }
 
+/// Only a request, or yet another kernel, is worth a reboot then.
+inline Objection missed_kernel(const Case& c) {
+  const std::string& missed = c.needs.missed_kernel;
+  const bool has_another = !c.needs.findings.kernel.empty() && c.needs.findings.kernel != missed;
+  if (missed.empty() || (c.need && (c.need->is_requested() || has_another))) return std::nullopt;
+  return failed(Cause::kernel,
+                format("the node has rebooted for the kernel {}, but runs {}; mend the boot loader "
+                       "and request a reboot, or accept this with 'nodelock-reboot resume'",
+                       missed, c.seen.kernel));
+}
+
 /// A node is idle only if all that could ask for work has said no.
 inline Objection no_need(const Case& c) {
   if (c.need) return std::nullopt;
@@ -46,10 +57,13 @@ inline Objection missing_action(const Case& c) {
 
 inline Objection reboot_loop(const Case& c) {
   if (c.need->is_requested() || c.needs.repeats < c.settings.max_repeats) return std::nullopt;
-  return failed(Cause::loop,
-                format("{} reboots in a row have not cleared the sentinel; clear it, or run "
-                       "'nodelock-reboot resume' to allow more",
-                       c.needs.repeats));
+  return failed(
+      Cause::loop,
+      format(
+          "{} reboots in a row have not cleared {}, or run 'nodelock-reboot resume' to allow more",
+          c.needs.repeats,
+          c.needs.findings.needed_since ? "the sentinel; clear it"
+                                        : "the need; raise the max-uptime"));
 }
 
 inline Objection bad_hooks(const Case& c) {
@@ -64,6 +78,12 @@ inline Objection failing_blocker(const Case& c) {
       deferred(blockers.inhibitor ? Cause::inhibitor : Cause::blocker, blockers.objection);
   verdict.output = blockers.output;
   return verdict;
+}
+
+/// An action may be what mends it.
+inline Objection broken_install(const Case& c) {
+  const std::string& fault = c.seen.answers.blockers->broken_install;
+  return fault.empty() || !c.need->action.empty() ? Objection() : deferred(Cause::blocker, fault);
 }
 
 }  // namespace nodelock::reboot

@@ -98,7 +98,7 @@ Forecast::Forecast(World& world, State state, Running coordinator, Question ques
   seen.storage_fault = world.machine().storage_fault();
   if (!seen.settings_unknown) {
     const Findings& found = stored.needs.findings;
-    if (question == Question::progress) seen.answers.blockers = found.blockers();
+    if (question == Question::progress) seen.answers.blockers = found.blockers;
     if (question == Question::progress && running == Running::service)
       seen.answers.sentinel = seen.sentinel_file.value_or(found.sentinel());
     if (!seen.answers.sentinel) look(world, {Effect::Kind::ask_sentinel}, stored, seen);

@@ -5,6 +5,8 @@
 namespace nodelock::reboot {
 namespace {
 
+constexpr Millis time_to_stop_an_action = 5s;
+
 bool is_gone(const std::optional<Error>& error) { return error && error->code == Code::not_held; }
 
 Selector token_in(const Result& status) {
@@ -34,8 +36,9 @@ Completion Locks::take(const Effect& effect, const Attempt& attempt, const Stop&
   const LockName& lock = effect.locks.front();
   auto agent = machine_.connect(lock.fleet);
   BootTime sent = machine_.now().boot;
-  Result answer = agent->call(
-      request_of(machine_.settings(), effect, attempt.holds.owner, attempt.reason), stop);
+  Acquire request = request_of(machine_.settings(), effect, attempt.holds.owner, attempt.reason);
+  if (!lock.fleet && !attempt.action.empty()) request.grace = time_to_stop_an_action;
+  Result answer = agent->call(request, stop);
   // A grant may have come at any time during a wait, so only a renewal tells its deadline.
   if (const auto* grant = std::get_if<HoldInfo>(&answer);
       grant != nullptr && machine_.now().boot - sent >= grant->ttl / 10) {

@@ -18,6 +18,7 @@ using rollout::OrderKind;
 using rollout::Orders;
 using rollout::Picture;
 using rollout::Stamp;
+using rollout::Transcript;
 using rollout::Verdict;
 
 struct LockName {
@@ -43,6 +44,7 @@ struct Effect {
     ask_fleet,
     ask_rows,  ///< rows that are no older than `span` will do
     look_at_locks,
+    list_services,
     list_hooks,
     // These have a Completion.
     take_lock,
@@ -51,7 +53,7 @@ struct Effect {
     release_lock,
     resume_lock,
     run_hook,
-    check_health,
+    check_health,  ///< without a `subject`, the default check
     reboot,
     run_action,
     post_row,  ///< waits until the store has the row
@@ -80,11 +82,12 @@ struct Effect {
 struct Completion {
   Effect effect;
   std::optional<Error> error;  ///< for a command, the message is like "exited with 3"
-  std::string output;
+  Transcript output;
   std::vector<HoldInfo> holds;  ///< that were granted or renewed
   bool postponed = false;  ///< the reboot command was not run, because an order was being given
   bool never_ran = false;  ///< the command could not be started
   bool ended_by_shutdown = false;  ///< it died of a signal that a shutdown sends
+  bool not_checked = false;        ///< no systemd has answered the default health check
   bool had_expired = false;        ///< the hold that was to be released
 };
 
@@ -93,12 +96,26 @@ struct Sentinel {
   std::optional<WallTime> since;
   std::string failure;
   std::string reason;  ///< if the settings do not tell what has asked
+  std::string kernel;  ///< the release that the next boot should run, if a kernel asks
+  std::optional<WallTime>
+      asked_dnf_for;  ///< the change of rpm's database that this answer is about
 };
 
 struct Blockers {
   std::string objection;  ///< empty if there is none
-  std::string output;
+  Transcript output;
   bool inhibitor = false;
+  std::string broken_install;  ///< why the node may not boot; an action may still run
+
+  bool operator==(const Blockers&) const = default;
+};
+
+/// What the default health check compares with.
+struct Services {
+  bool has_systemd = false;
+  std::vector<std::string> running;
+
+  bool operator==(const Services&) const = default;
 };
 
 struct LockView {
@@ -123,6 +140,7 @@ struct HookList {
 struct Answers {
   std::optional<Sentinel> sentinel;
   std::optional<Blockers> blockers;
+  std::optional<Services> services;
   std::optional<std::map<LockName, LockView>> locks;
   std::shared_ptr<const Picture> rows;
   std::shared_ptr<const Orders> fleet;
@@ -144,6 +162,7 @@ struct Observations {
   std::vector<std::string> actions;  ///< the names of those that can be run
   bool terminating = false;
   std::string kernel;
+  BootTime init_started;    ///< a container has the boot clock of its host
   double jitter_share = 0;  ///< this node's own, from 0 to 1
   std::uint64_t random = 0;
 

@@ -19,7 +19,7 @@ struct Settings : rollout::SlotSettings {
   std::string hooks_dir = "/etc/nodelock";
   Millis period = 5min;
 
-  std::string sentinel = "/run/reboot-required";
+  std::string sentinel = "auto";
   std::string sentinel_command;
   std::optional<Millis> max_uptime;
   std::int64_t max_repeats = 3;

@@ -31,7 +31,7 @@ struct DatedText {
   Stamp at;
   std::string text;
   std::optional<Cause> cause;
-  std::string output;
+  Transcript output;
   std::optional<Code> code;
 
   bool operator==(const DatedText&) const = default;

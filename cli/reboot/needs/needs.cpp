@@ -1,5 +1,6 @@
 #include "cli/reboot/needs/needs.h"
 
+#include "cli/reboot/inputs/kernel_release.h"
 #include "protocol/base/duration.h"
 #include "protocol/base/limits.h"
 
@@ -57,8 +58,14 @@ Micros epoch_of(const Stamp& stamp) {
   return stamp.wall.time_since_epoch() - stamp.boot.time_since_epoch();
 }
 
+/// No reboot clears a need that is back within the hour.
+bool has_endless_need(const Settings& settings) {
+  return settings.max_uptime && *settings.max_uptime <= 1h;
+}
+
 /// After a soft reboot, and in a container, the boot clock runs on. The boot then counts from now.
-void record_boot(std::optional<Stamp>& boot, std::optional<Stamp> earlier, const Stamp& now) {
+void record_boot(std::optional<Stamp>& boot, std::optional<Stamp> earlier, const Situation& at) {
+  const Stamp& now = at.now;
   if (boot && !boot->is_across_a_reboot(now)) {
     if (std::chrono::abs(epoch_of(*boot) - epoch_of(now)) > 1min)
       boot->wall = now.wall - boot->age(now);
@@ -70,14 +77,16 @@ void record_boot(std::optional<Stamp>& boot, std::optional<Stamp> earlier, const
       (earlier->same_boot(now) || std::chrono::abs(epoch_of(*earlier) - epoch_of(now)) < 5s);
   boot = now;
   if (clock_ran_on) return;
-  boot->wall -= now.boot.time_since_epoch();
-  boot->boot = {};
+  boot->wall -= now.boot - at.seen.init_started;
+  boot->boot = at.seen.init_started;
 }
 
 void record_sentinel(Findings& findings, const Sentinel& sentinel, const Stamp& now) {
   const Findings before = findings;
   findings.sentinel_failure = sentinel.failure;
   findings.reason = sentinel.reason.empty() ? std::nullopt : std::optional(sentinel.reason);
+  findings.kernel = sentinel.kernel;
+  findings.asked_dnf_for = sentinel.asked_dnf_for;
   if (sentinel.needed && !findings.needed_since) {
     const Micros age = std::max<Micros>(now.wall - sentinel.since.value_or(now.wall), 0s);
     findings.needed_since = {now.wall - age, now.boot - age, now.boot_id, {}, now.clock_behind};
@@ -139,19 +148,19 @@ void Needs::take_in(const Situation& at, const std::optional<Stamp>& last_active
     std::erase_if(*pass.looks, [](const rollout::Look& look) { return look.group.empty(); });
     for (const rollout::Look& look : at.seen.orders.looks_of({})) pass.looks->push_back(look);
   }
-  record_boot(boot, last_active, at.now);
+  record_boot(boot, last_active, at);
+  if (!cold_boot || !cold_boot->same_boot(at.now)) cold_boot = boot;
+  if (missed_kernel == at.seen.kernel || is_newer_kernel(at.seen.kernel, missed_kernel))
+    missed_kernel.clear();
 
   if (const auto& sentinel = at.seen.answers.sentinel) {
     // A boot that the coordinator did not make may have cleared the sentinel unseen.
     if (!findings.at.same_boot(at.now) && !has_run_command) findings = {};
     record_sentinel(findings, *sentinel, at.now);
-    if (!sentinel->needed && sentinel->failure.empty()) repeats = 0;
+    if (!sentinel->needed && sentinel->failure.empty() && !has_endless_need(at.settings))
+      repeats = 0;
   }
-  if (const auto& blockers = at.seen.answers.blockers) {
-    findings.blocked = blockers->objection;
-    findings.blocker_output = blockers->output;
-    findings.inhibited = blockers->inhibitor;
-  }
+  if (const auto& blockers = at.seen.answers.blockers) findings.blockers = *blockers;
 }
 
 void Needs::settle_requests(const Situation& at, bool is_in_service) {
@@ -179,10 +188,15 @@ void Needs::settle_requests(const Situation& at, bool is_in_service) {
   });
 }
 
-void Needs::record_reboot(const Situation& at, const Stamp& intent, const std::string& reason,
-                          bool was_for_sentinel) {
+void Needs::record_kernel(const Situation& at, const std::string& before,
+                          const std::string& wanted) {
+  const std::string& running = at.seen.kernel;
+  if (is_newer_kernel(wanted, running) && wanted != before) missed_kernel = wanted;
+}
+
+void Needs::record_reboot(const Situation& at, const Stamp& intent, const std::string& reason) {
   last_reboot = {at.now, reason};
-  repeats += was_for_sentinel && findings.needed_since ? 1 : 0;
+  if (findings.needed_since || has_endless_need(at.settings)) ++repeats;
   for (const Order& request : at.seen.orders.of(OrderKind::request)) {
     if (precedes_reboot(request, intent, at.now)) finish({request.id}, false);
   }

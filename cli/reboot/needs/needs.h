@@ -26,15 +26,16 @@ struct Findings {
   Stamp at;
   std::optional<Stamp> needed_since;
   std::string sentinel_failure;
-  std::string blocked;
-  std::string blocker_output;
-  bool inhibited = false;             ///< `blocked` is about an inhibitor of systemd
-  std::optional<std::string> reason;  ///< as in Sentinel
+  // These are as in Sentinel.
+  std::optional<std::string> reason;
+  std::string kernel;
+  std::optional<WallTime> asked_dnf_for;
+  Blockers blockers;
 
   Sentinel sentinel() const {
-    return {needed_since.has_value(), {}, sentinel_failure, reason.value_or("")};
+    return {needed_since.has_value(), {},     sentinel_failure,
+            reason.value_or(""),      kernel, asked_dnf_for};
   }
-  Blockers blockers() const { return {blocked, blocker_output, inhibited}; }
   bool operator==(const Findings&) const = default;
 };
 
@@ -49,9 +50,11 @@ struct FinishedRequest {
 
 struct Needs {
   Findings findings;
-  std::optional<Stamp> boot;  ///< when the present boot began
+  std::optional<Stamp> boot;       ///< when the present boot began
+  std::optional<Stamp> cold_boot;  ///< when the running kernel was booted
   std::optional<DatedText> last_reboot;
-  std::int64_t repeats = 0;  ///< reboots in a row that have not cleared the sentinel
+  std::int64_t repeats = 0;   ///< reboots in a row that have not cleared the need
+  std::string missed_kernel;  ///< the node has rebooted for this release, and does not run it
   std::vector<FinishedRequest> finished;
   std::vector<rollout::Look> looked;  ///< the orders to look that the node has obeyed
 
@@ -79,9 +82,10 @@ struct Needs {
   void settle_requests(const Situation& at, bool is_in_service);
   /// The node has looked at its sentinel, and has no attempt open.
   void record_look() { looked = *pass.looks; }
+  /// The node ran the kernel `before`, and has booted while the kernel `wanted` asked for that.
+  void record_kernel(const Situation& at, const std::string& before, const std::string& wanted);
   /// The node is back from the reboot that it decided on at `intent`.
-  void record_reboot(const Situation& at, const Stamp& intent, const std::string& reason,
-                     bool was_for_sentinel);
+  void record_reboot(const Situation& at, const Stamp& intent, const std::string& reason);
   void finish(const std::vector<std::string>& requests, bool failed);
 
   bool operator==(const Needs&) const = default;

@@ -40,6 +40,7 @@ void take_in_observations(const Context& c, State& state) {
   if (resume != nullptr) {
     state.obeyed_resume = resume->id;
     state.needs.repeats = 0;
+    state.needs.missed_kernel.clear();
   }
   if (const auto& done = c.seen.completion;
       done && done->effect.kind == Effect::Kind::ask_to_look) {
@@ -54,7 +55,7 @@ void take_in_observations(const Context& c, State& state) {
 /// A refusal leaves no attempt behind, so it gets an entry of its own in the history.
 Decision fail_without_attempt(const Context& c, const Verdict& failure) {
   const bool is_refusal = failure.code != Code::config && failure.cause != Cause::sentinel &&
-                          failure.cause != Cause::loop;
+                          failure.cause != Cause::loop && failure.cause != Cause::kernel;
   if (is_refusal && c.need() && !c.trouble().is_announced(failure))
     add_to_history(c, Outcome::failed, failure.text);
   return end_pass(failure);
@@ -67,11 +68,12 @@ Decision put_off(const Context& c, State& state, const Case& now, const Verdict&
   // A halt outlasts every other objection, and it needs a person, so it is what gets shown.
   if (!c.seen.answers.locks) return {look_at_locks(now)};
   if (const auto decision = obey_fleet_resume(c)) return *decision;
+  if (const auto decision = lift_own_halt(c)) return *decision;
   const bool idle = against.state == NodeState::idle;
   if (idle) {
     c.trouble().stands = false;
     c.trouble().aborts.reset();
-    state.attempts.overtakes.count = 0;
+    state.attempts.overtakes.count = state.attempts.yields = 0;
     state.conditions.asked_for_need.reset();
   }
   return end_pass(halt_among(now, idle).value_or(against));

@@ -67,6 +67,7 @@ rollout::Row row_of(const Case& c, const State& state, const Verdict& verdict) {
                      .actions = c.seen.actions}},
       .booted = c.needs.boot->wall,
       .needs_person = verdict.needs_person,
+      .not_checked = state.attempts.not_checked,
       .after = c.settings.after};
   for (const Group& group : c.settings.groups) row.limits.push_back(group.limit_text());
   if (c.need && verdict.state == NodeState::deferred) {

@@ -56,7 +56,9 @@ void plain_fields(Is<Attempt> auto& m, auto&& field) {
   field("by", m.by);
   field("action", m.action);
   field("requests", m.requests);
-  field("for_sentinel", m.for_sentinel);
+  field("for_kernel", m.for_kernel);
+  field("has_systemd", m.services.has_systemd);
+  field("services", m.services.running);
   field("kernel", m.kernel);
   field("owner", m.holds.owner);
   field("lock", m.holds.lock);
@@ -110,7 +112,8 @@ void fields(Is<DatedText> auto& m, auto&& field) {
   field("at", m.at);
   field("text", m.text);
   rollout::word_field(field, "cause", m.cause);
-  field("output", m.output);
+  field("output", m.output.lines);
+  field("command", m.output.command);
   field("code", m.code);
 }
 
@@ -123,9 +126,13 @@ void fields(Is<Findings> auto& m, auto&& field) {
   field("at", m.at);
   field("needed_since", m.needed_since);
   field("sentinel_failure", m.sentinel_failure);
-  field("blocked", m.blocked);
-  field("blocker_output", m.blocker_output);
-  field("inhibited", m.inhibited);
+  field("blocked", m.blockers.objection);
+  field("blocker_output", m.blockers.output.lines);
+  field("command", m.blockers.output.command);
+  field("inhibited", m.blockers.inhibitor);
+  field("broken_install", m.blockers.broken_install);
+  field("kernel", m.kernel);
+  field("asked_dnf_for_unix_us", m.asked_dnf_for);
   field("reason", m.reason);
 }
 
@@ -166,7 +173,9 @@ void fields(T& m, auto&& field) {
   field("findings", m.needs.findings);
   field("boot", m.needs.boot);
   field("last_reboot", m.needs.last_reboot);
+  field("cold_boot", m.needs.cold_boot);
   field("repeats", m.needs.repeats);
+  field("missed_kernel", m.needs.missed_kernel);
   field("finished", m.needs.finished);
   field("looked", m.needs.looked);
 
@@ -181,6 +190,9 @@ void fields(T& m, auto&& field) {
   field("known_orders", m.attempts.known_orders);
   field("overtaken", m.attempts.overtakes.count);
   field("newest_slot_token", m.attempts.overtakes.newest_token);
+  field("yields", m.attempts.yields);
+  field("not_checked", m.attempts.not_checked);
+  field("stays_halted", m.attempts.stays_halted);
   field("last_failure", m.attempts.trouble.last);
   field("failing", m.attempts.trouble.stands);
   field("failures", m.attempts.trouble.total);

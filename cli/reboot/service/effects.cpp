@@ -1,6 +1,7 @@
 // What the machine does when the planner says so.
 #include "cli/reboot/planner/own_orders.h"
 #include "cli/reboot/service/linux_machine.h"
+#include "cli/reboot/service/systemd.h"
 #include "protocol/base/text.h"
 #include "protocol/os/system.h"
 #include "protocol/program/log.h"
@@ -19,6 +20,8 @@ Completion LinuxMachine::run(const Plan& plan, const Stop& stop) {
   using Kind = Effect::Kind;
   const Effect& effect = plan.effect;
   export_variables(plan.memory.state);
+  if (effect.kind == Kind::check_health && effect.subject.empty())
+    return check_services(plan.attempt()->services);
   if (effect.kind == Kind::check_health)
     return completion_of(runner_.shell(effect.subject, settings().command_timeout, stop));
   if (effect.kind == Kind::run_action) log(Priority::info, format("running: {}", effect.subject));
@@ -67,9 +70,10 @@ Completion LinuxMachine::reboot(const Plan& plan, const Stop& stop,
   }
 
   begins();
-  // Where a soft reboot could not be told from no reboot, `systemctl reboot` must not make one.
-  if (!soft_reboots_) runner_.variables["SYSTEMCTL_SKIP_AUTO_SOFT_REBOOT"] = "1";
-  const Exit exit = runner_.shell_for_good(command, settings().command_timeout, [&] {
+  // A soft reboot keeps the kernel, and an older systemd lets nobody tell it from no reboot.
+  if (!soft_reboots_ || !plan.attempt()->for_kernel.empty())
+    runner_.variables["SYSTEMCTL_SKIP_AUTO_SOFT_REBOOT"] = "1";
+  const Exit exit = runner_.shell_for_good(command, settings().hook_timeout, [&] {
     lock.reset();
     log(Priority::info, format("running: {}", command));
   });

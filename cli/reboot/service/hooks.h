@@ -7,20 +7,16 @@
 
 namespace nodelock::reboot {
 
-struct SkippedFile {
-  std::string path;
-  bool leftover = false;  ///< of an editor or a package manager; otherwise it is not executable
-
-  std::string why() const {
-    return leftover ? "its name marks it as hidden or as a leftover"
-                    : "it is not an executable file";
-  }
-};
+constexpr const char* about_leftover = "its name marks it as hidden or as a leftover";
 
 struct HookFolder {
-  HookList hooks;  ///< in the order of their names
-  std::vector<SkippedFile> skipped;
+  std::vector<std::string> paths;  ///< in the order of their names
+  std::vector<std::string> leftovers;
+  std::vector<std::string> mistakes;  ///< a sentence for each thing that should run, and will not
 };
+
+/// Returns the mistakes in all the folders of hooks and actions, and in the names of the folders.
+std::vector<std::string> mistakes_in_hooks(const std::string& hooks_dir, bool must_exist);
 
 /// Returns the names of the executable files in `actions`.
 std::vector<std::string> find_actions(const std::string& hooks_dir);

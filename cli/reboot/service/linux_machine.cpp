@@ -6,9 +6,9 @@
 
 #include "cli/reboot/planner/clock.h"
 #include "cli/reboot/service/hooks.h"
-#include "cli/reboot/service/host.h"
 #include "cli/reboot/service/sentinels.h"
 #include "cli/reboot/service/socket_line.h"
+#include "cli/reboot/service/systemd.h"
 #include "protocol/base/text.h"
 #include "protocol/os/system.h"
 #include "protocol/program/log.h"
@@ -30,6 +30,12 @@ std::string part_of_row(const StateDir& folder) {
   return fingerprint(format("{} {} {}", host_name(), real_path(folder.path()), hardware));
 }
 
+BootTime start_of_init() {
+  const std::int64_t ticks = process_info(1).value_or(ProcessInfo{}).start_ticks;
+  const Seconds since_boot{ticks / sysconf(_SC_CLK_TCK)};
+  return since_boot < boot_now().time_since_epoch() ? BootTime{since_boot} : BootTime{};
+}
+
 }  // namespace
 
 Running coordinator_of(const State& state) {
@@ -48,6 +54,7 @@ LinuxMachine::LinuxMachine(const CommandLine& line)
       agents_{Locks(*this), {*this, folder_.identity(), part_of_row(folder_), random_number()}},
       runner_(agents_, line.command.empty() && !line.once && !line.dry_run),
       jitter_share_(steady_share(folder_)),
+      init_started_(start_of_init()),
       soft_reboots_(soft_reboot_count()) {}
 
 Stamp LinuxMachine::now() { return {wall_now(), boot_now(), boot_id(), soft_reboots_}; }
@@ -91,26 +98,27 @@ void LinuxMachine::become_coordinator() {
 }
 
 void LinuxMachine::take_folder() {
-  if (folder_lock_) return;
-  Fd lock = folder_.lock_for_coordinator();
-  if (!lock)
-    throw Failure(Code::busy, format("another coordinator is running on {}", folder_.path()));
+  if (folder_lock_ && folder_lock_->still_holds()) return;
+  if (!name_lock_) name_lock_ = lock_name_of(folder_.path());
+  folder_lock_.emplace(folder_);
   runner_.watch_orders(folder_.path());
-  folder_lock_ = std::move(lock);
 }
 
-bool LinuxMachine::follow_config() {
-  using Watch = ConfigWatch::State;
+bool LinuxMachine::follow_files() {
   const std::int64_t version = config_.version();
-  const Watch before = config_.watch().state();
   config_.refresh(runner_.take_hup());
-  if (config_.watch().state() == Watch::ignored && before != Watch::ignored) {
+  const bool is_ignored = config_.watch().state() == ConfigWatch::State::ignored;
+  if (!std::exchange(ignores_config_, is_ignored) && is_ignored) {
     log(Priority::warning,
         format("{} is empty or missing, so the earlier settings stay; to use it as it is, send HUP",
                config_.line().config_path));
   }
-  if (config_.version() != version) record_new_settings();
-  return config_.version() != version;
+  // The next store takes the folder again.
+  const bool has_lost_folder = folder_lock_ && !folder_lock_->still_holds();
+  if (has_lost_folder) folder_lock_.reset();
+  if (config_.version() == version && !has_lost_folder) return false;
+  record_new_settings();
+  return true;
 }
 
 void LinuxMachine::record_new_settings() {
@@ -126,7 +134,7 @@ void LinuxMachine::record_new_settings() {
 
 void LinuxMachine::observe(Observations& seen) {
   runner_.take_events();
-  if (coordinating_) follow_config();
+  if (coordinating_) follow_files();
   seen.settings_version = config_.version();
   seen.config_still_at = config_.watch().still_at();
   seen.ordinary_user = !coordinating_ && !folder_.writable();
@@ -139,6 +147,7 @@ void LinuxMachine::observe(Observations& seen) {
   seen.orders = folder_.orders();
   seen.terminating = runner_.terminating();
   seen.kernel = kernel_release();
+  seen.init_started = init_started_;
   seen.jitter_share = jitter_share_;
   seen.random = random_number();
   seen.sentinel_file.reset();
@@ -182,7 +191,7 @@ void LinuxMachine::export_variables(const State& state) {
   if (!state.attempts.open) return;
   runner_.variables = {{"NODELOCK_NAME", state.attempts.open->holds.lock},
                        {"NODELOCK_TOKEN", std::to_string(state.attempts.open->holds.token)},
-                       {"NODELOCK_REBOOT_REASON", state.attempts.open->reason},
+                       {"NODELOCK_REBOOT_REASON", printable(state.attempts.open->reason)},
                        {"NODELOCK_REBOOT_ACTION", state.attempts.open->action}};
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/reboot/driver/forecast.h"
+#include "cli/reboot/service/folder_lock.h"
 #include "cli/reboot/service/runner.h"
 #include "cli/reboot/service/state_dir.h"
 #include "cli/reboot/settings/config.h"
@@ -31,8 +32,8 @@ class LinuxMachine final : public Machine {
   /// Throws Failure(busy) if another coordinator has the folder.
   void become_coordinator();
   /// Call this before each pass, and every second between passes. Returns whether the settings have
-  /// changed.
-  bool follow_config();
+  /// changed, or the state folder has been removed.
+  bool follow_files();
   void begin_pass();
 
   /// Makes a command go by the same settings as a running coordinator, as far as that is possible.
@@ -69,10 +70,13 @@ class LinuxMachine final : public Machine {
   World world_{*this, agents_};
   Runner runner_;
   double jitter_share_;
+  BootTime init_started_;
   std::optional<std::int64_t> soft_reboots_;
   bool coordinating_ = false;
   bool minds_fleet_fault_ = false;
-  Fd folder_lock_;  ///< empty while the folder cannot be written
+  bool ignores_config_ = false;
+  Fd name_lock_;
+  std::optional<FolderLock> folder_lock_;  ///< empty while the folder cannot be written
   std::set<std::string> logged_skips_;
   std::string storage_fault_;
 };

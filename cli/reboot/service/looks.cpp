@@ -1,8 +1,11 @@
 // What the machine finds out when the planner asks.
+#include "cli/reboot/inputs/shell_line.h"
 #include "cli/reboot/service/hooks.h"
-#include "cli/reboot/service/host.h"
+#include "cli/reboot/service/kernels.h"
 #include "cli/reboot/service/linux_machine.h"
+#include "cli/reboot/service/packages.h"
 #include "cli/reboot/service/sentinels.h"
+#include "cli/reboot/service/systemd.h"
 #include "protocol/base/text.h"
 #include "protocol/os/system.h"
 #include "protocol/program/log.h"
@@ -22,6 +25,8 @@ void LinuxMachine::look(const Effect& effect, const State& state, Observations& 
   } else if (effect.kind == Kind::ask_blockers) {
     const Blockers answer = ask_blockers(state, noting_stop);
     if (!broken_off || !coordinating_) seen.answers.blockers = answer;
+  } else if (effect.kind == Kind::list_services) {
+    seen.answers.services = running_services();
   } else {
     seen.hooks[effect.stage] = list_hooks(effect.stage);
   }
@@ -40,11 +45,14 @@ Sentinel LinuxMachine::ask_sentinel(const State& state, const Stop& stop) {
   if (goes_by_last) return last.sentinel();
 
   if (settings().sentinel_command.empty()) {
-    const bool knows_boot = state.needs.boot && !state.needs.boot->is_across_a_reboot(now());
-    Sentinel sign = signs_in_files(
-        wall_now() - (knows_boot ? state.needs.boot->age(now()) : boot_now().time_since_epoch()));
+    const auto time_of = [&](const std::optional<Stamp>& boot) {
+      const bool is_known = boot && boot->same_boot(now());
+      return wall_now() - (is_known ? boot->age(now()) : boot_now().time_since_epoch());
+    };
+    Sentinel sign = signs_in_files(time_of(state.needs.cold_boot));
     if (sign.needed || !sign.failure.empty()) return sign;
-    return signs_from_tools(runner_, settings().command_timeout, stop);
+    return signs_from_tools(runner_, settings().command_timeout, stop, time_of(state.needs.boot),
+                            last.sentinel());
   }
   const Exit exit = runner_.shell(settings().sentinel_command, settings().command_timeout, stop);
   if (exit.good()) return {.needed = true};
@@ -58,16 +66,19 @@ Sentinel LinuxMachine::ask_sentinel(const State& state, const Stop& stop) {
 
 Blockers LinuxMachine::ask_blockers(const State& state, const Stop& stop) {
   const Findings& last = state.needs.findings;
-  if (!folder_.writable() && last.at.same_boot(now())) return last.blockers();
+  if (!folder_.writable() && last.at.same_boot(now())) return last.blockers;
   // A copy, since the config file may change while a blocker runs.
   for (const std::string& blocker : std::vector(settings().blockers)) {
     const Exit exit = runner_.shell(blocker, settings().command_timeout, stop);
-    if (!exit.good()) return {format("the blocker '{}' {}", blocker, exit.text), exit.output};
+    if (!exit.good())
+      return {format("the blocker '{}' {}", program_of(blocker), exit.text), exit.output};
   }
   // The blockers may have taken long, so the package managers come after them.
   if (const auto manager = package_manager_at_work()) return {*manager};
   const auto inhibitor = shutdown_inhibitor();
-  return {.objection = inhibitor.value_or(""), .inhibitor = inhibitor.has_value()};
+  return {.objection = inhibitor.value_or(""),
+          .inhibitor = inhibitor.has_value(),
+          .broken_install = unfinished_boot_package().value_or(missing_initrd().value_or(""))};
 }
 
 /// Every stage begins with this, even one without hooks. So nothing follows a hook that was
@@ -81,15 +92,19 @@ HookList LinuxMachine::list_hooks(Stage stage) {
     runner_.sleep(boot_now() + 20ms, [] { return false; });
   }
 
-  const HookFolder found = find_hooks(settings().hooks_dir, stage);
-  if (!coordinating_) return found.hooks;
-  for (const SkippedFile& file : found.skipped) {
-    if (logged_skips_.insert(file.path).second)
-      log(Priority::warning, format("skipping {}: {}", file.path, file.why()));
+  HookFolder found = find_hooks(settings().hooks_dir, stage);
+  // A node must not be drained if a hook that brings it back will not run.
+  if (stage == Stage::pre_reboot)
+    found.mistakes = mistakes_in_hooks(settings().hooks_dir, config_.line().hooks_dir_given);
+  HookList hooks{found.paths, found.mistakes.empty() ? "" : found.mistakes.front()};
+  if (!coordinating_) return hooks;
+
+  for (const std::string& path : found.leftovers) {
+    if (logged_skips_.insert(path).second)
+      log(Priority::warning, format("skipping {}: {}", path, about_leftover));
   }
-  if (stage == Stage::failed && !found.hooks.failure.empty())
-    log(Priority::warning, found.hooks.failure);
-  return found.hooks;
+  if (stage == Stage::failed && !hooks.failure.empty()) log(Priority::warning, hooks.failure);
+  return hooks;
 }
 
 }  // namespace nodelock::reboot

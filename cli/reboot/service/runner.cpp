@@ -14,6 +14,7 @@
 #include "protocol/base/duration.h"
 #include "protocol/base/text.h"
 #include "protocol/os/system.h"
+#include "protocol/program/log.h"
 
 namespace nodelock::reboot {
 namespace {
@@ -105,7 +106,7 @@ void Runner::copy_output() {
   if (size == 0) output_.reset();
   if (size <= 0) return;
   chunk.resize(size);
-  write_all(STDERR_FILENO, chunk);
+  log_bytes(chunk);
   last_output_ += chunk;
   last_output_.erase(0, last_output_.size() - std::min(last_output_.size(), kept_bytes));
 }
@@ -118,6 +119,7 @@ bool Runner::sleep(BootTime until, const Stop& stop) {
     if (boot_now() >= until) return true;
     std::vector<pollfd> fds{{any_.get(), POLLIN, 0}};
     for (const int fd : agents_.descriptors()) fds.push_back({fd, POLLIN, 0});
+    if (LogBacklog::drain()) fds.push_back({STDERR_FILENO, POLLOUT, 0});
     poll_until(fds, std::min({until, boot_now() + 1s, agents_.wake_at()}));
   }
 }
@@ -135,7 +137,10 @@ Exit Runner::run_hook(const std::string& path, Millis timeout, const Stop& stop,
 }
 
 Exit Runner::shell(const std::string& line, Millis timeout, const Stop& stop) {
-  return run({"/bin/sh", "-c", line}, timeout, stop, Leftovers::stay_after_any_exit, -1);
+  const std::string command = line;  // the settings may change meanwhile
+  Exit exit = run({"/bin/sh", "-c", command}, timeout, stop, Leftovers::stay_after_any_exit, -1);
+  exit.output.command = command;
+  return exit;
 }
 
 Exit Runner::run(const std::vector<std::string>& arguments, Millis timeout, const Stop& stop,
@@ -167,7 +172,7 @@ Exit Runner::run(const std::vector<std::string>& arguments, Millis timeout, cons
   may_stay ? guardian.leave_the_rest() : guardian.end_everything();
   sleep(boot_now() + longest_ending, guardian_ended);
   finish_output();
-  exit.output = last_lines(last_output_);
+  exit.output.lines = last_lines(last_output_);
   return exit;
 }
 

@@ -18,8 +18,8 @@ struct Exit {
   std::optional<int>
       code;  ///< empty if it was killed or left running; 126 or 127 if it did not start
   std::optional<int> signal;
-  std::string text;    ///< "exited with 3", "timed out after 1m", …
-  std::string output;  ///< its last few lines
+  std::string text;  ///< "exited with 3", "timed out after 1m", …
+  Transcript output;
 
   bool good() const { return code == 0; }
 };

@@ -1,12 +1,11 @@
 #include "cli/reboot/service/sentinels.h"
 
-#include <fcntl.h>
-#include <glob.h>
-#include <sys/stat.h>
-
 #include <cerrno>
-#include <span>
 
+#include "cli/reboot/inputs/shell_line.h"
+#include "cli/reboot/service/files.h"
+#include "cli/reboot/service/kernels.h"
+#include "cli/reboot/service/packages.h"
 #include "protocol/base/duration.h"
 #include "protocol/base/text.h"
 #include "protocol/os/system.h"
@@ -15,21 +14,6 @@ namespace nodelock::reboot {
 namespace {
 
 constexpr std::array<const char*, 2> asking_files{"/run/reboot-required", "/run/reboot-needed"};
-
-struct Tool {
-  std::string_view program;
-  std::string_view argument;
-  int code_if_needed;
-};
-
-constexpr std::array<Tool, 2> tools{
-    {{"needs-restarting", "-r", 1}, {"zypper", "needs-rebooting", 102}}};
-
-/// Returns when the file was made, if the filesystem records that.
-std::optional<WallTime> birth_of(const struct statx& file) {
-  if ((file.stx_mask & STATX_BTIME) == 0 || file.stx_btime.tv_sec <= 0) return std::nullopt;
-  return WallTime{Seconds{file.stx_btime.tv_sec}};
-}
 
 /// Debian lists the packages that have asked in a file beside the sentinel.
 std::string packages_beside(const std::string& path) {
@@ -42,58 +26,57 @@ std::string packages_beside(const std::string& path) {
   return names.empty() ? "" : format(", for {}", joined(names));
 }
 
-Sentinel kernel_newer_than(WallTime booted) {
-  glob_t found{};
-  glob("{/boot/vmlinu[xz]-*,/boot/Image-*,/lib/modules/*/vmlinuz}", GLOB_BRACE, nullptr, &found);
-  const std::unique_ptr<glob_t, decltype(&globfree)> owner(&found, globfree);
-  for (const char* path : std::span(found.gl_pathv, found.gl_pathc)) {
-    // A package keeps the time of its build as the file's modification time.
-    struct statx file{};
-    if (statx(AT_FDCWD, path, 0, STATX_CTIME | STATX_BTIME, &file) != 0) continue;
-    const WallTime installed = birth_of(file).value_or(WallTime{Seconds{file.stx_ctime.tv_sec}});
-    // A time in the future comes from a wrong clock, and no reboot would get past it.
-    if (installed > booted && installed <= wall_now())
-      return {true, installed, "", format("the kernel {} was installed since the boot", path)};
-  }
-  return {};
+/// Returns nullopt if the tool is not installed. It exits 1 for a yes, and also when it fails.
+std::optional<Sentinel> ask_tool(const std::string& command, Runner& runner, Millis timeout,
+                                 const Stop& stop) {
+  constexpr int yes = 100;
+  constexpr int absent = 101;
+  constexpr const char* script = R"(command -v {0} >/dev/null || exit {3}
+      said=$(LC_ALL=C {1} 2>&1) && exit 0
+      case "$?:$said" in
+        1:*"Reboot is required"*) exit {2} ;;
+        *"No such command"* | *"Unknown argument"*) exit {3} ;;
+      esac
+      printf '%s\n' "$said"; exit 1)";
+  const Exit exit =
+      runner.shell(format(script, program_of(command), command, yes, absent), timeout, stop);
+  if (exit.code == absent) return std::nullopt;
+  if (exit.good()) return Sentinel{};
+  if (exit.code == yes)
+    return Sentinel{.needed = true, .reason = format("'{}' asks for a reboot", command)};
+  return Sentinel{.failure = format("'{}' {}", command, exit.code ? "has failed" : exit.text)};
 }
 
 }  // namespace
 
 Sentinel sentinel_at(const std::string& path) {
-  struct statx file{};
-  if (statx(AT_FDCWD, path.c_str(), 0, STATX_MTIME | STATX_BTIME, &file) == 0) {
-    // Each package that wants a reboot touches the file again, which leaves its birth time alone.
-    const WallTime touched{Seconds{file.stx_mtime.tv_sec}};
-    return {true, std::min(birth_of(file).value_or(touched), touched)};
-  }
+  // Each package that wants a reboot touches the file again, which leaves its birth time alone.
+  if (const auto file = facts_of(path)) return {true, std::min(file->born, file->modified)};
   if (errno == ENOENT || errno == ENOTDIR) return {};
   return {.failure = format("cannot look for the sentinel {}: {}", path, errno_text(errno))};
 }
 
 Sentinel signs_in_files(WallTime booted) {
+  Sentinel kernel = sign_in_kernels(booted);
   for (const char* path : asking_files) {
     Sentinel sign = sentinel_at(path);
     if (sign.needed) sign.reason = format("{} exists{}", path, packages_beside(path));
+    sign.kernel = kernel.kernel;
     if (sign.needed || !sign.failure.empty()) return sign;
   }
-  return kernel_newer_than(booted);
+  return kernel;
 }
 
-Sentinel signs_from_tools(Runner& runner, Millis timeout, const Stop& stop) {
-  for (const Tool& tool : tools) {
-    const std::string command = format("{} {}", tool.program, tool.argument);
-    const Exit exit =
-        runner.shell(format("command -v {} >/dev/null || exit 0; LC_ALL=C exec {} >/dev/null",
-                            tool.program, command),
-                     timeout, stop);
-    if (exit.good()) continue;
-    // dnf also exits with 1 when it fails.
-    if (exit.code == tool.code_if_needed && exit.output.find("Error") == std::string::npos)
-      return {.needed = true, .reason = format("'{}' asks for a reboot", command)};
-    return {.failure = format("'{}' {}", command, exit.text)};
-  }
-  return {};
+Sentinel signs_from_tools(Runner& runner, Millis timeout, const Stop& stop, WallTime booted,
+                          const Sentinel& last) {
+  if (const auto sign = ask_tool("needs-restarting -r", runner, timeout, stop)) return *sign;
+  // dnf loads all its repositories for this, so it is asked once for each change of the packages.
+  const auto changed = rpm_database_changed();
+  if (changed <= booted) return {};
+  if (changed == last.asked_dnf_for) return last;
+  Sentinel sign = ask_tool("dnf needs-restarting -r", runner, timeout, stop).value_or(Sentinel{});
+  if (sign.failure.empty()) sign.asked_dnf_for = changed;
+  return sign;
 }
 
 std::string about_sentinel(const Settings& settings) {
@@ -101,8 +84,7 @@ std::string about_sentinel(const Settings& settings) {
   if (!settings.sentinel_command.empty()) {
     text = format("the command '{}'", settings.sentinel_command);
   } else if (!settings.has_sentinel_file()) {
-    text = format("auto: {}, {}, new kernels", asking_files[0], asking_files[1]);
-    for (const Tool& tool : tools) text += format(", {}", tool.program);
+    text = format("auto: {}, {}, new kernels, needs-restarting", asking_files[0], asking_files[1]);
   }
   if (const auto most = settings.max_uptime)
     text += format(", and a max-uptime of {}", format_duration(*most));

@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <filesystem>
 
+#include "cli/reboot/inputs/shell_line.h"
 #include "cli/reboot/planner/own_orders.h"
 #include "cli/reboot/planner/state_fields.h"
 #include "protocol/base/failure.h"
@@ -31,12 +32,36 @@ constexpr const char* command_file = "reboot-command.json";
 constexpr const char* identity_file = "row.json";
 constexpr const char* log_file = "order-log.json";
 constexpr const char* state_file = "state.json";
+constexpr const char* public_state_file = "status.json";
 
 std::string file_for(std::string_view place) { return format("{}.json", place); }
 
 Failure cannot(std::string_view verb, const std::string& path, int error) {
   return {error == EACCES || error == EPERM ? Code::denied : Code::storage,
           format("cannot {} {}: {}", verb, path, errno_text(error))};
+}
+
+/// Versions up to 0.3 stored whole command lines in their messages, which may be cut short.
+void remove_command_lines(const std::string&, std::string& text) {
+  for (const std::string_view lead : {"the blocker '", "the health check '"}) {
+    if (text.find(lead) == std::string::npos) continue;
+    const std::size_t start = text.find(lead) + lead.size();
+    std::size_t end = text.size();
+    for (const char* ending : {"' exited with ", "' timed out ", "' was ", "' could not be run"})
+      end = std::min(end, text.find(ending, start));
+    text.replace(start, end - start, program_of(text.substr(start, end - start)));
+  }
+}
+
+void remove_transcripts(const std::string& key, std::string& text) {
+  if (is_among(key, rollout::secret_keys)) text.clear();
+}
+
+std::string edited_text(const State& state, void (*edit)(const std::string&, std::string&)) {
+  Document json = stored_form(state);
+  json.edit_texts(edit);
+  json.set("format", state_format);
+  return json.text();
 }
 
 }  // namespace
@@ -119,18 +144,18 @@ std::optional<T> StateDir::read(std::string_view file) const {
   }
 }
 
-void StateDir::write(std::string_view file, const std::string& text, mode_t mode) const {
+void StateDir::write(std::string_view file, const std::string& text, mode_t mode, Sync sync) const {
   create();
   const std::string path = format("{}/{}", path_, file);
   std::string draft = format("{}/.{}.XXXXXX", path_, file);
   const Fd out(mkostemp(draft.data(), O_CLOEXEC));
   if (!out || !write_all(out.get(), text + '\n') || fchmod(out.get(), mode) != 0 ||
-      fsync(out.get()) != 0 || rename(draft.c_str(), path.c_str()) != 0) {
+      (sync == Sync::yes && fsync(out.get()) != 0) || rename(draft.c_str(), path.c_str()) != 0) {
     const int error = errno;
     if (out) unlink(draft.c_str());
     throw cannot("write", path, error);
   }
-  sync_folder();
+  if (sync == Sync::yes) sync_folder();
 }
 
 void StateDir::sync_folder() const {
@@ -138,7 +163,16 @@ void StateDir::sync_folder() const {
   if (!folder || fsync(folder.get()) != 0) throw cannot("sync", path_, errno);
 }
 
-State StateDir::state() const { return read<State>(state_file).value_or(State{}); }
+State StateDir::state() const {
+  const std::string path = format("{}/{}", path_, state_file);
+  struct stat file{};
+  if (stat(path.c_str(), &file) == 0 && (file.st_mode & S_IROTH) != 0) {
+    const State earlier = read<State>(state_file).value_or(State{});
+    return parse_stored<State>(edited_text(earlier, remove_command_lines), state_format);
+  }
+  const bool is_closed = file.st_size > 0 && access(path.c_str(), R_OK) != 0;
+  return read<State>(is_closed ? public_state_file : state_file).value_or(State{});
+}
 
 State StateDir::state_if_readable() const {
   try {
@@ -205,7 +239,8 @@ void StateDir::mark_command_run(const Stamp& at) const {
 }
 
 void StateDir::save(const State& state) const {
-  write(state_file, stored_text(state, state_format));
+  write(state_file, stored_text(state, state_format), 0600);
+  write(public_state_file, edited_text(state, remove_transcripts), 0644, Sync::no);
 }
 void StateDir::save(const Order& order) const {
   write(file_for(order.place), stored_text(order, state_format));
@@ -216,7 +251,8 @@ void StateDir::save(const rollout::Identity& identity) const {
 
 void StateDir::save_last_good_config(const std::string& text) const {
   // The file that it copies may be closed to other users.
-  if (last_good_config() != text + '\n') write(config_file, text, 0600);
+  if (last_good_config() != text + '\n' && last_good_config() != text)
+    write(config_file, text, 0600);
 }
 
 bool StateDir::remove(const Order& order) const {

@@ -1,5 +1,6 @@
 // The state folder: small files that are each replaced whole and durably. Only the coordinator
-// writes state.json and row.json. The other JSON files are orders to it, and their log.
+// writes state.json, and status.json, which is a copy without secrets for other users. The other
+// JSON files are orders to it, and their log.
 #pragma once
 
 #include <optional>
@@ -58,11 +59,14 @@ class StateDir {
   bool remove(const Order& order) const;
 
  private:
+  enum class Sync : std::uint8_t { no, yes };
+
   void create() const;
   std::string nearest_folder() const;
   template <class T>
   std::optional<T> read(std::string_view file) const;
-  void write(std::string_view file, const std::string& text, mode_t mode = 0644) const;
+  void write(std::string_view file, const std::string& text, mode_t mode = 0644,
+             Sync sync = Sync::yes) const;
   void sync_folder() const;
 
   std::string path_;

@@ -179,13 +179,13 @@ void declare_when(Options& options, Settings& s, KuredWindow& kured) {
   options.duration("--period", s.period, "How often the service checks (5m)", 1ms);
   options.value(
       "--reboot-sentinel", "FILE",
-      "A reboot is needed while this exists, or 'auto' (/run/reboot-required)",
+      "A reboot is needed while this exists (auto: the signs of each distribution)",
       [&](const std::string& text) { s.sentinel = lower(text) == "auto" ? "auto" : text; });
   options.text("--reboot-sentinel-command", "CMD", s.sentinel_command,
                "Instead: exit 0 means needed, 1 not");
   options.duration("--max-uptime", s.max_uptime, "A reboot is also needed after this long", 1ms);
   options.number("--max-repeats", s.max_repeats,
-                 "Fail after this many reboots that did not clear the sentinel (3)", 1);
+                 "Fail after this many reboots that did not clear the need (3)", 1);
   rollout::declare_calendar(options, s);
   options.repeated(
       "--reboot-days", "DAYS", "kured's window: its days",
@@ -242,10 +242,8 @@ void declare_steps(Options& options, Settings& s) {
   options.value("--reboot-command", "CMD", "How to reboot (systemctl reboot)",
                 filled(s.reboot_command));
   options.repeated("--health-check", "CMD",
-                   "After the reboot, this must pass before the lock is released",
-                   [&](const std::string& text) {
-                     if (!trim(text).empty()) s.health_checks.push_back(text);
-                   });
+                   "The node is healthy while this passes (no service of systemd has failed)",
+                   [&](const std::string& text) { s.health_checks.push_back(text); });
   options.duration("--health-wait", s.health_wait,
                    "How long the health checks may fail after a boot (5m; with --once, 10s)");
   options.duration("--soak", s.soak, "Keep the slots, and go on checking, for this long (0)");
@@ -352,12 +350,20 @@ CommandLine::CommandLine(std::vector<std::string> words, const std::optional<std
     kured.add_to(settings.calendar, options);
     fleet.add_to(settings, options);
     fleet_fault = fleet.fault(options);
+    zone_fault = rollout::zone_fault(options);
   } catch (const Failure& failure) {
     if (failure.code() != Code::config) throw;
     config_fault = failure.what();
   }
   socket_address(settings.socket);
   settings.command_timeout = std::min(settings.command_timeout, settings.hook_timeout);
+  if (std::erase_if(settings.health_checks,
+                    [](const std::string& check) { return trim(check).empty(); }) > 0)
+    empty_commands.emplace_back("health-check");
+  if (options.was_given("reboot-sentinel-command") && trim(settings.sentinel_command).empty()) {
+    settings.sentinel_command.clear();
+    empty_commands.emplace_back("reboot-sentinel-command");
+  }
   hooks_dir_given = options.was_given("hooks-dir");
   flag_warnings = options.warnings();
 }
@@ -386,11 +392,6 @@ std::vector<std::string> CommandLine::warnings() const {
   std::vector<std::string> found = flag_warnings;
   for (const std::string& fault : {fleet_fault, sentinel_folder_fault()}) {
     if (!fault.empty()) found.push_back(fault);
-  }
-  if (std::error_code ignored;
-      hooks_dir_given && !std::filesystem::is_directory(settings.hooks_dir, ignored)) {
-    found.push_back(
-        format("the hooks-dir {} does not exist, so no hook will run", settings.hooks_dir));
   }
   return found;
 }

@@ -46,6 +46,9 @@ struct CommandLine {
   /// Set if there are settings for a fleet, and no word on `fleet`. Only a pass fails for that,
   /// since a command cannot know whether the unit passes --fleet.
   std::string fleet_fault;
+  /// No reboot starts while this is set. The settings are still good enough for a recovery.
+  std::string zone_fault;
+  std::vector<std::string> empty_commands;  ///< their keys
   std::vector<std::string> flag_warnings;
 
   void require_good_config() const;

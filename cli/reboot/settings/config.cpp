@@ -14,13 +14,20 @@ namespace nodelock::reboot {
 
 Config::Config(const CommandLine& line, const std::optional<std::string>& last_good_text)
     : line_(line),
-      fault_(line.config_fault),
+      fault_(line.config_fault.empty() ? line.zone_fault : line.config_fault),
       watch_({.text = line.config_text, .fault = read().fault}) {
-  if (!ever_good()) fall_back_on(last_good_text);
+  const bool has_lost_its_text = read().is_blank() && !trim(last_good_text.value_or("")).empty() &&
+                                 line.config_path != "/dev/null";
+  if (!ever_good()) {
+    fall_back_on(last_good_text);
+  } else if (has_lost_its_text && fall_back_on(last_good_text)) {
+    fault_ = line_.zone_fault;
+    watch_.ignore();
+  }
 }
 
 void Config::follow_coordinator(const std::optional<std::string>& last_good_text) {
-  if (read().is_blank() && fall_back_on(last_good_text)) fault_.clear();
+  if (read().is_blank() && fall_back_on(last_good_text)) fault_ = line_.zone_fault;
 }
 
 /// Returns false if there is no text, or if it does not fit today's flags.
@@ -71,6 +78,7 @@ void Config::adopt(const ConfigReading& reading) {
   try {
     CommandLine fresh(line_.arguments, reading.text);
     fresh.require_good_config();
+    if (!fresh.zone_fault.empty()) throw Failure(Code::config, fresh.zone_fault);
     // Orders would go to the new folder, where this process does not look for them.
     if (fresh.settings.state_dir != line_.settings.state_dir) {
       throw Failure(Code::config, format("{}: a new state-dir needs a restart of the service",

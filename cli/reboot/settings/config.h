@@ -8,7 +8,8 @@ namespace nodelock::reboot {
 
 class Config {
  public:
-  /// If the file is bad, the settings come from `last_good_text`, which a coordinator has kept.
+  /// If the file is bad or empty, the settings come from `last_good_text`, which a coordinator has
+  /// kept.
   Config(const CommandLine& line, const std::optional<std::string>& last_good_text);
 
   /// For a command that runs beside a coordinator. If the file is empty or missing, that

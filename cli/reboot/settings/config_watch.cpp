@@ -4,8 +4,6 @@
 
 namespace nodelock::reboot {
 
-constexpr Micros time_to_stand_still = 5s;
-
 bool ConfigReading::is_blank() const { return missing || (fault.empty() && trim(text).empty()); }
 
 bool ConfigWatch::update(const ConfigReading& reading, bool hup, BootTime now) {

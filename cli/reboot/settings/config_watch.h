@@ -8,6 +8,8 @@
 
 namespace nodelock::reboot {
 
+constexpr Micros time_to_stand_still = 5s;
+
 /// One look at the config file.
 struct ConfigReading {
   std::string text;   ///< empty if the file is missing
@@ -31,6 +33,9 @@ class ConfigWatch {
 
   /// Returns whether `reading` replaces the settings now. `hup` means that a person asks for that.
   bool update(const ConfigReading& reading, bool hup, BootTime now);
+
+  /// For a file that is empty or missing at the start.
+  void ignore() { state_ = State::ignored; }
 
   State state() const { return state_; }
   /// While the file is changing, returns when it will have stood still for long enough.

@@ -79,6 +79,7 @@ struct Row {
   std::optional<WallTime> needed_since;
   std::optional<WallTime> turn_at;  ///< from then on, it expects to lack nothing but a slot
   bool needs_person = false;        ///< it is deferred, and that will not pass by itself
+  bool not_checked = false;         ///< nothing could check it after its last work
   std::vector<std::string> limits;  ///< as they are set, in the order of `groups`
   std::vector<std::string> after;
   std::vector<Look> looked;

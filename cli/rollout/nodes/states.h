@@ -47,12 +47,14 @@ enum class Cause : std::uint8_t {
   after,
   soak,
   action,
+  // Of `failed`.
+  kernel,
 };
 
 constexpr auto names_of(Cause) {
   return words("window", "freeze", "pause", "interval", "jitter", "blocker", "inhibitor", "lock",
                "slot", "unavailable", "sentinel", "hook", "reboot_command", "no_reboot", "health",
-               "loop", "config", "storage", "after", "soak", "action");
+               "loop", "config", "storage", "after", "soak", "action", "kernel");
 }
 
 /// For an enum that has gained words. Version 0.3 stored the nearest older word under `key`, and

@@ -8,6 +8,19 @@
 
 namespace nodelock::rollout {
 
+/// What a failed command was, and what it printed. Either may have a secret, so only the
+/// coordinator's own user gets to see them.
+struct Transcript {
+  std::string lines;    ///< the last few
+  std::string command;  ///< empty for a hook
+
+  bool operator==(const Transcript&) const = default;
+};
+
+/// The keys under which a transcript is stored.
+constexpr std::string_view secret_keys = "output command blocker_output";
+
+/// Any user may see the texts, and they travel to the fleet and to hooks.
 struct Verdict {
   NodeState state = NodeState::idle;
   std::optional<Cause> cause;
@@ -15,7 +28,7 @@ struct Verdict {
   std::string text;
   /// The text without any countdown, so that it changes only when the situation does.
   std::string steady_text = text;
-  std::string output;         ///< the last lines that a failed hook or command printed
+  Transcript output;
   bool needs_person = false;  ///< it is deferred, and that will not pass by itself
 
   bool operator==(const Verdict&) const = default;
@@ -27,9 +40,13 @@ void fields(Is<Verdict> auto& m, auto&& field) {
   field("code", m.code);
   field("text", m.text);
   field("steady_text", m.steady_text);
-  field("output", m.output);
+  field("output", m.output.lines);
+  field("command", m.output.command);
   field("needs_person", m.needs_person);
 }
+
+constexpr const char* about_no_check =
+    "it was not checked, since no systemd answers and no health-check is set";
 
 inline Verdict deferred(Cause cause, const std::string& text, const std::string& steady_text) {
   return {NodeState::deferred, cause, Code::busy, text, steady_text};
@@ -38,7 +55,7 @@ inline Verdict deferred(Cause cause, const std::string& text) {
   return deferred(cause, text, text);
 }
 
-inline Verdict failed(Cause cause, const std::string& text, const std::string& output = "") {
+inline Verdict failed(Cause cause, const std::string& text, const Transcript& output = {}) {
   const Code code = cause == Cause::config    ? Code::config
                     : cause == Cause::storage ? Code::storage
                                               : Code::failed;

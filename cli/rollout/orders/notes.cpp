@@ -70,6 +70,7 @@ void fields(Is<Row> auto& m, auto&& field) {
   field("needed_since_unix_us", m.needed_since);
   field("turn_unix_us", m.turn_at);
   field("needs_person", m.needs_person);
+  field("not_checked", m.not_checked);
   field("limits", m.limits);
   field("after", m.after);
   field("looked", m.looked);

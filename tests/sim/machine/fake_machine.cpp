@@ -114,8 +114,10 @@ void FakeMachine::look(const Effect& effect, const reboot::State&, reboot::Obser
     seen.answers.sentinel = {.needed = hardware_.sentinel && !faults.sentinel_fails,
                              .failure = faults.sentinel_fails ? "exited with 2" : ""};
   } else if (effect.kind == Effect::Kind::ask_blockers) {
-    seen.answers.blockers = {faults.blocked || faults.inhibited ? "it objects" : "", "",
-                             faults.inhibited};
+    seen.answers.blockers = {
+        faults.blocked || faults.inhibited ? "it objects" : "", {}, faults.inhibited};
+  } else if (effect.kind == Effect::Kind::list_services) {
+    seen.answers.services.emplace();
   } else if (effect.stage == reboot::Stage::pre_reboot && faults.hooks_unreadable) {
     seen.hooks[effect.stage] = {.failure = "the folder is a link to nothing"};
   } else {

@@ -152,8 +152,8 @@ void RebootChecker::releases(const std::string& lock, bool after_reboot, Millis 
 }
 
 void RebootChecker::resumes_own_lock(std::optional<Micros> resume_ordered_at) const {
-  require(resume_ordered_at >= commanded_at_, "resumes its lock",
-          "nobody has said so since its last reboot command");
+  require(resume_ordered_at >= commanded_at_ || (!drained_ && !unchecked_), "resumes its lock",
+          "it is not healthy, and nobody has said so since its last reboot command");
 }
 
 void RebootChecker::failed_hook_runs(const reboot::Verdict& failure, Micros health_wait,

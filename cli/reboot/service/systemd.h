@@ -1,9 +1,7 @@
-// What the coordinator asks of systemd and of the package managers.
+// What the coordinator asks of systemd and logind, over the system bus.
 #pragma once
 
-#include <cstdint>
-#include <optional>
-#include <string>
+#include "cli/reboot/inputs/observations.h"
 
 namespace nodelock::reboot {
 
@@ -15,7 +13,10 @@ std::optional<std::string> shutdown_inhibitor();
 /// Returns the number of soft reboots in this boot. Only systemd 256 and later count them.
 std::optional<std::int64_t> soft_reboot_count();
 
-/// Returns who holds a lock of dpkg or rpm, if anyone does.
-std::optional<std::string> package_manager_at_work();
+Services running_services();
+
+/// The default health check: the boot has finished, and no enabled service that ran `before` has
+/// failed.
+Completion check_services(const Services& before);
 
 }  // namespace nodelock::reboot

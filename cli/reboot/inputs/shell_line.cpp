@@ -1,4 +1,4 @@
-#include "cli/reboot/settings/shell_line.h"
+#include "cli/reboot/inputs/shell_line.h"
 
 #include "protocol/base/text.h"
 
@@ -73,6 +73,24 @@ std::vector<std::string> programs_of(std::string_view line) {
     }
   }
   return programs;
+}
+
+std::string program_of(std::string_view line) {
+  std::string name;
+  for (const SimpleCommand& words : simple_commands(line)) {
+    if (!words.empty()) name = "sh";
+    const auto program = std::ranges::find_if_not(words, precedes_a_program);
+    if (program == words.end() || *program == "export") continue;
+    const bool is_a_name = program->find_first_of("$`( :@") == std::string::npos;
+    return is_a_name && !program->starts_with('-') ? *program : name;
+  }
+  return name;
+}
+
+std::string with_whole_line(std::string text, const std::string& line) {
+  const std::string name = format("'{}'", program_of(line));
+  const std::size_t at = line.empty() ? std::string::npos : text.find(name);
+  return at == std::string::npos ? text : text.replace(at, name.size(), format("'{}'", line));
 }
 
 }  // namespace nodelock::reboot
