@@ -1,6 +1,7 @@
 """A node for nodelock-reboot, with a stub reboot command and boots that are only a new id."""
 
 import json
+import os
 
 from harness import BIN, Agent, finish, in_boot, until
 from host import Host
@@ -13,6 +14,7 @@ class Node:
         self.agent, self.box = agent, agent.box
         self.folder = agent.folder / name
         self.folder.mkdir()
+        (self.folder / "hooks").mkdir()
         self.host = Host(self.folder)
         self.sentinel = self.folder / "reboot-required"
         self.trail_file = self.folder / "trail"
@@ -52,6 +54,7 @@ class Node:
 
     def configure(self, text):
         (self.folder / "draft").write_text(text)
+        os.utime(self.folder / "draft", (0, 0))  # or a coordinator waits for it to stand still
         self.config = (self.folder / "draft").replace(self.folder / "reboot.conf")
 
     def end_hold(self):

@@ -24,11 +24,10 @@ def test_the_whole_cycle(node, agent):
     node.hook("pre-reboot", "20-drain", f"nodelock --socket {agent.socket} status reboot "
               '--token "$NODELOCK_TOKEN"')
     node.hook("pre-reboot", "10-notify")
-    node.hook("pre-reboot", "15-off").chmod(0o644)
     node.hook("pre-reboot", "20-drain.dpkg-old")
     node.hook("post-reboot", "uncordon")
     log = node.once()
-    assert "15-off: it is not an executable" in log and "20-drain.dpkg-old: its name" in log
+    assert "20-drain.dpkg-old: its name" in log
     assert node.trail() == ["10-notify", "20-drain", "reboot"]
     [hold] = agent.holds("reboot")
     assert (hold["mode"], hold["ttl_ms"]) == ("exclusive", 3600_000)
@@ -212,7 +211,7 @@ def test_a_node_that_comes_back_too_late_halts_the_lock_and_still_runs_its_hooks
     node.boots += 1
     node.once()
     assert node.trail() == ["reboot", "uncordon"]
-    assert "nodelock resume reboot" in node.once(code=81)
+    assert "nodelock-reboot resume" in node.once(code=81)
     node.status(code=81)
 
 

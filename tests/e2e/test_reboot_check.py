@@ -68,11 +68,49 @@ def test_a_good_set_up_passes_and_nothing_changes(node):
     ("window = Mon 01:00 10m\nreboot-delay = 15m", "no window"),
     ("freeze = 2020-01-01..2099-01-01", "no window"),
     ("widnow = Mon", "widnow"),
+    ("health-check =", "is empty"),
+    ("reboot-sentinel-command = ''", "is empty"),
+    ("lock-ttl = 30", "too short"),
+    ("blocker = sleep 600\ncommand-timeout = 2s", "timed out"),
 ])
 def test_a_bad_setting_is_found(node, line, named):
     node.configure(line)
     [error] = errors(node)
     assert named in error
+
+
+@pytest.mark.parametrize("sentinel", ["atuo", "true", "/usr"])
+def test_a_sentinel_that_is_no_path_of_a_file_is_found(node, sentinel):
+    node.sentinel = sentinel
+    assert "absolute path" in errors(node)[0]
+
+
+@pytest.mark.parametrize("path, text, named", [
+    ("etc/apt/apt.conf.d/50", 'Unattended-Upgrade::Automatic-Reboot "true";\n', "unattended"),
+    ("run/systemd/container", "docker", "boot id")])
+def test_a_host_that_gets_in_the_way_is_found(node, path, text, named):
+    node.host.write(path, text)
+    hosts_id = ["sh", "-c", 'umount /proc/sys/kernel/random/boot_id && exec "$@"', "sh"]
+    assert named in node.run("check", code=78, prefix=hosts_id).out
+
+
+@pytest.mark.parametrize("spoil", [
+    lambda node: node.hook("pre-reboot", "drain").chmod(0o644),
+    lambda node: node.hook("post-reboot", "back").write_text("#!/usr/bin/env python9\n"),
+    lambda node: node.hook("pre-reboot", "kubernetes/drain"),
+    lambda node: node.hook("pre-reboot", "drain").parent.rename(node.folder / "hooks/pre-reboot"),
+    lambda node: (node.folder / "hooks").rename(node.folder / "moved")])
+def test_a_pass_fails_for_a_mistake_in_the_hooks(node, spoil):
+    spoil(node)
+    [error] = errors(node)
+    assert error.split(";")[0] in node.once(code=80) and node.trail() == []
+
+
+def test_a_backup_is_a_leftover_only_beside_its_original(node):
+    for name in ["50-etcd.backup", "60-drain", "60-drain.backup"]:
+        node.hook("pre-reboot", name)
+    node.once()
+    assert node.trail() == ["50-etcd.backup", "60-drain", "reboot"]
 
 
 def test_hooks_that_would_not_run_are_found(node):
@@ -96,7 +134,7 @@ def test_an_absent_agent_and_a_bad_state_folder_are_found(node):
 @pytest.mark.parametrize("command, warns", [
     ("needs-restarting -r", True), ("zypper needs-rebooting", True),
     ("! needs-restarting -r", False), ("zypper needs-rebooting; test $? = 102", False)])
-def test_a_tool_with_the_opposite_sense_gets_a_warning(node, command, warns):
+def test_a_tool_with_the_opposite_sense_is_found(node, command, warns):
     run = node.run("check", "--reboot-sentinel-command", command, code=None)
     assert ("exits 0 when no reboot is needed" in run.out) == warns
 

@@ -95,3 +95,47 @@ def test_a_lock_ttl_that_is_raised_during_the_hooks_is_not_renewed_away(node, ag
     (node.folder / "go").touch()
     finish(running)
     assert agent.holds("reboot")[0]["remaining_ms"] > 50 * 60_000
+
+
+def test_an_empty_file_at_the_start_leaves_the_last_good_settings(node):
+    node.configure("blocker = false\n")
+    node.once(code=75)
+    node.configure("")
+    for _ in range(2):
+        assert "is empty or missing" in node.once(code=75)
+
+
+def test_a_file_that_is_being_written_at_the_start_is_waited_for(node):
+    node.configure("")
+    with open(node.config, "w") as file:
+        print("period = 1h", file=file, flush=True)
+        running = node.spawn("--once")
+        until(lambda: "poll" in open(f"/proc/{running.pid}/wchan").read() or node.trail())
+        print("blocker = false", file=file)
+    finish(running, 75)
+
+
+@pytest.mark.parametrize("zone, line, code", [
+    ("America/Los_Angeles", "window = 00:00-24:00", 78), ("Europe/London", "freeze = 2020-01-01", 78),
+    ("America/Los_Angeles", "window = 00:00-24:00\ntime-zone = UTC", 0),
+    ("America/Los_Angeles", "reboot-days = su..sa", 0), ("Etc/UTC", "window = 00:00-24:00", 0)])
+def test_a_host_that_is_not_on_utc_has_to_name_the_zone(node, zone, line, code):
+    node.env["TZ"] = zone
+    node.configure(line)
+    assert ("'time-zone = Local'" in node.once(code=code)) == bool(code)
+    node.run("check", code=code)
+
+
+@pytest.mark.parametrize("text, named", [
+    ("window = 2nd Tue 10-11pm", "am or pm"), ("window = 10pm-11", "am or pm"),
+    ("window = second last Fri 01:00 1h", "comma"), ("window = Sat after Tue 01:00 1h", "not like"),
+    ("freeze = 2020-01-01\n" * 1001, "more than 1000")], ids=range(5))
+def test_a_window_in_doubt_is_refused(node, text, named):
+    node.configure(text)
+    assert named in node.once(code=78)
+
+
+def test_a_window_may_follow_another_day(node):
+    found = node.run("window", "--window", "Sat after 2nd Tue 01:00-05:00", "--next", "2",
+                     "--at", "2027-01-01T00:00:00Z", code=75).out
+    assert "2027-01-16T01:00" in found and "2027-02-13T01:00" in found

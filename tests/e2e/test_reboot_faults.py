@@ -171,12 +171,12 @@ def test_leftovers_are_no_hooks(node):
     leftovers = [f"10-drain{end}" for end in (
         ".rpmsave .rpmnew .bak .BAK .orig .old .swp .dpkg-dist .ucf-old .pacnew ~ .save.1 "
         ".bak-20261226 .disabled .rej .tmp").split()] + [".hidden", "#10-drain#"]
-    for name in leftovers + ["10-drain.sh", "20-backup", "30-old.py"]:
+    for name in leftovers + ["10-drain", "10-drain.sh", "20-backup", "30-old.py"]:
         node.hook("pre-reboot", name)
     foreseen = node.json("--dry-run")
     assert sorted(os.path.basename(f["path"]) for f in foreseen["skipped"]) == sorted(leftovers)
     node.once()
-    assert node.trail() == ["10-drain.sh", "20-backup", "30-old.py", "drain", "reboot"]
+    assert node.trail() == ["10-drain", "10-drain.sh", "20-backup", "30-old.py", "drain", "reboot"]
     assert list(map(os.path.basename, foreseen["hooks"]["pre-reboot"])) == node.trail()[:-1]
 
 

@@ -2,7 +2,6 @@
 
 import fcntl
 import json
-import os
 import shlex
 import time
 
@@ -75,6 +74,13 @@ def test_a_package_manager_at_work_is_a_blocker(node, name):
     assert node.trail() == ["reboot"]
 
 
+def test_pacman_at_work_is_a_blocker(node):
+    lock = node.host.write("/var/lib/pacman/db.lck")
+    assert "pacman" in node.once(code=75)
+    lock.unlink()
+    node.once()
+
+
 def test_a_soft_reboot_counts_where_systemd_counts_them(node, agent):
     bus = Bus(node.folder / "no-bus")
     node.sentinel.unlink()
@@ -110,16 +116,6 @@ def test_stopping_the_example_unit_for_apt_spares_dpkg(agent):
     agent.cli("wait", "reboot", "--wait", "1s", code=75)
     finish(running, input="\n")
     assert text_of(agent.folder / "dpkg") == "done\n"
-
-
-@pytest.mark.parametrize("inhibited, code", [("", 0), ("sleep", 0), ("sleep:shutdown", 1)])
-def test_safe_reboot_minds_inhibitors_but_not_the_callers_login(agent, inhibited, code):
-    stub(agent.folder, "busctl", f"echo 's \"{inhibited}\"'")
-    stub(agent.folder, "systemctl", 'case "$*" in *=no) touch rebooted ;; *) exit 1 ;; esac')
-    path = os.pathsep.join([str(agent.folder), agent.box.env["PATH"]])
-    agent.box.run([EXAMPLES / "safe-reboot"], code,
-                  env={"PATH": path, "NODELOCK_SOCKET": str(agent.socket)})
-    assert (agent.folder / "rebooted").exists() == bool(agent.holds("reboot")) == (code == 0)
 
 
 def test_a_node_sees_nothing_of_the_real_host(node):

@@ -55,11 +55,11 @@ def test_the_example_alert_rules(box):
     assert "SUCCESS" in box.run(["promtool", "test", "rules", rules]).out
 
 
-def test_status_says_whether_a_coordinator_runs_and_warns_of_a_missing_hooks_dir(node):
-    node.flags = ["--hooks-dir", "typo", "--blocker", "echo a backup runs; false"]
-    assert "typo does not exist" in node.once(code=75)
+def test_status_says_whether_a_coordinator_runs(node):
+    node.flags = ["--blocker", "echo a backup runs; false"]
+    node.once(code=75)
     status = node.status(code=75)
-    assert not status["coordinator"]["running"] and "typo" in status["warnings"][0]
+    assert not status["coordinator"]["running"]
     assert (status["cause"], status["output"]) == ("blocker", "a backup runs")
     service = node.spawn()
     until(lambda: node.status(code=75)["coordinator"] == {"running": True, "pid": service.pid})

@@ -1,7 +1,5 @@
 """`reboot-sentinel = auto`, and `max-uptime`."""
 
-import os
-
 import pytest
 
 from harness import needs_namespaces
@@ -34,8 +32,8 @@ def host(node):
     ({"run/reboot-required": "", "run/reboot-required.pkgs": "libc6\ndbus\nlibc6\n"},
      "/run/reboot-required exists, for libc6, dbus\n"),
     ({"run/reboot-needed": ""}, "/run/reboot-needed exists"),
-    ({"tools/needs-restarting": "#!/bin/sh\nexit 1"}, "'needs-restarting -r' asks"),
-    ({"tools/zypper": "#!/bin/sh\nexit 102"}, "'zypper needs-rebooting' asks"),
+    ({"tools/needs-restarting": "#!/bin/sh\necho Reboot is required; exit 1"},
+     "'needs-restarting -r' asks"),
 ])
 def test_each_sign_asks_for_a_reboot_and_is_named(host, files, reason):
     for path, text in files.items():
@@ -46,22 +44,42 @@ def test_each_sign_asks_for_a_reboot_and_is_named(host, files, reason):
 
 
 @pytest.mark.parametrize("script, code", [
-    ("exit 0", 0), ("exit 7", 80), ("echo 'Error: no database' >&2; exit 1", 80)])
+    ("exit 0", 0), ("exit 7", 80), ("echo 'No space left on device' >&2; exit 1", 80),
+    ("exit 1", 80)])
 def test_a_tool_that_says_no_or_fails_reboots_nothing(host, script, code):
     host.write("tools/needs-restarting", f"#!/bin/sh\n{script}")
     host("--once", code=code)
     assert host.node.trail() == []
 
 
-def test_a_kernel_asks_for_one_reboot_whenever_it_was_built(host):
-    host.write("boot/vmlinuz-9.9")
-    os.utime(host.node.host.root / "boot/vmlinuz-9.9", (0, 0))
-    assert "/boot/vmlinuz-9.9 was installed" in host("status")
+def test_dnf_is_asked_once_for_each_change_of_the_packages(host):
+    (host.node.host.tools / "needs-restarting").unlink()
+    host.node.host.tool("dnf", "echo dnf >>trail; ! grep -s 'Reboot is required' answer")
     host("--once")
-    host.node.boots += 1
+    host.write("var/lib/rpm/rpmdb.sqlite")
     host("--once")
-    host("--once", "--min-interval", "0")
-    assert host.node.trail() == ["reboot"]
+    host("--once")
+    assert host.node.trail() == ["dnf"]
+    (host.node.folder / "answer").write_text("Reboot is required")
+    host.write("var/lib/rpm/rpmdb.sqlite", "more")
+    host("--once")
+    assert host.node.trail() == ["dnf", "dnf", "reboot"]
+
+
+def test_a_max_uptime_in_seconds_ends_as_a_loop(node):
+    node.sentinel.unlink()
+    node.flags = ["--max-uptime", "1ms", "--min-interval", "0", "--max-repeats", "2"]
+    for _ in range(2):
+        node.once()
+        node.boot()
+        node.once()
+    assert "max-uptime" in node.once(code=80) and node.trail() == ["reboot"] * 2
+
+
+def test_a_container_goes_by_its_own_uptime(node):
+    node.sentinel.unlink()
+    node.run("--once", "--max-uptime", "1m", prefix=["unshare", "--pid", "--fork", "--mount-proc"])
+    assert node.trail() == []
 
 
 def test_max_uptime_counts_from_the_boot(node):

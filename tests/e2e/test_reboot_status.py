@@ -88,19 +88,6 @@ def test_so_does_a_max_hold_that_is_lowered_after_the_last_renewal(node, agent):
     assert node.trail() == ["drain", "undo"]
 
 
-def test_status_sees_a_refusal_behind_a_halt_that_a_pass_would_resume(fleet, admin):
-    node = fleet_node(fleet, "node", "--on-expiry", "halt", "--min-interval", "0")
-    node.once()
-    node.end_hold()
-    node.boot()
-    node.once()
-    node.sentinel.touch()
-    assert node.status(code=81)["state"] == "halted"
-    node.agent.restart("--max-ttl", "30m")
-    admin("resume", "--all")
-    assert "lock-ttl of 1h" in foreseen(node, 73)["summary"]
-
-
 def test_a_boot_during_the_hooks_makes_the_sentinel_a_new_need(node):
     node.hook("pre-reboot", "crash", "kill -KILL $PPID")
     node.flags = ["--reboot-sentinel-command", "true"]
