@@ -59,7 +59,9 @@ if [ "$1" = 1 ]; then
 fi
 if [ -d /run/systemd/system ]; then
   systemctl daemon-reload || :
-  systemctl try-restart nodelockd.service nodelock-reboot.service || :
+  systemctl try-restart nodelockd.service || :
+  # An action of the coordinator may be running this upgrade. It then starts itself anew afterwards.
+  grep -qs /nodelock-reboot.service /proc/self/cgroup || systemctl try-restart nodelock-reboot.service || :
   [ "$1" != 1 ] || systemctl start nodelockd.socket nodelockd.service || :
 fi
 
@@ -88,6 +90,8 @@ fi
 %dir %{_sysconfdir}/nodelock/actions
 %config(noreplace) %{_sysconfdir}/nodelock/agent.conf
 %config(noreplace) %{_sysconfdir}/nodelock/reboot.conf
+%config(noreplace) %attr(0600,root,root) %{_sysconfdir}/default/nodelock-reboot
+%config(noreplace) %{_sysconfdir}/needrestart/conf.d/nodelock.conf
 %{_bindir}/nodelock
 %{_bindir}/nodelock-reboot
 %{_sbindir}/nodelockd
