@@ -149,6 +149,18 @@ void check(const Unpost& r) {
   check_note_key("part", r.part.value_or(""));
 }
 
+void check(const AwaitNotes& r) {
+  check_topic(r.topic);
+  check_note_key("id", r.id.value_or(""));
+  check_note_key("version", r.version);
+  if (r.wait < 0ms || r.wait > 1h) throw Failure(Code::invalid, "wait_ms must be at most an hour");
+}
+
+void check(const MissingNode& r) {
+  if (r.node.empty()) throw Failure(Code::invalid, "the node has no name");
+  check_note_key("node", r.node);
+}
+
 void check(const ReadNotes& r) {
   check_topic(r.topic);
   check_note_key("id", r.id.value_or(""));
@@ -173,7 +185,7 @@ OneOf<T...>::~OneOf() = default;
 template struct OneOf<Error, Pong, HoldInfo, LockStatus, Named, HoldPage, EventPage, Stats, Note,
                       NotePage>;
 template struct OneOf<Ping, Acquire, Renew, Release, Status, Wait, Resume, List, History, Watch,
-                      GetStats, Post, Unpost, ReadNotes>;
+                      GetStats, Post, Unpost, ReadNotes, AwaitNotes, MissingNode>;
 
 Scope scope_of(const Request& request) {
   return std::visit([](const auto& r) { return r.scope; }, request);

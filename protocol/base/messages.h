@@ -165,6 +165,9 @@ struct Error {
 struct Pong {
   std::string version;
   std::int64_t protocol = protocol_version;
+  // From a fleet agent.
+  std::optional<std::string> node_id;
+  std::optional<std::string> node;
 };
 
 struct LockStatus {
@@ -205,8 +208,9 @@ struct Note {
   std::int64_t uid = 0;
   Millis age{};
   std::optional<Millis> remaining;
-  std::optional<bool> silent;   ///< for a note that has to be posted again and again
-  std::optional<bool> changed;  ///< from post
+  std::optional<bool> silent;     ///< for a note that has to be posted again and again
+  std::optional<bool> changed;    ///< from post
+  std::optional<bool> of_a_node;  ///< it belongs to a Node of Kubernetes, and is deleted with that
 };
 
 struct NotePage {
@@ -444,8 +448,27 @@ struct ReadNotes {
   std::optional<std::string> id;  ///< read only the parts of this id
 };
 
+/// Waits until the notes are no longer those of `version`. The answer's name is their version.
+struct AwaitNotes {
+  static constexpr std::string_view method = "await_notes";
+  static constexpr Scope scope = Scope::board;
+  using Answer = Named;
+  std::string topic;
+  std::optional<std::string> id;
+  std::string version;
+  Millis wait{};
+};
+
+/// The answer has the name if the store is Kubernetes, and has no such Node.
+struct MissingNode {
+  static constexpr std::string_view method = "missing_node";
+  static constexpr Scope scope = Scope::board;
+  using Answer = Named;
+  std::string node;
+};
+
 using Request = OneOf<Ping, Acquire, Renew, Release, Status, Wait, Resume, List, History, Watch,
-                      GetStats, Post, Unpost, ReadNotes>;
+                      GetStats, Post, Unpost, ReadNotes, AwaitNotes, MissingNode>;
 
 Scope scope_of(const Request& request);
 Result empty_answer_to(const Request& request);
@@ -459,6 +482,7 @@ std::optional<std::string> on_behalf_of(const Request& request);
 /// How long a request may wait; null if it is not of a kind that can.
 template <class R>
 auto* wait_of(R& request) {
+  if (auto* notes = std::get_if<AwaitNotes>(&request)) return &notes->wait;
   auto* acquire = std::get_if<Acquire>(&request);
   auto* wait = std::get_if<Wait>(&request);
   return acquire != nullptr ? &acquire->wait : wait != nullptr ? &wait->wait : nullptr;

@@ -85,6 +85,8 @@ void fields(Is<Error> auto& m, auto&& field) {
 void fields(Is<Pong> auto& m, auto&& field) {
   field("version", m.version);
   field("protocol", m.protocol);
+  field("node_id", m.node_id);
+  field("node", m.node);
 }
 
 void fields(Is<LockStatus> auto& m, auto&& field) {
@@ -116,6 +118,7 @@ void fields(Is<Note> auto& m, auto&& field) {
   field("age_ms", m.age);
   field("remaining_ms", m.remaining);
   field("silent", m.silent);
+  field("of_a_node", m.of_a_node);
   field("changed", m.changed);
 }
 
@@ -247,6 +250,15 @@ void fields(Is<Unpost> auto& m, auto&& field) {
   field("id", m.id);
   field("part", m.part);
 }
+
+void fields(Is<AwaitNotes> auto& m, auto&& field) {
+  field("topic", m.topic);
+  field("id", m.id);
+  field("version", m.version);
+  field("wait_ms", m.wait);
+}
+
+void fields(Is<MissingNode> auto& m, auto&& field) { field("node", m.node); }
 
 void fields(Is<ReadNotes> auto& m, auto&& field) {
   field("topic", m.topic);

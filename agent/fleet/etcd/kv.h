@@ -21,6 +21,7 @@ struct Range {
   bool keys_only = false;
   bool descending = false;  ///< this makes etcd load every key of the range
   Revision revision = 0;    ///< 0 for the latest
+  bool newest_first = false;
 };
 
 /// Every key that starts with `prefix`. Keys here are UTF-8, which has no byte 0xff.
@@ -80,6 +81,7 @@ struct Read {
 /// that starts in the past would be served up to 100 ms late, and could meet a compaction.
 struct Watch {
   std::string key;
+  std::string end;  ///< as in Range
 };
 
 struct GrantLease {

@@ -23,6 +23,7 @@ store::Reply outcome_of(const kv::Reply& swap) {
 
 void NoteCall::ask(kv::Query query, const Link::Handler& then) {
   const auto on_reply = [this, then](const kv::Reply& reply) {
+    if (reply.fault) watch_ = {};
     reply.fault ? done_(failure_in(reply)) : then(reply);
   };
   call_ = etcd_.link.start(std::move(query), on_reply, {.urgent = urgent_});
@@ -36,7 +37,8 @@ void NoteCall::start(const store::GetNote& get) {
       [this, get](const kv::Reply& reply) {
         const NoteVersion found{reply.ranges[0].first(), reply.ranges[1].first().lease,
                                 reply.ranges[2].first().revision};
-        done_({.cells = {{get.suffix, found.note.value, found.sign_of_life != 0, {}, found}}});
+        done_(
+            {.cells = {{get.suffix, found.note.value, found.sign_of_life != 0, {}, false, found}}});
       });
 }
 
@@ -99,6 +101,7 @@ void NoteCall::start(const store::ListNotes& list) {
                               entry.value.empty() ? " " : entry.value,
                               alive.contains(suffix),
                               {},
+                              false,
                               NoteVersion{{.revision = entry.revision}}});
       }
     }
@@ -118,6 +121,28 @@ void NoteCall::start(const store::SweepNotes& sweep) {
     etcd_.settled_notes.erase(key);
   }
   ask(swap, [this](const kv::Reply& reply) { done_(outcome_of(reply)); });
+}
+
+/// Every change moves the newest revision or the count. These are read after the watch has begun.
+void NoteCall::start(const store::AwaitNotes& await) {
+  kv::Range newest = kv::under(etcd_.keys.notes(await.topic) + (await.id ? *await.id + '\0' : ""));
+  newest.limit = 1;
+  newest.keys_only = newest.newest_first = true;
+  const auto on_line = [this, newest, known = await.version](const kv::Reply& line) {
+    if (line.fault || !line.events.empty()) watch_ = {};
+    if (line.fault) {
+      call_ = {};
+      return done_({store::Outcome::unknown});
+    }
+    ask(kv::Read{{newest}}, [this, known](const kv::Reply& reply) {
+      const kv::Found& found = reply.ranges.front();
+      const std::string version = format("{}:{}", found.first().revision, found.count);
+      if (version == known && watch_) return;
+      watch_ = {};
+      done_({.version = version});
+    });
+  };
+  watch_ = etcd_.link.start(kv::Watch{newest.key, newest.end}, on_line);
 }
 
 void NoteCall::start(const store::Probe& probe) {

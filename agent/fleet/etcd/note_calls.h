@@ -23,8 +23,10 @@ class NoteCall {
   void start(const store::PutNote& put);
   void start(const store::ListNotes& list);
   void start(const store::SweepNotes& sweep);
+  void start(const store::AwaitNotes& await);
+  void start(const store::FindNode&) { done_({}); }
   void start(const store::Probe& probe);
-  bool is_open() const { return static_cast<bool>(call_); }
+  bool is_open() const { return call_ || watch_; }
 
  private:
   /// `then` is called unless etcd fails or refuses.
@@ -36,6 +38,7 @@ class NoteCall {
   bool urgent_;
   Done done_;
   Call call_;
+  Call watch_;
 };
 
 }  // namespace nodelock::fleet

@@ -60,9 +60,12 @@ struct Select {
   Texts labels;
   std::string from;  ///< the `next` of the last page
 };
-/// Its first reply shows the Lease as it is, if it exists.
+/// Watches one Lease, and first shows it as it is. Without a `name`, it shows the changes of the
+/// Leases with these `labels`, from a list's `version` on.
 struct Follow {
   std::string name;
+  Texts labels;
+  std::string version;
 };
 /// The reply has one Lease, with only the uid of the Node.
 struct GetNode {
@@ -76,6 +79,7 @@ struct Reply {
   std::string message;
   std::vector<Lease> leases;
   std::string next;
+  std::string version;       ///< of a list
   bool is_deletion = false;  ///< from a watch
   std::optional<WallTime> date;
   Millis retry_after{};

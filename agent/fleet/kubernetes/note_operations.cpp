@@ -10,6 +10,7 @@ store::NoteCell cell_of(const Lease& lease) {
   return {.suffix = lease.annotation("id") + '\0' + lease.annotation("part"),
           .bytes = lease.annotation("note"),
           .touched_at = instant_of(lease.renewed.value_or(WallTime{})),
+          .of_a_node = lease.owner.has_value(),
           .version = lease};
 }
 
@@ -74,6 +75,41 @@ class Getting final : public Operation {
   Step step_ = Step::fetching;
 };
 
+/// Lists the notes, and then follows their changes.
+class AwaitingNotes final : public Operation {
+ public:
+  AwaitingNotes(Shared& shared, const store::AwaitNotes& await)
+      : Operation(shared), labels_(labels_of_notes(await.topic, await.id)), known_(await.version) {}
+
+ private:
+  void go_on() override { ask(Select{labels_}); }
+
+  void on_reply(const Reply& reply) override {
+    if (!reply.is_good()) {
+      result = failure_of(reply);
+      return;
+    }
+    for (const Lease& lease : reply.leases)
+      notes_[lease.name] = reply.is_deletion || lease.annotation("note").empty()
+                               ? ""
+                               : fingerprint(lease.annotation("note"));
+    if (!reply.next.empty()) return ask(Select{labels_, reply.next});
+
+    std::string all;
+    for (const auto& [name, note] : notes_) all += note;
+    if (const std::string version = fingerprint(all); version != known_) {
+      result = {.version = version};
+    } else if (!std::exchange(is_following_, true)) {
+      ask(Follow{.labels = labels_, .version = reply.version});
+    }
+  }
+
+  Texts labels_;
+  std::string known_;
+  Texts notes_;  ///< a fingerprint for the name of each Lease
+  bool is_following_ = false;
+};
+
 /// Makes its calls one after the other, and stops at the first that fails.
 class Series final : public Operation {
  public:
@@ -90,6 +126,7 @@ class Series final : public Operation {
 
   void on_reply(const Reply& reply) override {
     const bool may_be_missing = std::holds_alternative<Get>(queries_[done_]) ||
+                                std::holds_alternative<GetNode>(queries_[done_]) ||
                                 std::holds_alternative<Delete>(queries_[done_]);
     last_ = reply;
     ++done_;
@@ -125,16 +162,17 @@ std::unique_ptr<Operation> operation_for(Shared& shared, const store::PutNote& p
 
 std::unique_ptr<Operation> operation_for(Shared& shared, const store::ListNotes& list) {
   const Select select{labels_of_notes(list.topic, list.id), list.from};
-  return std::make_unique<Series>(shared, std::vector<Query>{select},
-                                  [id = list.id](const Reply& reply) {
-                                    store::Reply page{.next_name = reply.next};
-                                    for (const Lease& lease : reply.leases) {
-                                      if (!id || lease.annotation("id") == id)
-                                        page.cells.push_back(cell_of(lease));
-                                    }
-                                    std::ranges::sort(page.cells, {}, &store::NoteCell::suffix);
-                                    return page;
-                                  });
+  return std::make_unique<Series>(
+      shared, std::vector<Query>{select}, [&shared, id = list.id](const Reply& reply) {
+        store::Reply page{.next_name = reply.next};
+        if (const auto since = shared.link.was_away_since(shared.now))
+          page.was_away_since = instant_of(shared.link.clocks.rough(*since));
+        for (const Lease& lease : reply.leases) {
+          if (!id || lease.annotation("id") == id) page.cells.push_back(cell_of(lease));
+        }
+        std::ranges::sort(page.cells, {}, &store::NoteCell::suffix);
+        return page;
+      });
 }
 
 /// A silent note needs no rewriting here, since its deadline follows from its renewTime.
@@ -144,6 +182,16 @@ std::unique_ptr<Operation> operation_for(Shared& shared, const store::SweepNotes
     if (cell.bytes.empty()) deletions.emplace_back(deletion_of(std::any_cast<Lease>(cell.version)));
   }
   return std::make_unique<Series>(shared, deletions, [](const Reply&) { return store::Reply{}; });
+}
+
+std::unique_ptr<Operation> operation_for(Shared& shared, const store::AwaitNotes& await) {
+  return std::make_unique<AwaitingNotes>(shared, await);
+}
+
+std::unique_ptr<Operation> operation_for(Shared& shared, const store::FindNode& find) {
+  return std::make_unique<Series>(
+      shared, std::vector<Query>{GetNode{lower(find.name)}},
+      [](const Reply& reply) { return store::Reply{.is_missing = reply.is_missing()}; });
 }
 
 std::unique_ptr<Operation> operation_for(Shared& shared, const store::Probe&) {

@@ -17,7 +17,7 @@ void Shared::see(const std::string& name, const Lease& lease) {
 }
 
 BootTime Operation::advance() {
-  if (const auto reply = call_.take()) on_reply(*reply);
+  for (std::optional<Reply> reply; !result && (reply = call_.take());) on_reply(*reply);
   if (!result && !call_.is_open() && shared_.now >= paused_until_) go_on();
   return shared_.now < paused_until_ ? paused_until_ : BootTime::max();
 }

@@ -91,6 +91,8 @@ std::unique_ptr<Operation> operation_for(Shared& shared, const store::GetNote& g
 std::unique_ptr<Operation> operation_for(Shared& shared, const store::PutNote& put);
 std::unique_ptr<Operation> operation_for(Shared& shared, const store::ListNotes& list);
 std::unique_ptr<Operation> operation_for(Shared& shared, const store::SweepNotes& sweep);
+std::unique_ptr<Operation> operation_for(Shared& shared, const store::AwaitNotes& await);
+std::unique_ptr<Operation> operation_for(Shared& shared, const store::FindNode& find);
 std::unique_ptr<Operation> operation_for(Shared& shared, const store::Probe& probe);
 
 /// Says why the server, or its time, cannot be had.

@@ -49,6 +49,8 @@ void ServerLink::receive(CallId id, Reply reply, BootTime now) {
   // The server ends watches by itself, and lets old versions expire.
   const bool is_usual = reply.is_good() || reply.is_conflict() || reply.status == 410 ||
                         (open.is_watch && reply.status == 0);
+  if (reply.is_good() && !open.is_watch && std::exchange(is_away_, false)) back_at_ = now;
+  if (!is_usual && !refusal_in(reply) && !std::exchange(is_away_, true)) away_since_ = now;
   if (!is_usual) {
     ++failures_;
     trouble_ = printable(reply.status == 0 ? reply.message

@@ -49,6 +49,12 @@ class ServerLink {
     });
   }
 
+  /// Returns when an outage began, if it has ended so recently that the nodes may not have posted
+  /// again yet.
+  std::optional<BootTime> was_away_since(BootTime now) const {
+    return back_at_ && now < *back_at_ + 30s ? std::optional(away_since_) : std::nullopt;
+  }
+
   /// Why the last call that failed did so.
   const std::string& trouble() const { return trouble_; }
   std::int64_t failures() const { return failures_; }
@@ -70,6 +76,9 @@ class ServerLink {
   std::vector<Outgoing> waiting_;
   std::vector<CallId> broken_off_;
   BootTime paused_until_;
+  bool is_away_ = false;
+  BootTime away_since_;
+  std::optional<BootTime> back_at_;
   std::string trouble_;
   std::int64_t failures_ = 0;
 };

@@ -14,6 +14,12 @@ void Errand::answer(Result result) {
   output_.answers.push_back({channel_.ticket, std::move(result)});
 }
 
+void Errand::wait_for(Millis span, Result result, BootTime now) {
+  give_up_ = now + span;
+  at_the_end_ = std::move(result);
+  output_.parked.push_back(channel_.ticket);
+}
+
 void Errand::handle(store::Reply reply, BootTime now) {
   is_calling_ = false;
   if (has_answered_) return;
@@ -25,6 +31,7 @@ void Errand::handle(store::Reply reply, BootTime now) {
 Output Errand::advance(const Situation& situation) {
   if (reply_) take(store::Reply(*reply_), situation.store.time);
   if (!finished() && situation.now >= give_up_) {
+    if (!has_answered_ && at_the_end_) answer(*at_the_end_);
     if (!has_answered_) output_.unanswered.push_back({channel_.ticket, reply_.has_value()});
     output_.calls.push_back({channel_});
     has_answered_ = true;

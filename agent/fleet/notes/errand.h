@@ -44,12 +44,15 @@ class Errand {
   /// A call that is made together with the answer is made once, and its reply is dropped.
   void ask(store::Call call);
   void answer(Result result);
+  /// Parks the request. It gets `result` if nothing else has come after `span`.
+  void wait_for(Millis span, Result result, BootTime now);
 
  private:
   store::Channel channel_;
   bool urgent_;
   BootTime give_up_;
   BackOff back_off_{1s};
+  std::optional<Result> at_the_end_;
   std::optional<store::Reply> reply_;
   bool is_calling_ = false;
   bool has_answered_ = false;
@@ -60,5 +63,7 @@ std::unique_ptr<Errand> errand_for(const Ping& request, const Errand::Origin& or
 std::unique_ptr<Errand> errand_for(const Post& request, const Errand::Origin& origin);
 std::unique_ptr<Errand> errand_for(const Unpost& request, const Errand::Origin& origin);
 std::unique_ptr<Errand> errand_for(const ReadNotes& request, const Errand::Origin& origin);
+std::unique_ptr<Errand> errand_for(const AwaitNotes& request, const Errand::Origin& origin);
+std::unique_ptr<Errand> errand_for(const MissingNode& request, const Errand::Origin& origin);
 
 }  // namespace nodelock::fleet

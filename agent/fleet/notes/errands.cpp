@@ -17,13 +17,48 @@ NoteCell emptied(NoteCell cell) {
 
 class Pinging final : public Errand {
  public:
-  using Errand::Errand;
+  explicit Pinging(const Origin& origin)
+      : Errand(origin),
+        pong_{.version = NODELOCK_VERSION, .node_id = origin.node.id, .node = origin.node.name} {}
 
  private:
   void start() override { ask(store::Probe{}); }
   void take(const store::Reply&, std::optional<FleetTime> time) override {
-    if (time) answer(Pong{NODELOCK_VERSION});
+    if (time) answer(pong_);
   }
+
+  Pong pong_;
+};
+
+class Awaiting final : public Errand {
+ public:
+  Awaiting(const AwaitNotes& request, const Origin& origin)
+      : Errand(origin), call_{request.topic, request.id, request.version} {
+    if (request.wait > 0ms) wait_for(request.wait, Named{request.version}, origin.now);
+    if (request.wait == 0ms) call_.version.clear();
+  }
+
+ private:
+  void start() override { ask(call_); }
+  void take(const store::Reply& reply, std::optional<FleetTime>) override {
+    answer(Named{reply.version});
+  }
+
+  store::AwaitNotes call_;
+};
+
+class FindingNode final : public Errand {
+ public:
+  FindingNode(const MissingNode& request, const Origin& origin)
+      : Errand(origin), name_(request.node) {}
+
+ private:
+  void start() override { ask(store::FindNode{name_}); }
+  void take(const store::Reply& reply, std::optional<FleetTime>) override {
+    answer(reply.is_missing ? Named{name_} : Named{});
+  }
+
+  std::string name_;
 };
 
 class Posting final : public Errand {
@@ -142,7 +177,9 @@ class Fetching final : public Errand {
       if (!note && !may_be_filled) outdated.push_back(emptied(cell));
       if (!note) continue;
       Note& added = page.notes.emplace_back(shown(cell.suffix, *note, time->now));
-      if (note->silent_after) added.silent = is_silent(cell, *note, time->now);
+      if (note->silent_after)
+        added.silent = is_silent(cell, *note, reply.was_away_since.value_or(time->now));
+      if (cell.of_a_node) added.of_a_node = true;
       if (added.silent != true || note->deadline) continue;
       note->deadline = time->now + limits::keep_silent_note;
       cell.bytes = encode(*note);
@@ -167,6 +204,14 @@ std::unique_ptr<Errand> errand_for(const Post& request, const Errand::Origin& or
 std::unique_ptr<Errand> errand_for(const Unpost& request, const Errand::Origin& origin) {
   return std::make_unique<Unposting>(request, origin);
 }
+std::unique_ptr<Errand> errand_for(const AwaitNotes& request, const Errand::Origin& origin) {
+  return std::make_unique<Awaiting>(request, origin);
+}
+
+std::unique_ptr<Errand> errand_for(const MissingNode& request, const Errand::Origin& origin) {
+  return std::make_unique<FindingNode>(request, origin);
+}
+
 std::unique_ptr<Errand> errand_for(const ReadNotes& request, const Errand::Origin& origin) {
   return std::make_unique<Fetching>(request, origin);
 }

@@ -69,6 +69,7 @@ struct NoteCell {
   // A store shows in one of two ways that a note is still being posted.
   bool has_sign_of_life = false;
   std::optional<core::Instant> touched_at;
+  bool of_a_node = false;
   std::any version;  ///< all that the store needs for a swap
 };
 
@@ -103,12 +104,25 @@ struct SweepNotes {
   std::vector<NoteCell> cells;
 };
 
+/// Replies as soon as the notes are no longer those of `version`. A heartbeat is no change.
+struct AwaitNotes {
+  std::string topic;
+  std::optional<std::string> id;
+  std::string version;
+};
+
+/// Only Kubernetes knows which machines there are.
+struct FindNode {
+  std::string name;
+};
+
 /// Proves that the store answers.
 struct Probe {
   bool wants_figures = false;
 };
 
-using Call = std::variant<Read, Swap, Watch, List, GetNote, PutNote, ListNotes, SweepNotes, Probe>;
+using Call = std::variant<Read, Swap, Watch, List, GetNote, PutNote, ListNotes, SweepNotes,
+                          AwaitNotes, FindNode, Probe>;
 
 enum class Outcome : std::uint8_t {
   done,
@@ -136,6 +150,10 @@ struct Reply {
   std::string next_name;     ///< where the next page starts; "" after the last
   std::int64_t waiters = 0;  ///< of all the locks from the page's first on
   std::vector<NoteCell> cells;
+  bool is_missing = false;  ///< the node that was to be found
+  std::string version;      ///< of the notes that were awaited
+  /// Set just after an outage, to its start. Nobody has been able to give a sign of life since.
+  std::optional<core::Instant> was_away_since;
   std::optional<FleetTime> rough_time;  ///< good enough for a heartbeat, and known without a call
   Stats figures;
 };

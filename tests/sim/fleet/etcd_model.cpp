@@ -67,6 +67,7 @@ kv::Found EtcdModel::find(const kv::Range& range) const {
   }
   found.count = std::ssize(found.entries);
   if (range.descending) std::reverse(found.entries.begin(), found.entries.end());
+  if (range.newest_first) std::ranges::sort(found.entries, std::greater(), &kv::Entry::revision);
   if (range.limit > 0) found.entries.resize(std::min(range.limit, found.count));
   return found;
 }

@@ -42,8 +42,9 @@ void SimulatedFleet::at_member(const Route& route, const kv::Query& query) {
     return send_back(route, failure("no leader"), delay(route.node));
   if (const auto* watch = std::get_if<kv::Watch>(&query)) {
     if (route.life != agents_[route.node].life) return;
-    return send_line(watchers_.emplace_back(Watcher{route, watch->key}),
-                     {.revision = etcd_.revision()});
+    return send_line(
+        watchers_.emplace_back(Watcher{.route = route, .key = watch->key, .end = watch->end}),
+        {.revision = etcd_.revision()});
   }
 
   kv::Reply reply = etcd_.apply(query, now_);

@@ -21,13 +21,16 @@ SimulatedFleet::SimulatedFleet(const Run& run, std::vector<std::string> names)
   for (Micros& skew : member_skew_) skew = dice_.between(0ms, 1s);
   etcd_.on_change = [this](const kv::Entry& entry) {
     for (Watcher& watcher : watchers_) {
-      if (watcher.key == entry.key)
+      if (watcher.key == entry.key || (watcher.key < entry.key && entry.key < watcher.end))
         send_line(watcher, {.revision = entry.revision, .events = {entry}});
     }
   };
   api_.on_change = [this](const kube::Reply& event) {
     for (Watcher& watcher : watchers_) {
-      if (watcher.key == event.leases.front().name) send_event(watcher, event);
+      const kube::Lease& lease = event.leases.front();
+      if (watcher.key.empty() ? std::ranges::includes(lease.labels, watcher.labels)
+                              : watcher.key == lease.name)
+        send_event(watcher, event);
     }
   };
   record(is_on_kubernetes() ? "on Kubernetes" : "on etcd");

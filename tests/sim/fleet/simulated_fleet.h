@@ -101,6 +101,8 @@ class SimulatedFleet {
     std::string key;
     Micros last_line{};
     bool silent = false;
+    std::string end;     ///< of a range of keys
+    kube::Texts labels;  ///< in place of a name
   };
 
   // simulated_fleet.cpp

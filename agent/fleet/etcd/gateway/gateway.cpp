@@ -38,7 +38,8 @@ Document json_of(const kv::Range& range) {
   json.merge({{"limit", range.limit},
               {"keys_only", range.keys_only},
               {"revision", std::to_string(range.revision)}});
-  if (range.descending) json.set("sort_order", "DESCEND");
+  if (range.descending || range.newest_first) json.set("sort_order", "DESCEND");
+  if (range.newest_first) json.set("sort_target", "MOD");
   return json;
 }
 
@@ -104,7 +105,7 @@ Message message_for(const kv::Swap& swap) {
 }
 
 Message message_for(const kv::Watch& watch) {
-  return {"watch", Document{{"create_request", span_of(watch.key, "")}}.text()};
+  return {"watch", Document{{"create_request", span_of(watch.key, watch.end)}}.text()};
 }
 
 Message message_for(const kv::GrantLease& grant) {

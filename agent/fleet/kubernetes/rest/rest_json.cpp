@@ -19,6 +19,13 @@ Document json_of(const Texts& texts) {
   return json;
 }
 
+std::string selector_of(const Texts& labels) {
+  std::vector<std::string> terms;
+  for (const auto& [key, value] : labels)
+    terms.push_back(format("{}{}={}", key_prefix, key, value));
+  return url_escaped(joined(terms, ","));
+}
+
 Texts read_texts(std::optional<JsonReader> json) {
   Texts texts;
   for (const std::string& key : json ? json->keys() : std::vector<std::string>()) {
@@ -79,6 +86,7 @@ Reply read_reply(int status, JsonReader json) {
   if (text_at(json, "kind") == "LeaseList") {
     for (const JsonReader item : json.at("items").items()) reply.leases.push_back(lease_in(item));
     reply.next = text_at(json.at("metadata"), "continue");
+    reply.version = text_at(json.at("metadata"), "resourceVersion");
   } else if (text_at(json, "kind") == "Status") {
     reply.leases.emplace_back();  // the answer to a deletion
   } else {
@@ -118,14 +126,16 @@ Message message_for(const Query& query, const std::string& name_space) {
                            Document{{"preconditions", conditions}}.text()};
           },
           [&](const Select& select) {
-            std::vector<std::string> terms;
-            for (const auto& [key, value] : select.labels)
-              terms.push_back(format("{}{}={}", key_prefix, key, value));
             return Message{
                 "GET", format("{}?limit={}&labelSelector={}&continue={}", leases, leases_per_page,
-                              url_escaped(joined(terms, ",")), url_escaped(select.from))};
+                              selector_of(select.labels), url_escaped(select.from))};
           },
           [&](const Follow& follow) {
+            if (follow.name.empty()) {
+              return Message{"GET",
+                             format("{}?watch=1&labelSelector={}&resourceVersion={}", leases,
+                                    selector_of(follow.labels), url_escaped(follow.version))};
+            }
             return Message{"GET", format("{}?watch=1&fieldSelector={}", leases,
                                          url_escaped("metadata.name=" + follow.name))};
           },
