@@ -27,6 +27,8 @@ int dispatch(const CommandLine& line) {
       {"resume", order_resume},
       {"history", show_history},
       {"window", show_window},
+      {"maintenance", order_maintenance},
+      {"excuse", excuse_node},
       {"forget", forget_node}};
   // `status` and `check` list this among their findings, and the coordinator fails for it.
   if (!line.fleet_fault.empty() && !line.command.empty() && !is_among(line.command, "status check"))

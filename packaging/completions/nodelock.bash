@@ -57,7 +57,7 @@ _nodelock() {
 }
 
 _nodelock_reboot() {
-  local current=${COMP_WORDS[COMP_CWORD]} words="check status request wait cancel pause unpause resume history metrics window forget"
+  local current=${COMP_WORDS[COMP_CWORD]} words="check status request wait cancel pause unpause resume history metrics window maintenance excuse forget"
   [[ $current != -* ]] || words=$(_nodelock_words "$1")
   [[ ${COMP_WORDS[COMP_CWORD - 1]} != --on-expiry ]] || words="free halt keep"
   mapfile -t COMPREPLY < <(compgen -W "$words" -- "$current")

@@ -15,7 +15,7 @@ function __nodelock_choices
     else if string match -q -- '-*' (commandline -ct)
         $program $verb --help 2>/dev/null | string replace -rf '^  (?:-.,)*(--[a-z-]+).*' '$1'
     else if string match -q -- '*-reboot' $program
-        printf '%s\n' check status request wait cancel pause unpause resume history metrics window forget
+        printf '%s\n' check status request wait cancel pause unpause resume history metrics window maintenance excuse forget
     else if test -z "$verb"
         $program --help | sed -n '/^Verbs/,/^$/s/^  \([a-z-]*\) *\(.*\)/\1\t\2/p'
     else

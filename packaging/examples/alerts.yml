@@ -3,7 +3,10 @@ groups:
   - name: nodelock-reboot
     rules:
       - alert: NodelockRebootOverdue
-        expr: time() - nodelock_reboot_needed_since_timestamp_seconds > 8 * 86400
+        # A monthly window may keep a node waiting for five weeks.
+        expr: >-
+          time() - nodelock_reboot_needed_since_timestamp_seconds > 8 * 86400
+          unless ignoring (cause) nodelock_reboot_cause{cause="window"}
         labels:
           severity: warning
         annotations:
@@ -44,3 +47,11 @@ groups:
           severity: critical
         annotations:
           summary: "A group is halted. Run 'nodelock-reboot status --all'."
+
+      - alert: NodelockStoreAway
+        expr: max(nodelock_reboot_fleet_up) == 0
+        for: 15m
+        labels:
+          severity: critical
+        annotations:
+          summary: "The fleet's store does not answer, so no node can reboot."

@@ -9,7 +9,8 @@ namespace {
 
 /// Returns the topics of the first two posts of a row and its history, if each gets `answer`.
 std::string topics_posted(const std::vector<PastAttempt>& history, const Result& answer) {
-  Reporter reporter({.handle = "handle", .id = "id", .part = "part"}, "part", 1);
+  Reporter reporter("reboot");
+  reporter.learn({.id = "id", .handle = "handle"});
   reporter.report({.row = Row{.abilities = Abilities{}}}, history);
   std::string topics;
   for (const BootTime now : {BootTime{1min}, BootTime{1min + 10s}}) {

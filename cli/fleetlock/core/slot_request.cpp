@@ -148,7 +148,7 @@ void SlotRequest::on_rows() {
   const rollout::Picture& picture = rows_->picture();
   if (picture.error) return turn_away(*picture.error);
   const rollout::Seeker seeker{.guest = call_.id, .owner = fleetlock_owner};
-  const rollout::Census census(settings_, picture, orders_->orders(), seeker, now_);
+  const rollout::Census census(settings_, picture, orders_->orders(), seeker, now_, wall_);
   if (step_ == Step::count_nodes) {
     slots_ = census.limit_of(call_.group);
     step_ = Step::acquire;
@@ -169,6 +169,7 @@ void SlotRequest::on_rows() {
 
   rollout::Row leaving = row(NodeState::rebooting);
   leaving.owner = fleetlock_owner;
+  leaving.spell = hold_->token;
   leaving.absence = {fleetlock_owner, {lock_}, hold_->acquired, slot_reason};
   post(leaving);
   read_rows(Step::last_count);

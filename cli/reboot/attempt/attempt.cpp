@@ -9,17 +9,18 @@ namespace {
 bool may_follow(StepName from, StepName to, bool has_booted) {
   using enum StepName;
   const auto is_one_of = [&](auto... steps) { return ((to == steps) || ...); };
-  if (has_booted) return is_one_of(action_failed, aborting, returned, checking);
+  if (has_booted) return is_one_of(action_failed, maintaining, aborting, returned, checking);
   switch (from) {
     case locking:
       return is_one_of(preparing, aborting, checking, releasing);
     case preparing:
       return is_one_of(rebooting, aborting);
     case rebooting:
-      return is_one_of(acting, aborting);
+      return is_one_of(acting, maintaining, aborting);
     case acting:
       return is_one_of(returned, action_failed, aborting);
     case action_failed:
+    case maintaining:
       return is_one_of(returned);
     case aborting:
       return is_one_of(checking, releasing);
@@ -41,8 +42,8 @@ bool may_follow(StepName from, StepName to, bool has_booted) {
 
 Step step_named(StepName name) {
   static const std::array<Step, std::variant_size_v<Step>> steps{
-      Locking{},  Preparing{}, Rebooting{}, Acting{},  ActionFailed{}, Aborting{},
-      Returned{}, Checking{},  Healthy{},   Soaking{}, Releasing{}};
+      Locking{},  Preparing{}, Rebooting{}, Acting{},  ActionFailed{}, Maintaining{},
+      Aborting{}, Returned{},  Checking{},  Healthy{}, Soaking{},      Releasing{}};
   return steps.at(static_cast<std::size_t>(name));
 }
 
@@ -53,13 +54,18 @@ bool Attempt::awaits_reboot(const std::optional<Stamp>& command_run_for, const S
 }
 
 bool Attempt::has_just_rebooted(const Stamp& now) const {
-  return is<Rebooting>() && action.empty() && at.is_across_a_reboot(now);
+  return is<Rebooting>() && work.is_reboot() && at.is_across_a_reboot(now);
+}
+
+std::string Attempt::deed() const {
+  if (work.is_maintenance) return "the maintenance is over";
+  return work.is_reboot() ? "the node has rebooted" : format("the action {} has run", work.action);
 }
 
 StepName Attempt::phase() const {
   if (is<Locking>() || (is<Releasing>() && !came_back)) return StepName::locking;
   if (is<Preparing, Aborting>()) return StepName::preparing;
-  if (is<Rebooting, Acting>()) return StepName::rebooting;
+  if (is<Rebooting, Acting, Maintaining>()) return StepName::rebooting;
   return is<Returned, ActionFailed>() ? StepName::returned : StepName::checking;
 }
 

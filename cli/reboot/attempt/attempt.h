@@ -1,4 +1,4 @@
-// An attempt: all that is done for one reboot or one action. Each step is stored before its work
+// An attempt: all that is done for one piece of work. Each step is stored before its work
 // begins, so that the attempt outlasts a crash and the reboot itself.
 #pragma once
 
@@ -65,6 +65,17 @@ struct ActionFailed {
   bool operator==(const ActionFailed&) const = default;
 };
 
+/// Stays out of service, through any number of boots, until a person ends the maintenance.
+struct Maintaining {
+  struct InPass {
+    std::optional<std::string> extended_for;  ///< the id of the order, or "" for the end
+    std::string trouble;                      ///< why the holds could not be extended
+  };
+  PassOnly<InPass> pass;
+
+  bool operator==(const Maintaining&) const = default;
+};
+
 // These run abort.d, post-reboot.d and healthy.d.
 struct Aborting : HookRun {};
 struct Returned : HookRun {};
@@ -99,8 +110,8 @@ struct Releasing {
   bool operator==(const Releasing&) const = default;
 };
 
-using Step = std::variant<Locking, Preparing, Rebooting, Acting, ActionFailed, Aborting, Returned,
-                          Checking, Healthy, Soaking, Releasing>;
+using Step = std::variant<Locking, Preparing, Rebooting, Acting, ActionFailed, Maintaining,
+                          Aborting, Returned, Checking, Healthy, Soaking, Releasing>;
 
 /// In the order of Step.
 enum class StepName : std::uint8_t {
@@ -109,6 +120,7 @@ enum class StepName : std::uint8_t {
   rebooting,
   acting,
   action_failed,
+  maintaining,
   aborting,
   returned,
   checking,
@@ -118,8 +130,8 @@ enum class StepName : std::uint8_t {
 };
 
 constexpr auto names_of(StepName) {
-  return words("locking", "preparing", "rebooting", "acting", "action_failed", "aborting",
-               "returned", "checking", "healthy", "soaking", "releasing");
+  return words("locking", "preparing", "rebooting", "acting", "action_failed", "maintaining",
+               "aborting", "returned", "checking", "healthy", "soaking", "releasing");
 }
 
 inline StepName name_of_step(const Step& step) { return static_cast<StepName>(step.index()); }
@@ -144,7 +156,7 @@ struct Attempt {
   // The work.
   std::string reason;
   std::string by;
-  std::string action;                 ///< empty for a reboot
+  Work work;
   std::vector<std::string> requests;  ///< the ids of those that it answers
   std::string for_kernel;             ///< the release that the reboot is meant to bring, if any
   // What ran before it.
@@ -163,7 +175,8 @@ struct Attempt {
   std::optional<Stamp> returned_at;
   std::optional<Stamp> healthy_at;
   std::optional<Millis> out_of_service;
-  bool late = false;  ///< a hold has run out before its release
+  bool was_forgotten = false;  ///< the node has lost its state, and knows it only from its row
+  bool late = false;           ///< a hold has run out before its release
 
   struct InPass {
     bool is_own = false;                   ///< this pass has begun the attempt
@@ -181,6 +194,10 @@ struct Attempt {
     return (std::holds_alternative<Steps>(step) || ...);
   }
   bool is_out_of_service() const { return drained || came_back; }
+  /// Returns whether it only checks a boot that the coordinator did not make. It has no holds.
+  bool is_unplanned() const { return holds.owner.empty(); }
+  /// As in "the node has rebooted".
+  std::string deed() const;
   bool has_succeeded() const { return came_back && !called_off; }
   /// Returns whether the reboot command has been run, and no reboot has come yet.
   bool awaits_reboot(const std::optional<Stamp>& command_run_for, const Stamp& now) const;

@@ -8,18 +8,20 @@ namespace {
 void record_new_boot(const Context& c) {
   Attempt& open = c.attempt();
   if (open.has_just_rebooted(c.now)) {
-    c.needs.finish(open.requests, false);
+    c.needs.requests.finish(open.requests);
     c.needs.record_reboot(c, open.at, open.reason);
     c.needs.record_kernel(c, open.kernel, open.for_kernel);
     c.trouble().aborts.reset();
   } else if (open.is<Locking, Preparing, Rebooting>()) {
     open.called_off = deferred(Cause::unavailable, "the node went down before its reboot was due");
+    c.needs.record_kernel(c, open.kernel, open.for_kernel);
   }
+  if (open.is<Maintaining>()) return enter(c, Maintaining{});
   open.came_back = true;
   open.returned_at = c.now;
   c.trouble().stands = false;
   if (open.is<ActionFailed>()) return enter(c, open.step);
-  if (!open.called_off) return enter(c, Returned{});
+  if (!open.called_off && !open.is_unplanned()) return enter(c, Returned{});
   enter(c, open.drained ? Step(Aborting{}) : Checking{});
 }
 
@@ -55,19 +57,15 @@ void on_row_posted(const Context& c, const Completion& done) {
   }
 }
 
-void on_resumed(const Context& c, const Completion& done) {
-  c.attempts.pass.has_tried_resume = true;
-  const Order* resume = c.fleet_orders().last(OrderKind::resume, c.addressee());
-  if (!done.error && resume != nullptr) c.attempts.known_orders.push_back(resume->id);
-}
-
 }  // namespace
 
 std::optional<Need> Context::need() const {
   const auto* rebooting = owns_attempt() ? std::get_if<Rebooting>(&attempt().step) : nullptr;
   const bool is_bound = (owns_attempt() && attempt().is<Locking, Preparing, Acting>()) ||
                         (rebooting != nullptr && rebooting->in_last_look);
-  return is_bound ? needs.of_action(*this, attempt().action) : needs.first(*this);
+  if (is_bound) return needs.of_work(*this, attempt().work);
+  // Only a new request can be a person's answer to work that has gone wrong.
+  return needs.first(*this, attempts.open ? &attempts.known_orders : nullptr);
 }
 
 Case Context::as_case() const {
@@ -101,12 +99,14 @@ Decision begin_attempt(const Context& c, const Verdict& ready) {
                .began = c.now,
                .reason = need.reason,
                .by = need.by,
-               .action = need.action,
+               .work = need.work,
+               .for_kernel = c.needs.findings.kernel,
                .kernel = c.seen.kernel,
                .holds = {.owner = format("reboot-{:016x}", c.seen.random), .lock = c.settings.lock},
                .pass = {{.is_own = true}}};
   if (const auto& open = c.attempts.open) {
-    next.holds = {open->holds.owner, open->holds.lock, 0, open->holds.slots, open->holds.ttl};
+    if (!open->is_unplanned())
+      next.holds = {open->holds.owner, open->holds.lock, 0, open->holds.slots, open->holds.ttl};
     next.services = open->services;
     next.drained = open->drained;
     next.came_back = open->came_back;
@@ -124,6 +124,7 @@ Decision begin_attempt(const Context& c, const Verdict& ready) {
 
 Next go_on(const Context& c) {
   Attempt& open = c.attempt();
+  if (auto* step = std::get_if<Maintaining>(&open.step)) return go_on(c, *step);
   if (!open.is<Locking, Preparing, Rebooting, Acting>()) {
     if (auto first = before_returning(c)) return first;
   } else if (!open.pass.is_own && !open.awaits_reboot(c.seen.command_run_for, c.now)) {
@@ -150,14 +151,14 @@ void on_completion(const Context& c, const Completion& done) {
       return on_grant(c, done);
     case renew_locks:
       return on_renewal(c, done);
-    case extend_slots:
-      std::get<Soaking>(c.attempt().step).pass.extend_at =
-          c.now.boot + (done.error ? 1s : c.settings.lock_ttl / 3);
-      return;
+    case extend_holds:
+      return on_extension(c, done);
     case release_lock:
       return on_release(c, done.effect.locks.front(), done);
     case resume_lock:
-      return on_resumed(c, done);
+      c.attempts.pass.has_tried_resume = true;
+      if (!done.error) c.attempts.resumed_by_fleet = false;
+      return;
     case run_hook:
       return on_hook(c, done);
     case check_health:
@@ -205,10 +206,10 @@ Next next_hook(const Context& c, const HookRun& hooks, Stage stage, const Verdic
 
 void remember_orders(const Context& c) {
   std::vector<std::string>& known = c.attempts.known_orders;
-  for (const Orders* orders : {&c.seen.orders, &c.fleet_orders()}) {
-    for (const Order& order : orders->all) {
-      if (order.concerns(c.addressee()) && !has(known, order.id)) known.push_back(order.id);
-    }
+  std::vector<Order> orders = c.needs.requests.open(c);
+  orders.insert(orders.end(), c.seen.orders.all.begin(), c.seen.orders.all.end());
+  for (const Order& order : orders) {
+    if (!has(known, order.id)) known.push_back(order.id);
   }
 }
 
@@ -216,30 +217,20 @@ bool is_new(const Context& c, const Order* order) {
   return order != nullptr && !has(c.attempts.known_orders, order->id);
 }
 
-Next obey_fleet_resume(const Context& c) {
-  const LockName lock{false, c.settings.lock};
-  const LockView& view = c.seen.answers.locks->at(lock);
-  if (!c.settings.fleet() || c.attempts.pass.has_tried_resume) return std::nullopt;
-  const Order* resume = c.fleet_orders().last(OrderKind::resume, c.addressee());
-  if (!view.is(Code::halted) || view.error->owner != c.attempts.last_owner) {
-    // An order that has found no halt does not count for a later halt.
-    if (view.is_known() && is_new(c, resume)) c.attempts.known_orders.push_back(resume->id);
-    return std::nullopt;
-  }
-  if (!c.seen.answers.fleet) return Decision{{Effect::Kind::ask_fleet}};
-  if (!is_new(c, resume)) return std::nullopt;
-  return Decision{{Effect::Kind::resume_lock, {lock}}, halt_among(c.as_case(), true)};
-}
-
-Next lift_own_halt(const Context& c) {
+Next lift_own_halt(const Context& c, bool is_healthy) {
   if (c.attempts.pass.has_tried_resume) return std::nullopt;
   if (!c.seen.answers.locks) return Decision{look_at_locks(c.as_case())};
   const LockName lock{false, c.settings.lock};
   const LockView& view = c.seen.answers.locks->at(lock);
-  if (!view.is(Code::halted) || view.error->owner != c.attempts.owner() ||
-      view.error->cause != EventKind::expired)
+  if (!view.is(Code::halted) || view.error->owner != c.attempts.owner()) {
+    // An order that has found no halt does not count for a later halt.
+    if (view.is_known()) c.attempts.resumed_by_fleet = false;
     return std::nullopt;
-  c.attempts.stays_halted = !c.settings.fleet();
+  }
+  if (!c.attempts.resumed_by_fleet) {
+    if (!is_healthy || view.error->cause != EventKind::expired) return std::nullopt;
+    c.attempts.stays_halted = !c.settings.fleet();
+  }
   return Decision{{Effect::Kind::resume_lock, {lock}}, halt_among(c.as_case(), true), true};
 }
 
@@ -249,7 +240,7 @@ void add_to_history(const Context& c, Outcome outcome, const std::string& detail
   Attempt open = c.attempts.open.value_or(Attempt{.at = c.now,
                                                   .reason = need.reason,
                                                   .by = need.by,
-                                                  .action = need.action,
+                                                  .work = need.work,
                                                   .kernel = c.seen.kernel});
   if (open.left_at && !open.is<Soaking, Releasing>())
     open.out_of_service = to_millis(open.left_at->age(c.now));
@@ -263,8 +254,9 @@ void add_to_history(const Context& c, Outcome outcome, const std::string& detail
        .outcome = outcome,
        .detail = std::string(shortened(detail, detail_bytes)),
        .by = open.by,
-       .action = open.action,
-       .out_of_service = open.out_of_service});
+       .action = open.work.action,
+       .out_of_service = open.out_of_service},
+      c.attempts.foreign_history + 1);
 }
 
 }  // namespace nodelock::reboot

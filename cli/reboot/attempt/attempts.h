@@ -12,15 +12,29 @@ namespace nodelock::reboot {
 using rollout::Outcome;
 using rollout::PastAttempt;
 
+/// What the health checks have shown outside an attempt.
+struct Health {
+  std::optional<Stamp> passed;  ///< first in this boot
+  std::optional<Stamp> vetted;  ///< an attempt has checked the node in this boot
+  std::optional<DatedText> failure;
+
+  bool operator==(const Health&) const = default;
+};
+
 struct Attempts {
   std::optional<Attempt> open;
   std::string last_owner;
   std::vector<PastAttempt> history;
   Trouble trouble;
   Overtakes overtakes;
-  std::int64_t yields = 0;    ///< how often queued jobs have gone first, for the present need
-  bool not_checked = false;   ///< nothing could check the node after its last work
-  bool stays_halted = false;  ///< see lift_own_halt()
+  std::int64_t yields = 0;        ///< how often queued jobs have gone first, for the present need
+  bool not_checked = false;       ///< nothing could check the node after its last work
+  bool stays_halted = false;      ///< see lift_own_halt()
+  bool resumed_by_fleet = false;  ///< and its own lock has not been looked at since
+  Health health;
+  // Whose history this is. A clone has the entries of its original too.
+  std::string handle;
+  std::int64_t foreign_history = 0;
   /// The ids of the orders that stood when the last work began or failed. Only another order can be
   /// a person's answer to what came of that work.
   std::vector<std::string> known_orders;
@@ -30,7 +44,10 @@ struct Attempts {
   };
   PassOnly<InPass> pass;
 
-  const std::string& owner() const { return open ? open->holds.owner : last_owner; }
+  const std::string& owner() const {
+    return open && !open->is_unplanned() ? open->holds.owner : last_owner;
+  }
+  bool is_out_of_service() const { return open && open->is_out_of_service(); }
   std::vector<LockName> locks() const {
     return open ? open->holds.locks() : std::vector<LockName>();
   }
@@ -56,16 +73,14 @@ struct Context : Situation {
 Decision begin_attempt(const Context& c, const Verdict& ready);
 /// Takes the open attempt on. It may have been closed when this returns.
 Next go_on(const Context& c);
-/// Takes note of a crash or a boot since the last decision, and of a new `resume` on this node.
+/// Takes note of a crash or a boot since the last decision, and of a new `resume`.
 void catch_up(const Context& c, bool is_resumed);
 void on_completion(const Context& c, const Completion& done);
 
-/// `resume --all` cannot reach this node's own lock, so the coordinator resumes it. The locks must
-/// have been looked at. Returns nullopt if there is nothing to do.
-Next obey_fleet_resume(const Context& c);
 /// A halt stops reboots, and not the jobs of a healthy node. So the coordinator resumes its own
 /// lock if its hold has expired. A node that has no group to be halted stays halted itself.
-Next lift_own_halt(const Context& c);
+/// It also resumes the lock for `resume --all`, which cannot reach it.
+Next lift_own_halt(const Context& c, bool is_healthy);
 
 /// Adds the open attempt. Without one, it adds an entry for the present need.
 void add_to_history(const Context& c, Outcome outcome, const std::string& detail);

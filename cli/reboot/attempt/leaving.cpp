@@ -11,7 +11,7 @@ bool must_yield(const Context& c, const Case& now) {
   constexpr std::int64_t most_yields = 3;
   const LockStatus& lock = c.seen.answers.locks->at({false, c.settings.lock}).status;
   return lock.waiter_count() > 0 && c.attempts.yields < most_yields && !now.is_down &&
-         c.attempt().action.empty();
+         c.attempt().work.action.empty();
 }
 
 Next with_every_lock(const Context& c, const Case& now, Locking& step) {
@@ -49,7 +49,8 @@ Next with_every_lock(const Context& c, const Case& now, Locking& step) {
 }  // namespace
 
 Verdict while_preparing(const Attempt& attempt) {
-  const std::string work = attempt.action.empty() ? "its reboot" : "the action " + attempt.action;
+  std::string work = attempt.work.is_maintenance ? "maintenance" : "its reboot";
+  if (!attempt.work.action.empty()) work = "the action " + attempt.work.action;
   return {.state = NodeState::preparing,
           .text = format("the locks are held, and the node is being prepared for {}", work)};
 }
@@ -97,6 +98,7 @@ Next go_on(const Context& c, Preparing& step) {
     if (const auto against = unknown_rows(now)) return call_off(c, *against);
     if (const auto against = crowded_group(now)) return call_off(c, *against);
     open.pass.committed_at = c.now.wall;
+    open.requests = now.need->requests;
   }
   if (c.settings.fleet() && !step.pass.has_posted)
     return Decision{{Effect::Kind::post_row}, meanwhile};
@@ -119,7 +121,8 @@ void on_renewal(const Context& c, const Completion& done) {
   }
   Attempt& open = c.attempt();
   c.trouble().stands = false;
-  if (open.action.empty()) open.for_kernel = c.needs.findings.kernel;
+  open.for_kernel = c.needs.findings.kernel;
+  c.attempts.resumed_by_fleet = false;
   open.requests = c.need().value_or(Need{}).requests;
   c.attempts.known_orders.clear();
   remember_orders(c);

@@ -11,12 +11,17 @@ constexpr Micros expiry_slack = 10s;
 void record_outcome(const Context& c) {
   const Attempt& open = c.attempt();
   const auto& called_off = open.called_off;
-  if (const auto missed = missed_kernel(c.as_case()); missed && !called_off && open.action.empty())
+  if (open.is_unplanned()) return;
+  if (open.was_forgotten && open.late)
+    return add_to_history(c, Outcome::lost, "its hold ended, and it came back without its state");
+  if (const auto missed = missed_kernel(c.as_case());
+      missed && !called_off && open.work.is_reboot())
     return add_to_history(c, Outcome::failed, missed->text);
   if (!called_off && open.late)
     return add_to_history(c, Outcome::late, "its hold had ended before it was healthy");
+  if (!called_off && open.work.is_maintenance) return add_to_history(c, Outcome::maintained, "");
   if (!called_off)
-    return add_to_history(c, open.action.empty() ? Outcome::rebooted : Outcome::done,
+    return add_to_history(c, open.work.is_reboot() ? Outcome::rebooted : Outcome::done,
                           c.attempts.not_checked ? rollout::about_no_check : "");
   // A failed action is in the history already.
   if (called_off->cause == Cause::action && open.returned_at) return;
@@ -33,17 +38,18 @@ Next close_attempt(const Context& c) {
   record_outcome(c);
   const Attempt closed = *std::exchange(c.attempts.open, std::nullopt);
   Trouble& trouble = c.trouble();
-  c.attempts.last_owner = closed.holds.owner;
+  if (closed.came_back) c.attempts.health = {.passed = c.now, .vetted = c.now};
   trouble.pass.fresh.reset();
   trouble.repairs.reset();
 
+  if (closed.is_unplanned()) return std::nullopt;
+  c.attempts.last_owner = closed.holds.owner;
   if (!closed.called_off) {
     trouble.pass.retry_at = c.now.boot;
     c.attempts.yields = 0;
     if (const auto missed = missed_kernel(c.as_case())) return end_pass(*missed);
-    const std::string deed = closed.action.empty()
-                                 ? "the node has rebooted and is"
-                                 : format("the action {} has run, and the node is", closed.action);
+    const std::string deed =
+        closed.deed() + (closed.work.is_reboot() ? " and is" : ", and the node is");
     return end_pass({.text = c.attempts.not_checked
                                  ? format("{} back, but {}", deed, rollout::about_no_check)
                                  : deed + " healthy"});
@@ -72,7 +78,7 @@ Next go_on(const Context& c, Releasing& step) {
       return Decision{{Effect::Kind::post_row}, while_finishing(c)};
     return release_of(c, lock);
   }
-  if (auto resume = open.late ? lift_own_halt(c) : std::nullopt) return resume;
+  if (auto resume = open.late ? lift_own_halt(c, true) : std::nullopt) return resume;
 
   // Nothing has renewed the holds in this step, so after their TTL none is left to release.
   const bool lapsed =
@@ -87,7 +93,7 @@ Decision release_of(const Context& c, const LockName& lock) {
       .kind = Effect::Kind::release_lock, .locks = {lock}, .subject = "the reboot was called off"};
   if (open.has_succeeded()) {
     const auto longest = open.pass.longest_delays.find(lock);
-    release.subject = format("{} and {}", open.action.empty() ? "rebooted" : "done",
+    release.subject = format("{} and {}", open.work.is_reboot() ? "rebooted" : "done",
                              c.attempts.not_checked ? "not checked" : "healthy");
     release.span = longest != open.pass.longest_delays.end()
                        ? longest->second

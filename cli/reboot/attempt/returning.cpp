@@ -65,7 +65,7 @@ Next try_again(const Context& c) {
   Trouble& trouble = c.trouble();
   const auto failure = trouble.stands ? trouble.standing() : failing_check_of(open);
   if (!failure || c.trigger == Trigger::closing || open.pass.is_own) return std::nullopt;
-  if (c.must_ask_for_requests() && trouble.stands) return Decision{{Effect::Kind::ask_fleet}};
+  if (c.must_ask_for_orders() && trouble.stands) return Decision{{Effect::Kind::ask_fleet}};
   const auto need = c.need();
   const auto is_known = [&](const std::string& id) { return has(c.attempts.known_orders, id); };
   if (!need || !(need->urgent || open.is<ActionFailed>()) ||
@@ -120,10 +120,6 @@ Next before_returning(const Context& c) {
 
 Next go_on(const Context& c, ActionFailed& step) {
   if (c.must_ask_for_orders()) return Decision{{Effect::Kind::ask_fleet}};
-  if (is_new(c, c.fleet_orders().last(OrderKind::resume, c.addressee()))) {
-    accept_failed_action(c);
-    return std::nullopt;
-  }
   c.trouble().record(step.failure, c.now);
   return end_in_trouble(c, step.failure);
 }
@@ -184,16 +180,23 @@ void on_health(const Context& c, const Completion& done) {
 }
 
 Next go_on(const Context& c, Healthy& step) {
-  const bool soaks = c.settings.soak > 0ms && !c.attempt().called_off && c.attempt().healthy_at;
-  return run_stage(c, step, Stage::healthy, soaks ? Step(Soaking{}) : Releasing{});
+  const Attempt& open = c.attempt();
+  const bool is_unchanged =
+      open.work.is_maintenance && open.began && !open.began->is_across_a_reboot(c.now);
+  const Step then =
+      c.settings.soak > 0ms && open.healthy_at && !is_unchanged ? Step(Soaking{}) : Releasing{};
+  if (!open.is_unplanned()) return run_stage(c, step, Stage::healthy, then);
+  enter(c, then);
+  return std::nullopt;
 }
 
 Next go_on(const Context& c, Soaking& step) {
   Attempt& open = c.attempt();
   const Settings& settings = c.settings;
-  if (!step.pass.has_released_lock) return release_of(c, {false, open.holds.lock});
+  if (!step.pass.has_released_lock && !open.is_unplanned())
+    return release_of(c, {false, open.holds.lock});
   if (c.reports_only()) return end_pass(while_soaking(c));
-  if (auto resume = open.late ? lift_own_halt(c) : std::nullopt) return resume;
+  if (auto resume = open.late ? lift_own_halt(c, true) : std::nullopt) return resume;
   if (auto check = next_check(c)) return check;
   step.failing_check.reset();
   open.pass.checking_since.reset();
@@ -205,7 +208,7 @@ Next go_on(const Context& c, Soaking& step) {
   }
   // Only a node that passes its checks renews its slots, so one that fails has one lock-ttl left.
   if (!open.holds.slots.empty() && c.now.boot >= step.pass.extend_at) {
-    Effect extension{.kind = Effect::Kind::extend_slots, .span = settings.lock_ttl};
+    Effect extension{.kind = Effect::Kind::extend_holds, .span = settings.lock_ttl};
     for (const std::string& slot : open.holds.slots) extension.locks.push_back({true, slot});
     return Decision{extension, while_soaking(c)};
   }
@@ -226,8 +229,7 @@ Verdict while_finishing(const Context& c) {
         return cannot_release(open, lock, *view.error);
     }
   }
-  const std::string deed =
-      open.action.empty() ? "the node has rebooted" : format("the action {} has run", open.action);
+  const std::string deed = open.deed();
   if (is_unhealthy(c) || trouble.repairs) {
     Verdict verdict = is_unhealthy(c)
                           ? failed(Cause::health, trouble.last->text, trouble.last->output)
@@ -238,7 +240,7 @@ Verdict while_finishing(const Context& c) {
   if (const auto check = failing_check_of(open)) {
     return {.state = NodeState::recovering,
             .text = format("{}, and {} healthy yet: {}", deed,
-                           open.action.empty() ? "is not" : "the node is not", check->text),
+                           open.work.is_reboot() ? "is not" : "the node is not", check->text),
             .output = check->output};
   }
   if (open.came_back)
@@ -253,8 +255,9 @@ Verdict while_finishing(const Context& c) {
 Decision end_in_trouble(const Context& c, const Verdict& why) {
   Trouble& trouble = c.trouble();
   if (c.attempt().came_back && !c.seen.terminating && why.state == NodeState::failed) {
+    if (c.must_ask_for_orders()) return {{Effect::Kind::ask_fleet}};
     if (!c.seen.answers.locks) return {look_at_locks(c.as_case())};
-    if (const auto decision = obey_fleet_resume(c)) return *decision;
+    if (const auto decision = lift_own_halt(c, false)) return *decision;
   }
   if (trouble.pass.fresh) {
     if (why.state == NodeState::failed) trouble.record(why, c.now);

@@ -60,6 +60,10 @@ Seeking::Move Seeking::next(const Case& c, Holds& holds, Overtakes& overtakes) {
 /// Looks at the locks before the first is asked for. Returns nullopt if it is worth asking now.
 std::optional<Seeking::Move> Seeking::choose(const Case& c, Overtakes& overtakes) {
   const Answers& answers = c.seen.answers;
+  if (std::exchange(slot_news_, c.seen.slot_news) != slot_news_ && polls_ > 0) {
+    sleep_until_ = {};
+    row_period_ = std::min(row_period_, rollout::short_row_period(rank_));
+  }
   if (c.now.boot < sleep_until_) return c.sleep_until(sleep_until_, waiting_for_);
   if (!answers.locks) return Decision{look_at_locks(c)};
   if (const auto against = lock_obstacle(c)) return *against;
@@ -80,7 +84,11 @@ std::optional<Seeking::Move> Seeking::choose(const Case& c, Overtakes& overtakes
   const bool queues = queues_in_order(c, overtakes);
   if (const auto yielding = yield_to_seniors(c, !full && !queues)) return *yielding;
   if (!full || (queues && can_queue(c))) return std::nullopt;
-  if (time_to_wait(c) == 0ms) return *full;
+  // A service ends its pass now and then, since it may have to tell of a lost node.
+  const bool ends_pass =
+      c.is_service() && !c.is_down &&
+      (full->needs_person || c.waited >= std::max<Micros>(c.settings.period, 1min));
+  if (time_to_wait(c) == 0ms || ends_pass) return *full;
   count_overtakes(c, overtakes);
   return sleep_before_next_try(c, *full);
 }
@@ -97,12 +105,15 @@ bool Seeking::can_queue(const Case& c) const {
 
 /// Also works out how often this node has to look. Returns nullopt if it need not yield.
 Next Seeking::yield_to_seniors(const Case& c, bool may_yield) {
-  constexpr Millis poll = 500ms;
-  constexpr std::int64_t ranks_near = 3;
+  constexpr Millis poll = 250ms;
+  constexpr std::int64_t ranks_near = 8;
+  constexpr std::size_t most_watched = 4;
   const rollout::Contender own{c.needs.waiting_since(*c.need), c.seen.identity.node,
                                c.seen.identity.handle};
   row_period_ = rollout::least_row_period;
   is_near_its_turn_ = true;
+  rank_ = 0;
+  awaited_holds_.clear();
 
   Next decision;
   for (const auto& [lock, view] : *c.seen.answers.locks) {
@@ -112,6 +123,11 @@ Next Seeking::yield_to_seniors(const Case& c, bool may_yield) {
     const auto seniors = seniors_of(own, lock.name, *c.seen.answers.rows, served_, c.now.wall);
     row_period_ = std::max(row_period_, row_period(std::ssize(seniors), *room));
     if (std::ssize(seniors) >= room->limit + ranks_near) is_near_its_turn_ = false;
+    rank_ = std::max(rank_, std::ssize(seniors));
+    for (const HoldInfo& hold : view.status.holds) {
+      if (is_near_its_turn_ && awaited_holds_.size() < most_watched)
+        awaited_holds_.emplace(lock.name, hold.token);
+    }
     if (!may_yield || time_that_fits(c) <= poll) continue;
 
     // A short hold may have come and gone between two looks.
@@ -121,7 +137,9 @@ Next Seeking::yield_to_seniors(const Case& c, bool may_yield) {
         last_seen_full_ +
         rollout::time_to_yield(std::ssize(seniors), room->free() - queueing_for(view));
     if (until <= c.now.boot) continue;
-    sleep_until_ = std::min(until, c.now.boot + poll);
+    // The senior may have been through already.
+    row_period_ = rollout::short_row_period(rank_);
+    sleep_until_ = std::min(until, c.now.boot + (is_near_its_turn_ ? poll : 4 * poll));
     waiting_for_ = deferred(Cause::slot, format("{} has waited longer for a slot of {}",
                                                 seniors.front().node, room->group));
     decision = c.sleep_until(sleep_until_, waiting_for_);

@@ -42,6 +42,8 @@ class Seeking {
   BootTime since() const { return since_; }
   /// Returns whether it only looks at the locks, and sleeps until they are worth asking for.
   bool is_choosing() const { return phase_ == Phase::choosing; }
+  /// Returns the holds whose end is worth waking for.
+  const std::set<std::pair<std::string, Token>>& awaited_holds() const { return awaited_holds_; }
 
  private:
   enum class Phase : std::uint8_t { choosing, asking, giving_back };
@@ -62,6 +64,9 @@ class Seeking {
   std::set<std::string> served_;            ///< the nodes that it has seen with a slot
   Millis row_period_ = rollout::least_row_period;
   bool is_near_its_turn_ = true;
+  std::int64_t rank_ = 0;  ///< how many nodes go before it
+  std::set<std::pair<std::string, Token>> awaited_holds_;
+  std::int64_t slot_news_ = 0;
 };
 
 }  // namespace nodelock::reboot

@@ -33,6 +33,10 @@ void on_reboot_command(const Context& c, const Completion& done);
 void end_action(const Context& c, const std::optional<std::string>& failure,
                 const Transcript& output = {});
 
+// maintaining.cpp
+Next go_on(const Context& c, Maintaining& step);
+void on_extension(const Context& c, const Completion& done);
+
 // returning.cpp
 Next go_on(const Context& c, ActionFailed& step);
 Next go_on(const Context& c, Aborting& step);

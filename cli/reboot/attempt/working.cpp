@@ -21,28 +21,33 @@ Next take_last_look(const Context& c, Rebooting& step) {
   const auto [missing, against] = judge(c.as_case());
   if (missing) return Decision{*missing};
   if (against) return call_off(c, *against);
-  if (open.action.empty() && open.for_kernel != c.needs.findings.kernel) {
+  if (open.work.is_reboot() && open.for_kernel != c.needs.findings.kernel) {
     open.for_kernel = c.needs.findings.kernel;
     return store_first(meanwhile);
   }
-  if (open.action.empty())
+  if (open.work.is_reboot())
     return Decision{{.kind = Effect::Kind::reboot, .subject = c.settings.reboot_command},
                     meanwhile};
 
   open.requests = c.need()->requests;
   remember_orders(c);
-  enter(c, Acting{{{format("{}/actions/{}", c.settings.hooks_dir, open.action)}}});
+  if (open.work.is_maintenance) {
+    enter(c, Maintaining{});
+    return std::nullopt;
+  }
+  enter(c, Acting{{{format("{}/actions/{}", c.settings.hooks_dir, open.work.action)}}});
   return store_first(meanwhile);
 }
 
 /// The reboot command was run in this boot, and the hold has ended. A person has to say what comes
 /// next.
 Next without_reboot(const Context& c) {
-  if (c.must_ask_for_requests()) return Decision{{Effect::Kind::ask_fleet}};
+  if (c.must_ask_for_orders()) return Decision{{Effect::Kind::ask_fleet}};
   Trouble& trouble = c.trouble();
   const bool asked_again = std::ranges::any_of(
-      c.needs.open_requests(c), [&](const Order& request) { return is_new(c, &request); });
-  const bool resumed = is_new(c, c.seen.orders.last(OrderKind::resume));
+      c.needs.requests.open(c), [&](const Order& request) { return is_new(c, &request); });
+  const bool resumed =
+      c.attempts.resumed_by_fleet || is_new(c, c.seen.orders.last(OrderKind::resume));
   const bool cancelled = is_new(c, c.seen.orders.last(OrderKind::cancel));
   const std::string text = "the reboot command was run, but no reboot came and the hold has ended";
   if (!asked_again && !resumed && !cancelled) {
@@ -130,7 +135,7 @@ Next go_on(const Context& c, Acting& step) {
     return std::nullopt;
   }
   return Decision{{.kind = Effect::Kind::run_action, .subject = step.pass.path},
-                  started(format("the action {} is running", c.attempt().action))};
+                  started(format("the action {} is running", c.attempt().work.action))};
 }
 
 void end_action(const Context& c, const std::optional<std::string>& failure,
@@ -141,11 +146,11 @@ void end_action(const Context& c, const std::optional<std::string>& failure,
   open.forget_pass();
   open.came_back = true;
   open.returned_at = c.now;
-  c.needs.finish(open.requests, failure.has_value());
+  c.needs.requests.finish(open.requests, {.failed = failure.has_value()});
   c.trouble().aborts.reset();
   if (!failure) return enter(c, Returned{});
 
-  const std::string text = format("the action {} {}", open.action, *failure);
+  const std::string text = format("the action {} {}", open.work.action, *failure);
   const char* advice =
       "; it is not run again by itself: request it again, or go on by 'nodelock-reboot resume'";
   const Verdict verdict = failed(Cause::action, text + advice, output);

@@ -116,7 +116,7 @@ class NodeCheck {
     }
     if (settings_.fleet() && settings_.on_expiry == rollout::OnLoss::free) {
       report_.warning("with on-expiry = free, one bad update can take down every node in turn",
-                      "set on-expiry to keep or halt");
+                      "remove the setting, unless an autoscaler replaces these nodes");
     }
   }
 
@@ -173,6 +173,7 @@ class NodeCheck {
 
   void check_commands() {
     can_run("reboot command", settings_.reboot_command);
+    if (!settings_.last_if.empty()) can_run("last-if", settings_.last_if);
     for (const std::string& blocker : settings_.blockers) {
       const Exit exit = can_run("blocker", blocker) ? shell(blocker) : Exit{0};
       if (!exit.code || exit.code == 126 || exit.code == 127)

@@ -45,10 +45,11 @@ void check_groups(const std::vector<PostedRow>& rows, CheckReport& report) {
   }
 }
 
-void check_nodes(const rollout::Picture& picture, const CommandLine& line, CheckReport& report) {
+void check_nodes(const Picture& picture, const Orders& orders, const CommandLine& line,
+                 CheckReport& report) {
   for (const PostedRow& posted : picture.rows) {
     const rollout::Row& row = posted.row;
-    if (posted.silent && rollout::is_lost(posted)) {
+    if (posted.silent && standing_of(posted, orders, wall_now()) == rollout::Standing::lost) {
       report.error(format("{} is silent, and so uses a slot", *row.node),
                    format("start its coordinator and its fleet agent, or run 'nodelock-reboot "
                           "forget {}'",
@@ -85,9 +86,10 @@ int check_fleet(const CommandLine& line) {
   CheckReport report;
   check_quota(board.client().ask(GetStats{}), report);
   const rollout::Picture picture = board.picture();
+  if (!report.has_error()) require_nodes(line.scope, picture);
   check_groups(picture.rows, report);
-  check_nodes(picture, line, report);
-  for (const HaltInfo& halt : FleetTable(picture, line.scope, wall_now()).halts)
+  check_nodes(picture, board.orders(), line, report);
+  for (const HaltInfo& halt : FleetTable(picture, {}, line.scope, wall_now()).halts)
     report.error(rollout::about_halt(halt), "");
   return report.print(line.json);
 }

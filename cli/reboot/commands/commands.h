@@ -9,7 +9,8 @@ using Command = int(const CommandLine& line);
 
 /// The service, and --once.
 Command coordinate;
-Command order_request, order_cancel, order_pause, order_unpause, order_resume, forget_node;
+Command order_request, order_cancel, order_pause, order_unpause, order_resume, order_maintenance;
+Command excuse_node, forget_node;
 Command wait_for_nodes, show_history, show_window;
 
 // These say other things about a fleet than about one node.

@@ -17,6 +17,8 @@ class CheckReport {
     add("warning", problem, advice);
   }
 
+  bool has_error() const { return has_error_; }
+
   /// Prints a line for each finding, and returns the exit code.
   int print(bool json) const {
     cli::print(json ? json_ : text_.empty() ? "no mistake was found\n" : text_);

@@ -1,10 +1,13 @@
 // The orders to the nodes that --all, --in and --node mean, as notes in the fleet's store.
 #include "cli/reboot/commands/fleet.h"
 #include "cli/reboot/commands/order_book.h"
+#include "cli/rollout/report/history.h"
 #include "protocol/os/system.h"
 
 namespace nodelock::reboot {
 namespace {
+
+using rollout::Standing;
 
 class FleetBook final : public OrderBook {
  public:
@@ -12,10 +15,33 @@ class FleetBook final : public OrderBook {
 
   Orders orders() override { return board_.orders(); }
   Picture picture() override { return board_.picture(); }
-  Micros time_to_notice() const override { return 25s; }
+  Micros time_to_notice() const override { return 15s; }
+
+  std::vector<Order> requests() override {
+    Orders all = orders();
+    std::erase_if(all.all, [](const Order& order) { return order.kind != OrderKind::request; });
+    for (const PostedRow& posted : picture().rows) {
+      for (const rollout::KeptRequest& kept : posted.row.kept) {
+        auto request = std::ranges::find(all.all, kept.id, &Order::id);
+        if (request == all.all.end())
+          request = all.all.insert(
+              request,
+              {.id = kept.id, .by = "an admin", .boots = rollout::Boots(), .action = kept.action});
+        if (request->place.empty()) request->boots->emplace(posted.row.abilities->handle, "");
+      }
+    }
+    return all.all;
+  }
+
+  bool is_deleted(const std::string& node) override {
+    return board_.client().ask(MissingNode{node}).name.has_value();
+  }
 
   bool sleep(BootTime until) override {
-    poll_until({}, until);
+    rows_watch_.wait = std::max(to_millis(until - boot_now()), 1ms);
+    const Reply reply = board_.client().call(rows_watch_);
+    if (reply.error) poll_until({}, until);
+    if (!reply.error) rows_watch_.version = reply.get<Named>().name.value_or("");
     return true;
   }
 
@@ -29,6 +55,10 @@ class FleetBook final : public OrderBook {
   }
 
   std::vector<Order> addressed(Order order) const override {
+    if (order.kind == OrderKind::resume) {
+      order.boots = to_resume_;
+      return to_resume_.empty() ? std::vector<Order>() : std::vector{order};
+    }
     if (scope_.all) return {order};
     std::vector<Order> copies;
     for (const std::string& group : scope_.groups) copies.emplace_back(order).group = group;
@@ -45,15 +75,15 @@ class FleetBook final : public OrderBook {
   }
 
   Given give(Order order) override {
-    if (order.kind != OrderKind::request) return board_.give(order);
+    if (!order.boots) return board_.give(order);
     order.id = rollout::new_order_id();
-    make_room_for_a_request();
+    remove_finished_orders(order.kind == OrderKind::request);
     try {
       return board_.give(order);
     } catch (const Failure& failure) {
       if (!outcome_unknown(failure.code())) throw;
       throw Failure(failure.code(),
-                    format("{}; the request may stand all the same: repeat it, or cancel it",
+                    format("{}; the order may stand all the same: repeat it, or take it back",
                            failure.what()));
     }
   }
@@ -68,11 +98,9 @@ class FleetBook final : public OrderBook {
       names.push_back(*posted.row.node);
       cancel.boots->emplace(posted.row.abilities->handle, "");
     }
-    if (scope_.all || cancel.boots->size() == order.boots->size()) {
-      board_.take_back(order);
-    } else {
-      board_.give(cancel);
-    }
+    // A node that has seen the request keeps it, and so has to be told.
+    if (!names.empty()) board_.give(cancel);
+    if (scope_.all || cancel.boots->size() == order.boots->size()) board_.take_back(order);
     return names;
   }
 
@@ -98,16 +126,23 @@ class FleetBook final : public OrderBook {
     return sentences;
   }
 
-  std::vector<std::string> obstacles() override {
+  std::vector<std::string> obstacles(const Order& request) override {
+    const Picture now = picture();
+    const Orders standing = orders();
+    const FleetTable table(now, standing, scope_, wall_now());
     std::vector<std::string> texts;
-    for (const Order& pause : pauses_meant(orders(), scope_, FleetTable(picture(), scope_, {})))
+    for (const Order& pause : pauses_meant(standing, scope_, table))
       texts.push_back(pause.about_pause());
+    for (const HaltInfo& halt : table.halts) texts.push_back(rollout::about_halt(halt));
+    std::ranges::copy(obstacles_to(request, {now, standing, {.all = true}, wall_now()}, wall_now()),
+                      std::back_inserter(texts));
     return texts;
   }
 
   std::vector<std::string> end_halts(OrderReport& report) override {
-    const FleetTable table(picture(), scope_, wall_now());
-    excuse_nodes(table, report);
+    const Picture now = picture();
+    require_known(scope_, now);
+    const FleetTable table(now, orders(), scope_, wall_now());
     std::vector<std::string> resumed;
     for (const HaltInfo& halt : table.halts) {
       board_.post(rollout::note_of(halt));
@@ -116,56 +151,60 @@ class FleetBook final : public OrderBook {
       if (reply.error) throw Failure(*reply.error);
       resumed.push_back(halt.name);
     }
+    std::vector<std::string> still_down;
     for (const TableLine& each : table.lines) {
-      if (each.state != NodeState::halted || each.cause != Cause::lock) continue;
-      report.record_change(
-          format("{} is told to resume its own lock, if its reboot has halted that", each.node()));
+      const rollout::Row& row = each.posted.row;
+      if (each.standing == Standing::by_hand || each.standing == Standing::maintenance) continue;
+      const bool is_stopped = row.state == NodeState::failed || row.state == NodeState::halted;
+      if (row.abilities && (is_stopped || each.state == NodeState::lost))
+        to_resume_[row.abilities->handle] = row.abilities->boot;
+      if (is_stopped) report.record_change(format("{} is told to go on", each.node()));
+      if (each.standing == Standing::lost || each.standing == Standing::down ||
+          (is_stopped && row.cause == Cause::health)) {
+        still_down.push_back(each.node());
+        report.sentences.push_back(format("{} is {}, and still counts; {}", each.node(),
+                                          name_of(each.state), rollout::advice_about(each.node())));
+      }
     }
+    report.details.set("still_down", still_down);
     return resumed;
   }
 
   void follow_up(OrderKind, OrderReport&) override {}
 
  private:
-  /// Every coordinator reads the standing requests again and again, so the finished ones are
-  /// removed.
-  void make_room_for_a_request() {
+  /// Every coordinator reads the orders that name nodes, so the finished ones are removed.
+  void remove_finished_orders(bool needs_room) {
     const Orders standing = orders();
     const Picture now = picture();
     std::size_t open = 0;
-    for (const Order& request : standing.of(OrderKind::request)) {
-      if (is_finished(request, now.rows)) {
-        board_.take_back(request);
-      } else if (++open >= rollout::most_requests) {
-        throw Failure(Code::limit,
-                      format("{} requests are still open, which is the limit; cancel some, "
-                             "or forget the nodes that are gone",
-                             open));
-      }
-    }
-  }
-
-  void excuse_nodes(const FleetTable& table, OrderReport& report) {
-    const Orders standing = orders();
-    std::vector<std::string> names;
-    for (const TableLine& line : table.lines) {
-      const Order excuse = excuse_for(line.posted, rollout::keep_history);
-      if (!is_in_trouble(line.posted)) {
-        if (standing.find(OrderKind::excuse, excuse.id) != nullptr) board_.take_back(excuse);
+    for (const Order& order : standing.all) {
+      if (!order.boots) continue;
+      const Order* request =
+          order.kind == OrderKind::cancel ? standing.find(OrderKind::request, order.id) : nullptr;
+      if (request != nullptr || !is_finished(order, now.rows)) {
+        open += order.kind == OrderKind::request ? 1 : 0;
         continue;
       }
-      names.push_back(line.node());
-      report.sentences.push_back(
-          format("{} is {}, and is excused: the other nodes go on without it", line.node(),
-                 name_of(line.state)));
-      if (!standing.is_excused(line.posted)) report.changed = board_.give(excuse).changed;
+      for (const PostedRow& posted : now.rows) {
+        if (const auto expiry = expiry_of(order, posted.row))
+          board_.add_to_history(*expiry, posted.id);
+      }
+      board_.take_back(order);
     }
-    report.details.set("excused", names);
+    if (needs_room && open >= rollout::most_requests) {
+      throw Failure(Code::limit,
+                    format("{} requests are still open, which is the limit; cancel some, "
+                           "or forget the nodes that are gone",
+                           open));
+    }
   }
 
   const CommandLine& line_;
   const rollout::Scope& scope_ = line_.scope;
   Board board_;
+  AwaitNotes rows_watch_{rollout::rows_topic};
+  rollout::Boots to_resume_;  ///< the nodes that end_halts() has found stopped
 };
 
 }  // namespace

@@ -26,23 +26,30 @@ class FolderBook final : public OrderBook {
 
   Orders orders() override { return folder_.orders(); }
 
+  std::vector<Order> requests() override {
+    std::vector<Order> all = orders().all;
+    std::erase_if(all, [](const Order& order) { return order.kind != OrderKind::request; });
+    return all;
+  }
+
+  bool is_deleted(const std::string&) override { return false; }
+
   Picture picture() override {
     const Forecast forecast = machine_.forecast(Forecast::Question::progress);
-    const Verdict& verdict = forecast.verdict;
-    rollout::Row row{
-        .node = host_name(),
-        .state = verdict.state,
-        .cause = verdict.cause,
-        .detail = verdict.text,
-        .since = forecast.stored.standing_since,
-        .abilities = {{.looks = forecast.running == Running::service, .accepts_requests = true}},
-        .needs_person = verdict.needs_person,
-        .not_checked = forecast.stored.attempts.not_checked};
-    add_deeds(row, forecast.stored.needs);
-    if (const auto& open = forecast.stored.attempts.open) {
-      row.absence = {.owner = open->holds.owner};
-      if (row.state == NodeState::idle) row.state = NodeState::recovering;
-    }
+    rollout::Row row = row_for(machine_.settings(), forecast.plan, forecast.verdict, forecast.seen,
+                               machine_.now());
+    row.node = host_name();
+    row.detail = forecast.verdict.text;
+    row.owner.clear();
+    row.abilities = {{.looks = forecast.running == Running::service, .accepts_requests = true}};
+    // Only what has been stored is done.
+    row.looked = forecast.stored.needs.looked;
+    row.met = row.failed = {};
+    forecast.stored.needs.requests.add_to(row);
+    const auto& open = forecast.stored.attempts.open;
+    if (open && !row.absence) row.absence = {.owner = open->holds.owner};
+    if (open && row.state == NodeState::idle) row.state = NodeState::recovering;
+    if (row.absence && !(open && open->is<Maintaining>())) row.absence->maintenance_until.reset();
     return {.rows = {{.row = row}}};
   }
 
@@ -95,12 +102,13 @@ class FolderBook final : public OrderBook {
   std::vector<std::string> work_under_way() override {
     const auto open = folder_.state_if_readable().attempts.open;
     if (open && open->is<Acting>())
-      return {format("the action {} has already begun, and this does not stop it", open->action)};
+      return {
+          format("the action {} has already begun, and this does not stop it", open->work.action)};
     if (awaited_reboot()) return {too_late};
     return {};
   }
 
-  std::vector<std::string> obstacles() override {
+  std::vector<std::string> obstacles(const Order&) override {
     std::vector<std::string> texts;
     try {
       const Forecast forecast = machine_.forecast();
@@ -109,7 +117,8 @@ class FolderBook final : public OrderBook {
         texts.push_back(each.text);
       const Verdict& verdict = forecast.verdict;
       const bool is_another = texts.empty() || verdict.state != NodeState::deferred;
-      if (verdict.code && is_another && !has(texts, verdict.text))
+      if (verdict.code && is_another && verdict.cause != Cause::maintenance &&
+          !has(texts, verdict.text))
         texts.push_back(with_whole_line(verdict.text, verdict.output.command));
       if (forecast.running != Running::service) {
         texts.emplace_back(
@@ -200,8 +209,7 @@ class FolderBook final : public OrderBook {
     Observations seen;
     const Settings& settings = machine_.world().observe(seen);
     machine_.look({Effect::Kind::ask_sentinel}, state, seen, never_stop);
-    if (settings.fleet() && settings.accept_requests)
-      machine_.world().look({Effect::Kind::ask_fleet}, state, seen, never_stop);
+
     const bool is_needed = seen.answers.sentinel && seen.answers.sentinel->needed;
     report.details.set("needed", is_needed);
     if (is_needed) {
@@ -209,11 +217,12 @@ class FolderBook final : public OrderBook {
           "the sentinel still asks for a reboot; to hold that off, run 'nodelock-reboot pause "
           "DURATION'");
     }
-    if (std::ranges::any_of(state.needs.open_requests({settings, seen}), &Order::is_of_fleet)) {
+    if (settings.accept_requests &&
+        !machine_.forecast().plan.memory.state.needs.requests.kept.empty()) {
       report.sentences.push_back(format(
           "a request of the fleet still stands; to take it back, run 'nodelock-reboot cancel "
           "--node {}'",
-          shell_word(seen.identity.node)));
+          shell_word(machine_.fleet().identity().node)));
     }
   }
 

@@ -118,7 +118,8 @@ void add_own_halts(std::vector<LoggedOrder>& orders, const Settings& settings) {
 }
 
 /// Returns whether an order was about the whole fleet, or about a group or a node of `table`.
-bool concerns(const LoggedOrder& order, const rollout::Scope& scope, const FleetTable& table) {
+bool concerns(const LoggedOrder& order, const rollout::Scope& scope, const FleetTable& table,
+              const Picture& picture) {
   if (scope.all || order.subject == rollout::Scope{.all = true}.text()) return true;
   std::vector<std::string> names = scope.groups;
   names.insert(names.end(), scope.nodes.begin(), scope.nodes.end());
@@ -129,7 +130,7 @@ bool concerns(const LoggedOrder& order, const rollout::Scope& scope, const Fleet
   }
   const auto subjects = split(order.subject, ", ");
   return std::any_of(names.begin(), names.end(), [&](const std::string& name) {
-    return has(subjects, name) || order.subject.ends_with('/' + name);
+    return has(subjects, name) || is_lock_of(order.subject, name, picture);
   });
 }
 
@@ -141,7 +142,7 @@ std::vector<NodeAttempt> attempts_of(const CommandLine& line) {
     return attempts;
   }
   Board board = board_of(line);
-  attempts = fleet_history(board.attempts(), board.picture(), wall_now());
+  attempts = fleet_history(board.attempts(), board.picture(), board.orders(), wall_now());
   std::erase_if(attempts, [&](const NodeAttempt& each) {
     return !line.scope.includes(*each.node, each.groups);
   });
@@ -163,9 +164,10 @@ std::vector<LoggedOrder> orders_of(const CommandLine& line) {
     };
     if (std::ranges::none_of(orders, is_same)) orders.push_back(rollout::logged(halt));
   }
-  const FleetTable table(picture, line.scope, wall_now());
-  std::erase_if(orders,
-                [&](const LoggedOrder& order) { return !concerns(order, line.scope, table); });
+  const FleetTable table(picture, {}, line.scope, wall_now());
+  std::erase_if(orders, [&](const LoggedOrder& order) {
+    return !concerns(order, line.scope, table, picture);
+  });
   return orders;
 }
 

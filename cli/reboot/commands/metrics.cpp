@@ -14,10 +14,11 @@ int show_metrics(const CommandLine& line) {
   const Verdict& verdict = forecast.verdict;
   const State& state = forecast.stored;
 
+  const bool is_needed = forecast.plan.need && !forecast.plan.need->work.is_maintenance;
   cli::Prometheus out;
   out.metric("reboot_state", "1 for the state that the node is in.");
   for (const std::string_view name : names_of(verdict.state)) {
-    if (name != name_of(NodeState::lost))
+    if (!is_among(name, "lost excused"))
       out.sample(name == name_of(verdict.state) ? 1 : 0, {{"state", name}});
   }
   if (verdict.cause) {
@@ -26,16 +27,16 @@ int show_metrics(const CommandLine& line) {
   }
   out.metric("reboot_coordinator_running", "Whether a coordinator is running.")
       .sample(forecast.running != Running::none ? 1 : 0);
-  out.metric("reboot_needed", "Whether a reboot is needed.").sample(forecast.plan.need ? 1 : 0);
+  out.metric("reboot_needed", "Whether a reboot is needed.").sample(is_needed ? 1 : 0);
   out.metric("reboot_failures_total", "Failures that needed a person.")
       .sample(state.attempts.trouble.total);
 
   const auto timestamp = [&](const char* name, const char* help, WallTime at) {
     out.metric(name, help).sample(at.time_since_epoch() / 1s);
   };
-  if (const auto& need = forecast.plan.need) {
+  if (is_needed) {
     timestamp("reboot_needed_since_timestamp_seconds", "When the need for a reboot began.",
-              need->since);
+              forecast.plan.need->since);
   }
   if (state.needs.last_reboot) {
     timestamp("reboot_last_reboot_timestamp_seconds",
@@ -52,17 +53,31 @@ int show_metrics(const CommandLine& line) {
 int show_fleet_metrics(const CommandLine& line) {
   line.require_good_config();
   Board board = board_of(line);
-  const rollout::Orders orders = board.orders();
-  FleetTable table(board.picture(), line.scope, wall_now());
-  table.add_requests(orders);
+  cli::Prometheus out;
+  const auto add_up = [&](int value) {
+    out.metric("reboot_fleet_up", "Whether the fleet's store has answered.").sample(value);
+  };
+  Orders orders;
+  Picture picture;
+  try {
+    orders = board.orders();
+    picture = board.picture();
+  } catch (const Failure&) {
+    add_up(0);
+    if (!line.json) cli::print(out.text());
+    throw;
+  }
+  add_up(1);
+
+  const FleetTable table(picture, orders, line.scope, wall_now());
   std::map<std::string, std::map<NodeState, std::int64_t>> groups;
   for (const TableLine& each : table.lines) {
     for (const std::string& group : each.posted.row.groups) {
-      if (line.scope.includes("", {group})) ++groups[group][each.state];
+      if (line.scope.includes("", {group}) && each.standing != rollout::Standing::by_hand)
+        ++groups[group][each.state];
     }
   }
 
-  cli::Prometheus out;
   std::string lines;
   out.metric("reboot_fleet_nodes", "The nodes of a group that are in a state.");
   for (auto& [group, counts] : groups) {

@@ -18,11 +18,15 @@ class OrderBook {
   virtual ~OrderBook() = default;
 
   virtual Orders orders() = 0;
+  /// Returns also those that a node has kept, and whose orders are gone.
+  virtual std::vector<Order> requests() = 0;
   /// Returns how the nodes stand. This node has a picture of one row.
   virtual Picture picture() = 0;
   /// Returns how long a service may take to notice an order.
   virtual Micros time_to_notice() const = 0;
-  /// Returns false if a signal has ended the sleep.
+  /// Returns whether Kubernetes has deleted the node.
+  virtual bool is_deleted(const std::string& node) = 0;
+  /// Sleeps until a row may have changed. Returns false if a signal has ended the sleep.
   virtual bool sleep(BootTime until) = 0;
 
   /// Call this before reading orders that are to be changed. No earlier write can land after it.
@@ -42,7 +46,7 @@ class OrderBook {
   /// Returns a sentence for all work that an order comes too late for. Call it after the order.
   virtual std::vector<std::string> work_under_way() = 0;
   /// Returns a sentence for each thing that keeps a request from being carried out now.
-  virtual std::vector<std::string> obstacles() = 0;
+  virtual std::vector<std::string> obstacles(const Order& request) = 0;
   /// Ends the halts that `resume` may end, and returns the names of their locks.
   virtual std::vector<std::string> end_halts(OrderReport& report) = 0;
   /// Does and says what remains after an order of this kind.

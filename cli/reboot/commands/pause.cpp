@@ -13,7 +13,7 @@ int order_pause(const CommandLine& line) {
   OrderReport report;
   Fd change = book->begin_change();
   for (const Order& wanted :
-       book->addressed({.kind = OrderKind::pause, .reason = line.reason, .length = line.pause})) {
+       book->addressed({.kind = OrderKind::pause, .reason = line.reason, .length = line.length})) {
     const auto [pause, changed] = book->give(wanted);
     const Micros left = changed ? pause.length : pause.left({wall_now(), boot_now(), boot_id()});
     const WallTime until = wall_now() + left;
@@ -28,7 +28,7 @@ int order_pause(const CommandLine& line) {
     report.details = {
         {"until_unix_ms", unix_ms(until)}, {"reason", pause.reason}, {"by", pause.by}};
   }
-  book->log(format("for {}{}", format_duration(line.pause), because(line.reason)));
+  book->log(format("for {}{}", format_duration(line.length), because(line.reason)));
   change.reset();
   report.add_late_work(book->work_under_way());
   return report.print(line);

@@ -1,4 +1,4 @@
-// `request` and `cancel`.
+// `request`, `maintenance` and `cancel`.
 #include "cli/reboot/commands/commands.h"
 #include "cli/reboot/commands/wait.h"
 #include "protocol/base/duration.h"
@@ -28,9 +28,7 @@ OrderReport report_on(const rollout::Targets& targets, const CommandLine& line) 
   return report;
 }
 
-}  // namespace
-
-int order_request(const CommandLine& line) {
+int ask_for_work(const CommandLine& line, Order order) {
   const auto book = book_of(line);
   const rollout::Targets targets = book->targets();
   OrderReport report = report_on(targets, line);
@@ -40,8 +38,8 @@ int order_request(const CommandLine& line) {
   }
 
   Fd change = book->begin_change();
-  const auto [request, changed] = book->give(
-      {.reason = line.reason, .boots = targets.boots, .action = line.action, .now = line.now});
+  order.boots = targets.boots;
+  const auto [request, changed] = book->give(order);
   book->log(request.work() + rollout::because(line.reason));
   change.reset();
 
@@ -50,7 +48,7 @@ int order_request(const CommandLine& line) {
                                     request.is_of_fleet() ? " of " + joined(targets.nodes) : ""));
   if (request.now && !line.now)
     report.sentences.emplace_back("the --now of the earlier request stands");
-  const std::vector<std::string> obstacles = book->obstacles();
+  const auto obstacles = line.end ? std::vector<std::string>() : book->obstacles(request);
   for (const std::string& obstacle : obstacles) report.sentences.push_back("but " + obstacle);
   report.details.merge(
       {{"now", request.now}, {"reason", request.reason}, {"obstacles", obstacles}});
@@ -58,13 +56,23 @@ int order_request(const CommandLine& line) {
   return line.wait ? follow_request(*book, line, request) : 0;
 }
 
+}  // namespace
+
+int order_request(const CommandLine& line) {
+  return ask_for_work(line, {.reason = line.reason, .action = line.action, .now = line.now});
+}
+
+int order_maintenance(const CommandLine& line) {
+  return ask_for_work(
+      line, {.kind = OrderKind::maintenance, .reason = line.reason, .length = line.length});
+}
+
 int order_cancel(const CommandLine& line) {
   const auto book = book_of(line, BadConfig::warns);
   OrderReport report;
   std::vector<std::string> all_nodes;
   Fd change = book->begin_change();
-  const Orders orders = book->orders();
-  for (const Order& request : orders.of(OrderKind::request)) {
+  for (const Order& request : book->requests()) {
     if (!line.action.empty() && request.action != line.action) continue;
     const std::vector<std::string> nodes = book->take_back(request);
     if (nodes.empty()) continue;

@@ -47,9 +47,11 @@ class Report {
     add_dated("last reboot", state.needs.last_reboot);
     if (line.dry_run) add_hooks();
     std::vector<std::string> warnings = line.warnings();
-    if (const auto& rows = forecast.seen.answers.rows)
-      warnings.push_back(warning_about_looks(rows->rows, {.groups = settings_.after}));
-    std::erase(warnings, "");
+    if (const auto& rows = forecast.seen.answers.rows; rows && forecast.seen.answers.fleet) {
+      std::ranges::copy(warnings_about({.groups = settings_.after}, *rows,
+                                       *forecast.seen.answers.fleet, now_.wall),
+                        std::back_inserter(warnings));
+    }
     json_.set("warnings", warnings);
     for (const std::string& warning : warnings) table_.add({"  warning:", warning});
   }
@@ -99,7 +101,7 @@ class Report {
         need_ ? Document{{"reason", need_->reason},
                          {"since_unix_ms", unix_ms(need_->since)},
                          {"now", need_->urgent},
-                         {"action", text_or_null(need_->action)},
+                         {"action", text_or_null(need_->work.action)},
                          {"by", text_or_null(need_->by)}}
               : Document());
 

@@ -19,10 +19,12 @@ std::string roughly(Micros span) {
 }
 
 /// As in "3 nodes: 1 idle, 1 rebooting, 1 deferred". The nodes that still wait come last.
-std::string summary_of(std::size_t nodes, const Counts& counts) {
+std::string summary_of(const Counts& counts) {
+  std::int64_t nodes = 0;
   std::string others;
   std::string waiting;
   for (const auto& [state, count] : counts) {
+    nodes += count;
     const bool waits = state == NodeState::ready || state == NodeState::deferred;
     (waits ? waiting : others) += format(", {} {}", count, name_of(state));
   }
@@ -31,17 +33,25 @@ std::string summary_of(std::size_t nodes, const Counts& counts) {
   return format("{} node{}{}", nodes, nodes == 1 ? "" : "s", list);
 }
 
+/// As in "2" or "2 from 2027-01-16T01:00Z": the node's place in its group, and when its turn can
+/// come.
+std::string turn_of(const TableLine& line) {
+  if (!line.place) return "-";
+  return std::to_string(*line.place) +
+         (line.earliest > wall_now() ? format_utc(*line.earliest, " from %Y-%m-%dT%H:%MZ") : "");
+}
+
 std::string table_of(const std::vector<TableLine>& lines) {
-  cli::Table table({"NODE", "GROUPS", "STATE", "SINCE", "KERNEL", "DETAIL"});
+  cli::Table table({"NODE", "GROUPS", "STATE", "SINCE", "KERNEL", "TURN", "DETAIL"});
   Counts counts;
   for (const TableLine& line : lines) {
     const rollout::Row& row = line.posted.row;
     table.add({line.node(), joined(row.groups, ","), std::string(name_of(line.state)),
                roughly(wall_now() - line.since), row.kernel.empty() ? "-" : row.kernel,
-               line.detail});
-    ++counts[line.state];
+               turn_of(line), line.detail});
+    if (line.standing != rollout::Standing::by_hand) ++counts[line.state];
   }
-  return table.text() + summary_of(lines.size(), counts) + '\n';
+  return table.text() + summary_of(counts) + '\n';
 }
 
 Document document_of(const TableLine& line) {
@@ -56,6 +66,8 @@ Document document_of(const TableLine& line) {
       {"detail", text_or_null(line.detail)},
       {"hook", row.hook ? Document{{"path", *row.hook}, {"since_unix_ms", unix_ms(row.hook_since)}}
                         : Document()},
+      {"place", line.place ? Document(*line.place) : Document()},
+      {"earliest_unix_ms", unix_ms(line.earliest)},
       {"booted_unix_ms", unix_ms(row.booted)},
       {"lock", row.lock},
       {"accepts_requests", row.abilities && row.abilities->accepts_requests}};
@@ -69,8 +81,6 @@ std::vector<std::string> remarks_on(const FleetTable& table, const rollout::Orde
                              format_duration(pause.left({.boot = orders.asked_at})),
                              pause.about_pause()));
   for (const HaltInfo& halt : table.halts) remarks.push_back(rollout::about_halt(halt));
-  if (table.lines.empty())
-    remarks.push_back(format("no coordinator in {} has reported", scope.text()));
   return remarks;
 }
 
@@ -82,14 +92,14 @@ int show_fleet_status(const CommandLine& line) {
   const rollout::Orders orders = board.orders();
   const rollout::Picture picture = board.picture();
   require_known(line.scope, picture);
-  FleetTable table(picture, line.scope, wall_now());
-  table.add_requests(orders);
+  const FleetTable table(picture, orders, line.scope, wall_now());
 
   std::string text = line.json ? "" : table_of(table.lines);
   for (const TableLine& each : table.lines) text += line.json ? document_of(each).line() : "";
   cli::print(text);
   for (const std::string& remark : remarks_on(table, orders, line.scope))
     log(Priority::info, remark);
+  require_nodes(line.scope, picture);
   const auto code = table.code();
   return code ? exit_code(*code) : 0;
 }

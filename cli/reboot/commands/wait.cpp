@@ -16,8 +16,8 @@ namespace {
 using rollout::Progress;
 
 constexpr Micros look_period = 1s;
-/// A large fleet is looked at less often.
-constexpr Micros look_period_per_row = 10ms;
+/// A large fleet is looked at less often, however much changes.
+constexpr Micros least_pause_per_row = 10ms;
 
 void print_change(const CommandLine& line, const Progress::Change& change) {
   const Document json{{"at_unix_ms", unix_ms(wall_now())},
@@ -46,14 +46,17 @@ int follow(
   const BootTime give_up = boot_now() + line.wait.value_or(limits::duration);
   std::optional<Progress> progress;
   for (std::string outage;;) {
-    Micros pause = look_period;
+    Micros least_pause{};
     try {
       const Orders orders = book.orders();
       const Picture picture = book.picture();
       prepare(progress, orders, picture);
+      for (const std::string& node : progress->maybe_deleted()) {
+        if (book.is_deleted(node)) progress->pass_over_deleted(node);
+      }
       for (const auto& change : progress->update(orders, picture, wall_now(), boot_now()))
         print_change(line, change);
-      pause += look_period_per_row * std::ssize(picture.rows);
+      least_pause = least_pause_per_row * std::ssize(picture.rows);
       outage.clear();
     } catch (const Failure& failure) {
       if (!outcome_unknown(failure.code()) || !line.scope.is_given()) throw;
@@ -67,9 +70,10 @@ int follow(
           format("the time of {} is up, and {}{}", format_duration(*line.wait),
                  outage.empty() ? "these nodes are not through: " + joined(progress->pending())
                                 : "the fleet cannot be asked: " + outage,
-                 line.command == "request" ? "; the request still stands" : ""));
+                 line.command == "wait" ? "" : "; the request still stands"));
     }
-    if (!book.sleep(std::min(give_up, boot_now() + pause)))
+    poll_until({}, std::min(give_up, boot_now() + least_pause));
+    if (!book.sleep(std::min(give_up, boot_now() + look_period)))
       throw Failure(Code::busy, "the wait was ended by a signal, which cancels nothing");
   }
 }
@@ -103,7 +107,7 @@ int wait_for_nodes(const CommandLine& line) {
   return follow(*book, line, [&](auto& progress, const Orders& orders, const Picture& picture) {
     if (!progress) {
       require_nodes(scope, picture);
-      if (const std::string warning = warning_about_looks(picture.rows, scope); !warning.empty())
+      for (const std::string& warning : warnings_about(scope, picture, orders, wall_now()))
         log(Priority::warning, "warning: " + warning);
       looks = looks_for(scope, picture, orders);
       progress.emplace(scope, looks, boot_now() + book->time_to_notice());

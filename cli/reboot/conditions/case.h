@@ -7,7 +7,7 @@ namespace nodelock::reboot {
 
 /// The holds of an attempt.
 struct Holds {
-  std::string owner;
+  std::string owner;  ///< empty after a boot that the coordinator did not make
   std::string lock;
   Token token = 0;                 ///< of the node's own lock
   std::vector<std::string> slots;  ///< each is stored before it is asked for
@@ -19,6 +19,7 @@ struct Holds {
   PassOnly<InPass> pass;
 
   std::vector<LockName> locks() const {
+    if (owner.empty()) return {};
     std::vector<LockName> all{{false, lock}};
     for (const std::string& slot : slots) all.push_back({true, slot});
     return all;
@@ -33,6 +34,8 @@ struct Conditions {
   std::vector<rollout::Look>
       asked_looks;  ///< that the node has given to the groups which go first,
   std::optional<WallTime> asked_for_need;  ///< for the need that arose at this time
+
+  std::string awaited_row;  ///< the id of the node that it waits for, of those that go first
 
   struct InPass {
     bool has_asked_to_look = false;
@@ -57,6 +60,9 @@ struct Case : Situation {
   Micros delay_left = settings.reboot_delay;
   Micros waited{};                      ///< for the locks
   std::optional<Micros> since_renewal;  ///< set during the last look
+
+  /// Only `request --now` cures a node that is out of service without regard for the other nodes.
+  bool skips_count() const { return is_down && need && need->urgent; }
 };
 
 /// Returns why the work may not begin, or nullopt.

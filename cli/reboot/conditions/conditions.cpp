@@ -9,7 +9,16 @@ namespace nodelock::reboot {
 namespace {
 
 /// What a condition must have observed. The first two are known before each decision.
-enum class Basis : std::uint8_t { state, time, hooks, blockers, locks, rows, fleet_orders };
+enum class Basis : std::uint8_t {
+  state,
+  time,
+  last_if,
+  hooks,
+  blockers,
+  locks,
+  rows,
+  fleet_orders
+};
 
 struct Condition {
   Basis basis;
@@ -39,6 +48,7 @@ constexpr auto table = std::to_array<Condition>({
     {Basis::time, closed_window, time_to_opening, false},
     {Basis::time, min_interval, interval_left, false},
     {Basis::time, jitter, jitter_left, false},
+    {Basis::last_if, failing_last_if},
     {Basis::hooks, bad_hooks},
     {Basis::blockers, failing_blocker},
     {Basis::blockers, broken_install},
@@ -54,6 +64,7 @@ std::optional<Effect> missing_for(Basis basis, const Case& c) {
   const Answers& answers = c.seen.answers;
   if (basis == Basis::hooks && !c.seen.hooks.contains(Stage::pre_reboot))
     return Effect{.kind = Kind::list_hooks, .stage = Stage::pre_reboot};
+  if (basis == Basis::last_if && !answers.last_if) return Effect{Kind::ask_last_if};
   if (basis == Basis::blockers && !answers.blockers) return Effect{Kind::ask_blockers};
   if (basis == Basis::locks && !answers.locks) return look_at_locks(c);
   if (basis == Basis::rows && !answers.rows)
@@ -62,8 +73,14 @@ std::optional<Effect> missing_for(Basis basis, const Case& c) {
   return std::nullopt;
 }
 
+bool has_last_if(const Case& c) {
+  return c.settings.fleet() && !c.settings.last_if.empty() && c.need &&
+         !c.need->work.is_maintenance;
+}
+
 bool applies(const Condition& condition, const Case& c) {
   if (condition.basis >= Basis::rows && !c.settings.fleet()) return false;
+  if (condition.basis == Basis::last_if && !has_last_if(c)) return false;
   return condition.holds_for_now || !c.need->urgent;
 }
 
@@ -76,20 +93,34 @@ Judgement judge_by(Basis first, Basis last, const Case& c) {
   return {};
 }
 
+/// A node may wait long for the nodes that go first. Meanwhile it runs no blockers, and reads only
+/// the row that it waits for.
+Judgement judge_by_predecessors(const Case& c) {
+  const Answers& answers = c.seen.answers;
+  if (const std::string& id = c.conditions.awaited_row; !id.empty() && !answers.rows) {
+    if (!answers.awaited_row) return {Effect{.kind = Effect::Kind::ask_awaited_row, .subject = id}};
+    if (!answers.fleet) return {Effect{Effect::Kind::ask_fleet}};
+    if (auto against = answers.fleet->error ? Objection() : predecessor_not_through(c))
+      return {.against = against};
+  }
+  return judge_by(Basis::rows, Basis::fleet_orders, c);
+}
+
 }  // namespace
 
 Judgement judge(const Case& c) {
   const Answers& answers = c.seen.answers;
   if (!answers.sentinel && c.seen.config_fault.empty()) return {Effect{Effect::Kind::ask_sentinel}};
-  if (c.must_ask_for_requests()) return {Effect{Effect::Kind::ask_fleet}};
+  // The row says whether the node goes last, also while something else holds it back.
+  if (has_last_if(c) && !answers.last_if) return {Effect{Effect::Kind::ask_last_if}};
+  if (c.settings.fleet() && c.settings.accept_requests && c.known_fleet_orders() == nullptr &&
+      !answers.fleet)
+    return {Effect{Effect::Kind::ask_fleet}};
   if (auto against = quick_objection(c)) return {.against = against};
-  // A node may wait long for the nodes that go first, and need not run its blockers meanwhile.
-  if (!c.settings.after.empty() && !c.owns_attempt && !answers.blockers) {
-    if (Judgement fleet = judge_by(Basis::rows, Basis::fleet_orders, c);
-        fleet.missing || fleet.against)
-      return fleet;
+  if (!groups_before(c).empty() && !c.owns_attempt && !answers.blockers) {
+    if (Judgement fleet = judge_by_predecessors(c); fleet.missing || fleet.against) return fleet;
   }
-  return judge_by(Basis::hooks, Basis::fleet_orders, c);
+  return judge_by(Basis::last_if, Basis::fleet_orders, c);
 }
 
 Objection quick_objection(const Case& c) { return judge_by(Basis::state, Basis::time, c).against; }

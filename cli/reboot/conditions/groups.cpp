@@ -14,7 +14,7 @@ std::vector<Look> looks_to_ask_for(const Case& c) {
   const Orders& orders = c.fleet_orders();
   const bool is_for_this_need = c.need && c.conditions.asked_for_need == c.need->since;
   std::vector<Look> looks;
-  for (const std::string& group : c.settings.after) {
+  for (const std::string& group : groups_before(c)) {
     const std::int64_t asked = is_for_this_need ? serial_for(c.conditions.asked_looks, group) : 0;
     // An order may have expired, or have been replaced by one with a lower serial.
     if (asked == 0 || (orders.serial_for(group) < asked && !c.owns_attempt))
@@ -37,9 +37,19 @@ Objection unknown_rows(const Case& c) {
   return cannot_ask(c, c.seen.answers.rows->error, "which nodes are down");
 }
 
-/// A node that is down already has had its turn, and only needs to be cured.
+std::vector<std::string> groups_before(const Case& c) {
+  if (!c.settings.fleet() || c.skips_count() || (c.need && c.need->work.is_maintenance)) return {};
+  std::vector<std::string> groups = c.settings.after;
+  for (const Group& group : c.settings.groups) {
+    if (c.needs.findings.goes_last && !has(groups, group.name)) groups.push_back(group.name);
+  }
+  return groups;
+}
+
 Objection predecessor_not_through(const Case& c) {
-  if (c.settings.after.empty() || c.is_down || c.seen.answers.rows->error) return std::nullopt;
+  const Answers& answers = c.seen.answers;
+  if (groups_before(c).empty() || (answers.rows ? answers.rows : answers.awaited_row)->error)
+    return std::nullopt;
   const auto& error = c.conditions.pass.cannot_ask_to_look;
   if (auto against = cannot_ask(c, error, "the nodes that go first to look")) return against;
   const rollout::Predecessors found = predecessors_of(c);
@@ -75,11 +85,13 @@ Objection full_group(const Case& c, std::optional<Millis> after_waiting) {
 }
 
 rollout::Census census_of(const Case& c) {
-  return {c.settings,
-          *c.seen.answers.rows,
-          c.fleet_orders(),
-          {c.seen.identity.handle, std::nullopt, c.holds != nullptr ? c.owner : "", c.is_down},
-          c.now.boot};
+  return {
+      c.settings,
+      *c.seen.answers.rows,
+      c.fleet_orders(),
+      {c.seen.identity.handle, std::nullopt, c.holds != nullptr ? c.owner : "", c.skips_count()},
+      c.now.boot,
+      c.now.wall};
 }
 
 std::optional<Room> room_in(const Case& c, const LockName& lock, const LockView& view) {
@@ -95,11 +107,16 @@ std::int64_t queueing_for(const LockView& view) {
 
 rollout::Predecessors predecessors_of(const Case& c) {
   std::vector<Look> looks = looks_to_ask_for(c);
-  for (const std::string& group : c.settings.after) {
+  for (const std::string& group : groups_before(c)) {
     if (serial_for(looks, group) == 0)
       looks.push_back({group, serial_for(c.conditions.asked_looks, group)});
   }
-  return predecessors_of(c.addressee(), looks, *c.seen.answers.rows, c.fleet_orders());
+  rollout::Follower follower{c.addressee(), c.settings.after, looks};
+  if (c.need && c.need->urgent) follower.urgent_requests = c.need->requests;
+  const Answers& answers = c.seen.answers;
+  if (answers.rows) return predecessors_of(follower, *answers.rows, c.fleet_orders(), c.now.wall);
+  if (!answers.awaited_row) return {};
+  return predecessors_among(follower, *answers.awaited_row, c.fleet_orders(), c.now.wall);
 }
 
 std::optional<Effect> ask_to_look(const Case& c) {

@@ -9,7 +9,10 @@ namespace nodelock::reboot {
 
 Objection unknown_orders(const Case& c);
 
-// All the functions below need the rows.
+/// Returns the groups whose nodes go before this node, for its present need.
+std::vector<std::string> groups_before(const Case& c);
+
+// All the functions below need the rows. For the predecessors, the awaited row will do.
 Objection unknown_rows(const Case& c);
 Objection predecessor_not_through(const Case& c);
 /// Returns a group that this node would take past its limit, although it has a slot there.

@@ -49,10 +49,10 @@ inline Objection bad_storage(const Case& c) {
 }
 
 inline Objection missing_action(const Case& c) {
-  if (c.need->action.empty() || has(c.seen.actions, c.need->action)) return std::nullopt;
+  if (c.need->work.action.empty() || has(c.seen.actions, c.need->work.action)) return std::nullopt;
   return failed(Cause::action, format("the action {0} is requested, but {1}/actions/{0} is not "
                                       "an executable file; add it, or cancel the request",
-                                      c.need->action, c.settings.hooks_dir));
+                                      c.need->work.action, c.settings.hooks_dir));
 }
 
 inline Objection reboot_loop(const Case& c) {
@@ -64,6 +64,11 @@ inline Objection reboot_loop(const Case& c) {
           c.needs.repeats,
           c.needs.findings.needed_since ? "the sentinel; clear it"
                                         : "the need; raise the max-uptime"));
+}
+
+inline Objection failing_last_if(const Case& c) {
+  const std::string& failure = c.seen.answers.last_if->failure;
+  return failure.empty() ? Objection() : deferred(Cause::after, failure);
 }
 
 inline Objection bad_hooks(const Case& c) {
@@ -80,10 +85,10 @@ inline Objection failing_blocker(const Case& c) {
   return verdict;
 }
 
-/// An action may be what mends it.
+/// An action or a maintenance may be what mends it.
 inline Objection broken_install(const Case& c) {
   const std::string& fault = c.seen.answers.blockers->broken_install;
-  return fault.empty() || !c.need->action.empty() ? Objection() : deferred(Cause::blocker, fault);
+  return fault.empty() || !c.need->work.is_reboot() ? Objection() : deferred(Cause::blocker, fault);
 }
 
 }  // namespace nodelock::reboot

@@ -122,6 +122,22 @@ Micros jitter_left(const Case& c) {
   return from + std::chrono::floor<Seconds>(spread * c.seen.jitter_share) - c.now.wall;
 }
 
+std::optional<WallTime> earliest_start(const Case& c, bool urgent) {
+  constexpr int most_hops = 50;
+  const Calendar& calendar = c.settings.calendar;
+  const Micros wait =
+      urgent ? pause_left(c) : std::max({pause_left(c), interval_left(c), jitter_left(c)});
+  // Whole minutes keep the row steady.
+  WallTime start =
+      wait > 0s ? std::chrono::ceil<std::chrono::minutes>(c.now.wall + wait) : c.now.wall;
+  for (int hop = 0; hop < most_hops; ++hop) {
+    start = calendar.frozen_until(start).value_or(start);
+    if (urgent || calendar.is_open(start)) break;
+    start = calendar.next_opening(start).value_or(start);
+  }
+  return start > c.now.wall ? std::optional(start) : std::nullopt;
+}
+
 Millis time_that_fits(const Case& c) {
   const Calendar& calendar = c.settings.calendar;
   const auto closes = c.need && c.need->urgent ? std::nullopt : calendar.next_change(c.now.wall);

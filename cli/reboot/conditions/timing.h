@@ -24,6 +24,9 @@ Micros time_to_opening(const Case& c);
 Micros interval_left(const Case& c);
 Micros jitter_left(const Case& c);
 
+/// Returns when the node's pause, calendar and min-interval allow work, unless they do now.
+std::optional<WallTime> earliest_start(const Case& c, bool urgent);
+
 /// Returns how long the hooks can be put off before the reboot would fall into a freeze or out of
 /// the window.
 Millis time_that_fits(const Case& c);

@@ -15,10 +15,10 @@ struct Agents {
     locks.step();
     fleet.step();
   }
-  BootTime wake_at() const { return std::min(locks.wake_at(), fleet.reporter().wake_at()); }
+  BootTime wake_at() const { return std::min(locks.wake_at(), fleet.wake_at()); }
   std::vector<int> descriptors() const {
     std::vector<int> all = locks.descriptors();
-    all.push_back(fleet.descriptor());
+    for (const int fd : fleet.descriptors()) all.push_back(fd);
     return all;
   }
 };

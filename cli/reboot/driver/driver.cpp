@@ -54,7 +54,11 @@ void Driver::carry_out(const Plan& plan, Memory& memory, Observations& seen) {
   const Stop stop = [&] {
     if (broken_off) return true;
     Plan other = decide(memory, seen);
-    broken_off = !other.effect.is_same_work(effect);
+    const auto is_down = [](const Memory& each) {
+      return each.state.attempts.health.failure.has_value();
+    };
+    // A change of the node's health must reach its row at once.
+    broken_off = !other.effect.is_same_work(effect) || is_down(other.memory) != is_down(memory);
     if (broken_off) memory = std::move(other.memory);
     return broken_off;
   };
@@ -64,9 +68,11 @@ void Driver::carry_out(const Plan& plan, Memory& memory, Observations& seen) {
     world_.look(effect, memory.state, seen, stop);
     if (seen.settings_version != version) seen.answers = {};
     // The locks and the fleet's orders are asked after the commands, which take time.
-    if (effect.kind == Effect::Kind::ask_sentinel || effect.kind == Effect::Kind::ask_blockers) {
+    if (effect.kind == Effect::Kind::ask_sentinel || effect.kind == Effect::Kind::ask_blockers ||
+        effect.kind == Effect::Kind::ask_last_if) {
       seen.answers.locks.reset();
       seen.answers.rows.reset();
+      seen.answers.awaited_row.reset();
       seen.answers.fleet.reset();
     }
     return;

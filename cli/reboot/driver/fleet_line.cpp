@@ -4,48 +4,84 @@
 
 namespace nodelock::reboot {
 
-FleetLine::FleetLine(Machine& machine, const rollout::Identity& stored, const std::string& part,
-                     std::uint64_t random)
-    : machine_(machine), stored_(stored), reporter_(stored, part, random) {}
+void FleetLine::observe(Observations& seen) {
+  const Settings& settings = machine_.settings();
+  const std::string fleet = settings.fleet() ? settings.fleet_socket + '\0' + settings.lock : "";
+  if (std::exchange(fleet_, fleet) != fleet) {
+    reporter_ = rollout::Reporter(settings.lock);
+    listener_ = {};
+    posts_.reset();
+    watches_.reset();
+  }
+  seen.fleet = listener_.orders();
+  seen.identity = reporter_.identity();
+  seen.slot_news = listener_.slot_news();
+}
 
 void FleetLine::report(const Plan& plan) {
-  const Settings& settings = machine_.settings();
-  if (!settings.fleet()) return reporter_.fall_silent();
-  if (!line_ || socket_ != settings.fleet_socket) {
-    socket_ = settings.fleet_socket;
-    line_ = machine_.connect(true);
-    reporter_.on_disconnect({Code::unavailable, "the fleet-socket has changed"},
-                            machine_.now().boot);
+  if (fleet_.empty()) return;
+  if (!posts_) {
+    posts_ = machine_.connect(true);
+    watches_ = machine_.connect(true);
   }
   reporter_.report(plan.report, plan.memory.state.attempts.history);
-  // No row may name a handle that a crash could lose.
-  if (std::exchange(stored_, reporter_.identity()) != reporter_.identity()) machine_.store(stored_);
+  listener_.listen(plan.report.listening);
   step();
 }
 
-void FleetLine::step() {
-  if (!line_) return;
-  line_->step(reporter_);
-  if (std::exchange(stored_, reporter_.identity()) != reporter_.identity()) machine_.store(stored_);
+std::vector<int> FleetLine::descriptors() const {
+  return posts_ ? std::vector{posts_->descriptor(), watches_->descriptor()} : std::vector<int>();
 }
 
-std::shared_ptr<const Orders> FleetLine::read_orders() {
+void FleetLine::step() {
+  if (!posts_) return;
+  posts_->step(reporter_);
+  listener_.know_as({identity().node, machine_.settings().group_names(), identity().handle});
+  watches_->step(listener_);
+}
+
+rollout::Listener::News FleetLine::take_news() {
+  using News = rollout::Listener::News;
+  return std::max(listener_.take_news(), reporter_.has_news() ? News::some : News::none);
+}
+
+std::optional<Error> FleetLine::identify(const State& state) {
+  if (identity().is_known()) return std::nullopt;
+  const auto& open = state.attempts.open;
+  const auto survey = machine_.connect(true)->converse(rollout::SelfSurvey(
+      machine_.settings().lock, open && !open->holds.slots.empty() ? open->holds.owner : ""));
+  reporter_.learn(survey.identity());
+  return survey.error();
+}
+
+std::shared_ptr<const Orders> FleetLine::read_orders(const State& state) {
+  if (const auto error = identify(state)) return std::make_shared<Orders>(Orders{error});
   const auto survey = machine_.connect(true)->converse(
       rollout::OrderSurvey(machine_.settings().lock, machine_.now().boot));
-  reporter_.learn(survey.orders());
+  listener_.know_as({identity().node, machine_.settings().group_names(), identity().handle});
+  listener_.learn(survey.orders());
   return std::make_shared<Orders>(survey.orders());
 }
 
-std::shared_ptr<const Picture> FleetLine::read_rows(Millis oldest, std::int64_t settings_version) {
+std::shared_ptr<const Picture> FleetLine::read_rows(const State& state, Millis oldest,
+                                                    std::int64_t settings_version) {
+  if (const auto error = identify(state)) return std::make_shared<Picture>(Picture{error});
   const BootTime now = machine_.now().boot;
-  const bool fits = rows_ && !rows_->error && rows_version_ == settings_version;
-  if (fits && now - rows_->asked_at < oldest) return rows_;
-  rows_version_ = settings_version;
+  const std::int64_t version = settings_version + listener_.excuses();
+  if (rows_ && !rows_->error && rows_version_ == version && now - rows_->asked_at < oldest)
+    return rows_;
+  rows_version_ = version;
   rows_ =
       std::make_shared<Picture>(machine_.connect(true)
                                     ->converse(rollout::RowSurvey(machine_.settings().lock, now))
                                     .picture());
   return rows_;
+}
+
+std::shared_ptr<const Picture> FleetLine::read_row(const std::string& id) {
+  const rollout::RowSurvey survey(machine_.settings().lock, machine_.now().boot, id);
+  rows_.reset();
+  return std::make_shared<Picture>(machine_.connect(true)->converse(survey).picture());
 }
 
 std::optional<Error> FleetLine::ask_to_look(const std::vector<rollout::Look>& looks) {

@@ -1,5 +1,5 @@
-// Connects the coordinator's Reporter to the fleet agent, and reads rows and orders for the
-// planner.
+// Connects the coordinator's Reporter and Listener to the fleet agent, and reads rows and orders
+// for the planner.
 #pragma once
 
 #include "cli/reboot/driver/machine.h"
@@ -9,21 +9,26 @@ namespace nodelock::reboot {
 /// No call throws. Only those that return an answer wait for the agent.
 class FleetLine {
  public:
-  /// `part` is as for the Reporter.
-  FleetLine(Machine& machine, const rollout::Identity& stored, const std::string& part,
-            std::uint64_t random);
+  explicit FleetLine(Machine& machine) : machine_(machine) {}
 
   /// Call this before the effect of each plan.
   void report(const Plan& plan);
-  /// Call step() when the descriptor is ready, or at the reporter's wake_at().
-  int descriptor() const { return line_ ? line_->descriptor() : -1; }
+  /// Call step() when a descriptor is ready, or at wake_at().
+  std::vector<int> descriptors() const;
+  BootTime wake_at() const { return std::min(reporter_.wake_at(), listener_.wake_at()); }
   void step();
-  rollout::Reporter& reporter() { return reporter_; }
-  const rollout::Reporter& reporter() const { return reporter_; }
+  /// Fills in what is known of the fleet without a question.
+  void observe(Observations& seen);
+  rollout::Listener::News take_news();
+  const rollout::Identity& identity() const { return reporter_.identity(); }
 
-  std::shared_ptr<const Orders> read_orders();
+  // These first find out which node this is.
+  std::shared_ptr<const Orders> read_orders(const State& state);
   /// Rows that are no older than `oldest`, and were read under the same settings, will do.
-  std::shared_ptr<const Picture> read_rows(Millis oldest, std::int64_t settings_version);
+  std::shared_ptr<const Picture> read_rows(const State& state, Millis oldest,
+                                           std::int64_t settings_version);
+
+  std::shared_ptr<const Picture> read_row(const std::string& id);
   std::optional<Error> ask_to_look(const std::vector<rollout::Look>& looks);
   /// Waits until `have_arrived`. It gives up only on a failure, so a node that is far from the
   /// store takes the time that it needs.
@@ -31,11 +36,15 @@ class FleetLine {
                                    const Stop& stop);
 
  private:
+  std::optional<Error> identify(const State& state);
+
   Machine& machine_;
-  rollout::Identity stored_;
-  rollout::Reporter reporter_;
-  std::unique_ptr<AgentLine> line_;  ///< null until the first report
-  std::string socket_;
+  std::string fleet_;  ///< the socket and the lock that all of the following is about
+  rollout::Reporter reporter_{""};
+  rollout::Listener listener_;
+  // These are null until the first report.
+  std::unique_ptr<AgentLine> posts_;
+  std::unique_ptr<AgentLine> watches_;
   std::shared_ptr<const Picture> rows_;
   std::int64_t rows_version_ = 0;
 };

@@ -76,7 +76,10 @@ Verdict combined(const Plan& first, const Plan& ending) {
   if (present.state == NodeState::halted && !gets_past) return present;
   const bool at_work =
       present.state == NodeState::preparing || present.state == NodeState::recovering;
-  if (!at_work || last.state == NodeState::failed || last.state == NodeState::halted) return last;
+  const bool is_unplanned = first.attempt() && first.attempt()->is_unplanned();
+  if (!at_work || is_unplanned || last.state == NodeState::failed ||
+      last.state == NodeState::halted)
+    return last;
   if (present.code != last.code) present.text += format("; after that, {}", summary_of(last));
   present.code = last.code;
   return present;
@@ -97,8 +100,15 @@ Forecast::Forecast(World& world, State state, Running coordinator, Question ques
   const Settings settings = world.observe(seen);
   seen.storage_fault = world.machine().storage_fault();
   if (!seen.settings_unknown) {
+    // As in a pass, the answer is no longer fresh once the sentinel has been asked.
+    if (settings.fleet()) look(world, {Effect::Kind::ask_fleet}, stored, seen);
+    if (seen.fleet && (!settings.has_sentinel_file() || stored.attempts.open))
+      seen.answers.fleet.reset();
     const Findings& found = stored.needs.findings;
-    if (question == Question::progress) seen.answers.blockers = found.blockers;
+    if (question == Question::progress) {
+      seen.answers.blockers = found.blockers;
+      seen.answers.last_if = {found.goes_last};
+    }
     if (question == Question::progress && running == Running::service)
       seen.answers.sentinel = seen.sentinel_file.value_or(found.sentinel());
     if (!seen.answers.sentinel) look(world, {Effect::Kind::ask_sentinel}, stored, seen);

@@ -1,5 +1,6 @@
 #include "cli/reboot/driver/locks.h"
 
+#include "protocol/base/limits.h"
 #include "protocol/base/text.h"
 
 namespace nodelock::reboot {
@@ -37,7 +38,7 @@ Completion Locks::take(const Effect& effect, const Attempt& attempt, const Stop&
   auto agent = machine_.connect(lock.fleet);
   BootTime sent = machine_.now().boot;
   Acquire request = request_of(machine_.settings(), effect, attempt.holds.owner, attempt.reason);
-  if (!lock.fleet && !attempt.action.empty()) request.grace = time_to_stop_an_action;
+  if (!lock.fleet && !attempt.work.action.empty()) request.grace = time_to_stop_an_action;
   Result answer = agent->call(request, stop);
   // A grant may have come at any time during a wait, so only a renewal tells its deadline.
   if (const auto* grant = std::get_if<HoldInfo>(&answer);
@@ -78,12 +79,19 @@ Result Locks::find_hold(const LockName& lock, const Attempt& attempt) const {
 }
 
 Completion Locks::extend(const Effect& effect, const Attempt& attempt) const {
+  Completion done;
   for (const LockName& lock : effect.locks) {
-    Result answer = find_hold(lock, attempt);
-    if (!error_of(answer)) answer = call(lock, Renew{lock.name, token_in(answer), effect.span});
-    if (const auto error = error_of(answer); error && !is_gone(error)) return {.error = error};
+    const Result hold = find_hold(lock, attempt);
+    auto error = error_of(hold);
+    if (!error)
+      error = error_of(call(
+          lock, Renew{lock.name, token_in(hold),
+                      std::max<Millis>(effect.span, lock.fleet ? limits::fleet_min_ttl : 0ms)}));
+    if (error && error->max_ttl)
+      error = error_of(call(lock, Renew{lock.name, token_in(hold), error->max_ttl}));
+    if (error && !is_gone(error)) done.error = error;
   }
-  return {};
+  return done;
 }
 
 /// It releases by the token, so that a request which is sent again never ends a later hold.

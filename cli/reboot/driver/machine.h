@@ -24,8 +24,8 @@ class Machine {
   virtual std::string store(const State& state) = 0;
   /// Returns what store() would, but stores nothing.
   virtual std::string storage_fault() = 0;
-  /// A failure is only logged.
-  virtual void store(const rollout::Identity& identity) = 0;
+  /// While this is on, the health checks run again and again, and observe() shows the last round.
+  virtual void watch_health(bool on) = 0;
 
   /// Runs a hook, a check or an action, or removes the spent orders.
   virtual Completion run(const Plan& plan, const Stop& stop) = 0;

@@ -6,8 +6,7 @@ namespace nodelock::reboot {
 
 const Settings& World::observe(Observations& seen) {
   machine_.observe(seen);
-  seen.fleet = agents_.fleet.reporter().orders();
-  seen.identity = agents_.fleet.reporter().identity();
+  agents_.fleet.observe(seen);
   seen.lost_hold = agents_.locks.lost();
   is_terminating_ = seen.terminating;
   return machine_.settings();
@@ -19,16 +18,20 @@ void World::look(const Effect& effect, const State& state, Observations& seen, c
     auto& views = seen.answers.locks.emplace();
     for (const LockName& lock : effect.locks) views[lock] = agents_.locks.look(lock);
   } else if (effect.kind == Kind::ask_fleet) {
-    seen.answers.fleet = agents_.fleet.read_orders();
+    seen.answers.fleet = agents_.fleet.read_orders(state);
+    seen.has_asked_fleet = true;
   } else if (effect.kind == Kind::ask_rows) {
-    seen.answers.rows = agents_.fleet.read_rows(effect.span, seen.settings_version);
-    const std::string warning =
-        warning_about_looks(seen.answers.rows->rows, {.groups = machine_.settings().after});
-    if (!warning.empty() && std::exchange(logged_warning_, warning) != warning)
-      machine_.tell("warning: " + warning);
+    seen.answers.rows = agents_.fleet.read_rows(state, effect.span, seen.settings_version);
+    const auto warnings = warnings_about({.groups = machine_.settings().after}, *seen.answers.rows,
+                                         seen.fleet ? *seen.fleet : Orders(), machine_.now().wall);
+    if (std::exchange(logged_warnings_, warnings) != warnings && !warnings.empty())
+      machine_.tell("warning: " + joined(warnings, "; "));
+  } else if (effect.kind == Kind::ask_awaited_row) {
+    seen.answers.awaited_row = agents_.fleet.read_row(effect.subject);
   } else {
     machine_.look(effect, state, seen, stop);
   }
+  agents_.fleet.observe(seen);
 }
 
 Completion World::act(const Plan& plan, const Stop& stop) {
@@ -40,13 +43,15 @@ Completion World::act(const Plan& plan, const Stop& stop) {
   if (effect.kind == Kind::reboot)
     return machine_.reboot(plan, stop, [this] { agents_.locks.stop_renewing(); });
 
+  machine_.watch_health(plan.watches_health);
   fleet.report(plan);
   switch (effect.kind) {
     case Kind::take_lock:
       return locks.take(effect, *attempt, stop);
     case Kind::renew_locks:
       return locks.renew_all(effect.span);
-    case Kind::extend_slots:
+    case Kind::extend_holds:
+      locks.stop_renewing();
       return locks.extend(effect, *attempt);
     case Kind::release_lock:
       return locks.release(effect, *attempt);
@@ -61,7 +66,10 @@ Completion World::act(const Plan& plan, const Stop& stop) {
       return {};
     case Kind::end_pass:
       locks.stop_renewing();
-      if (is_of_service(plan.memory.trigger) && !is_terminating_) return {};
+      if (is_of_service(plan.memory.trigger) && !is_terminating_) {
+        patrol_.make_round(plan, fleet.identity());
+        return {};
+      }
       return {.error = fleet.await_posts(&Reporter::has_posted_all, never_stop)};
     default:
       Completion done = machine_.run(plan, stop);

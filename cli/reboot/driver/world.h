@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/reboot/driver/agents.h"
+#include "cli/reboot/driver/patrol.h"
 
 namespace nodelock::reboot {
 
@@ -22,8 +23,9 @@ class World {
  private:
   Machine& machine_;
   Agents& agents_;
+  Patrol patrol_{machine_};
   bool is_terminating_ = false;
-  std::string logged_warning_;
+  std::vector<std::string> logged_warnings_;
 };
 
 inline bool never_stop() { return false; }

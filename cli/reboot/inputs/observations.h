@@ -41,15 +41,17 @@ struct Effect {
     // These only look, and add to the observations.
     ask_sentinel,
     ask_blockers,
+    ask_last_if,
     ask_fleet,
-    ask_rows,  ///< rows that are no older than `span` will do
+    ask_awaited_row,  ///< `subject` is its id
+    ask_rows,         ///< rows that are no older than `span` will do
     look_at_locks,
     list_services,
     list_hooks,
     // These have a Completion.
     take_lock,
     renew_locks,
-    extend_slots,  ///< once, by their owner
+    extend_holds,  ///< once, by their owner
     release_lock,
     resume_lock,
     run_hook,
@@ -71,6 +73,7 @@ struct Effect {
   std::optional<Verdict> failure;  ///< for the hooks of abort.d and failed.d
   std::int64_t slots = 1;          ///< for the lock of a group
   std::vector<rollout::Look> looks;
+  std::string node;  ///< that a failure is about, if it is not this node
 
   bool only_looks() const { return kind <= Kind::list_hooks; }
   bool is_same_work(const Effect& other) const {
@@ -131,6 +134,16 @@ struct LockView {
   bool is_known() const { return !error || is(Code::not_held) || is(Code::halted); }
 };
 
+struct LastIf {
+  bool goes_last = false;
+  std::string failure;
+};
+
+/// A round of the health checks that run beside all else.
+struct HealthRound {
+  std::optional<Verdict> failure;
+};
+
 struct HookList {
   std::vector<std::string> paths;
   std::string failure;
@@ -142,7 +155,9 @@ struct Answers {
   std::optional<Blockers> blockers;
   std::optional<Services> services;
   std::optional<std::map<LockName, LockView>> locks;
+  std::optional<LastIf> last_if;
   std::shared_ptr<const Picture> rows;
+  std::shared_ptr<const Picture> awaited_row;
   std::shared_ptr<const Orders> fleet;
 };
 
@@ -159,7 +174,9 @@ struct Observations {
   std::string lost_hold;                 ///< why a hold that was being renewed is gone, if one is
   std::shared_ptr<const Orders> fleet;   ///< as last read, if they ever were
   rollout::Identity identity;
-  std::vector<std::string> actions;  ///< the names of those that can be run
+  std::int64_t slot_news = 0;         ///< as the Listener counts it
+  std::optional<HealthRound> health;  ///< the last one, while the health is being watched
+  std::vector<std::string> actions;   ///< the names of those that can be run
   bool terminating = false;
   std::string kernel;
   BootTime init_started;    ///< a container has the boot clock of its host
@@ -167,6 +184,7 @@ struct Observations {
   std::uint64_t random = 0;
 
   Answers answers;
+  bool has_asked_fleet = false;  ///< in this pass
   std::map<Stage, HookList> hooks;
   std::optional<Completion> completion;  ///< of the last effect
   std::string storage_fault;             ///< why the state could not be stored in this pass

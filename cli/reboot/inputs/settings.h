@@ -30,6 +30,7 @@ struct Settings : rollout::SlotSettings {
   Millis lock_wait = 15min;
   Millis slot_release_delay{};
   std::vector<std::string> after;
+  std::string last_if;
   bool accept_requests = false;
 
   Millis hook_timeout = 15min;
@@ -40,6 +41,7 @@ struct Settings : rollout::SlotSettings {
   std::optional<Millis> health_wait;  ///< the default differs between the service and --once
   Millis soak{};
 
+  bool watches_health() const { return fleet() && !health_checks.empty(); }
   bool has_sentinel_file() const { return sentinel_command.empty() && sentinel != "auto"; }
   Millis release_delay_of(bool slot) const {
     return slot ? std::max(release_delay, slot_release_delay) : release_delay;

@@ -67,7 +67,7 @@ struct Situation {
   }
   /// Returns null if the node is in no fleet, or has never read the fleet's orders.
   const Orders* known_fleet_orders() const {
-    if (!settings.fleet()) return nullptr;
+    if (!settings.fleet() || !seen.identity.is_known()) return nullptr;
     const auto& fresh = seen.answers.fleet;
     return fresh && !fresh->error ? fresh.get() : seen.fleet.get();
   }
@@ -77,9 +77,8 @@ struct Situation {
     return known_fleet_orders() != nullptr ? *known_fleet_orders() : none;
   }
   bool must_ask_for_orders() const {
-    return settings.fleet() && !seen.fleet && !seen.answers.fleet;
+    return settings.fleet() && (!seen.fleet || !seen.identity.is_known()) && !seen.has_asked_fleet;
   }
-  bool must_ask_for_requests() const { return settings.accept_requests && must_ask_for_orders(); }
 
   Decision sleep_until(BootTime until, const std::optional<Verdict>& meanwhile) const {
     const Millis span = std::max(std::chrono::ceil<Millis>(until - now.boot), 1ms);

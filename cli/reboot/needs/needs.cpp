@@ -7,17 +7,14 @@
 namespace nodelock::reboot {
 namespace {
 
-/// So many finished requests are remembered beside those that still stand.
-constexpr std::size_t spare_requests = 16;
-
 Need need_of(const Order& request, const Stamp& now) {
   const WallTime since = request.first_given.value_or(request.at.wall);
   return {.reason = request.reason.empty() ? request.work() + " was requested" : request.reason,
           .since = since,
           .age = request.age(now) + std::max<Micros>(request.at.wall - since, 0s),
-          .urgent = request.now,
+          .urgent = request.now || request.kind == OrderKind::maintenance,
           .by = request.by,
-          .action = request.action,
+          .work = {request.action, request.kind == OrderKind::maintenance},
           .requests = {request.id}};
 }
 
@@ -31,10 +28,10 @@ void merge(Need& need, const Need& later) {
   need.requests.insert(need.requests.end(), later.requests.begin(), later.requests.end());
 }
 
-std::map<std::string, Need> needs_by_action(const Needs& needs, const Situation& at) {
-  std::map<std::string, Need> all;
+std::map<Work, Need> needs_by_work(const Needs& needs, const Situation& at) {
+  std::map<Work, Need> all;
   const auto add = [&](const Need& need) {
-    if (const auto [found, is_new] = all.emplace(need.action, need); !is_new)
+    if (const auto [found, is_new] = all.emplace(need.work, need); !is_new)
       merge(found->second, need);
   };
   const Micros uptime = needs.boot->age(at.now);
@@ -50,7 +47,9 @@ std::map<std::string, Need> needs_by_action(const Needs& needs, const Situation&
     add({std::string(shortened(printable(reason), limits::reason_bytes)),
          findings.needed_since->wall, findings.needed_since->age(at.now)});
   }
-  for (const Order& request : needs.open_requests(at)) add(need_of(request, at.now));
+  for (const Order& request : needs.requests.open(at)) add(need_of(request, at.now));
+  if (const auto& kept = needs.requests.maintenance; kept && kept->order.left(at.now) > 0s)
+    add(need_of(kept->order, at.now));
   return all;
 }
 
@@ -98,37 +97,22 @@ void record_sentinel(Findings& findings, const Sentinel& sentinel, const Stamp& 
 
 }  // namespace
 
-std::optional<Need> Needs::first(const Situation& at) const {
-  const auto rank = [](const Need& need) {
-    return std::tuple(need.urgent, need.is_requested(), need.age);
+std::optional<Need> Needs::first(const Situation& at, const std::vector<std::string>* known) const {
+  const auto rank = [&](const Need& need) {
+    const auto is_new = [&](const std::string& id) { return known != nullptr && !has(*known, id); };
+    return std::tuple(std::ranges::any_of(need.requests, is_new), need.work.is_maintenance,
+                      need.urgent, need.is_requested(), need.age);
   };
   std::optional<Need> found;
-  for (const auto& [action, need] : needs_by_action(*this, at)) {
+  for (const auto& [work, need] : needs_by_work(*this, at)) {
     if (!found || rank(need) > rank(*found)) found = need;
   }
   return found;
 }
 
-std::optional<Need> Needs::of_action(const Situation& at, const std::string& action) const {
-  auto entry = needs_by_action(*this, at).extract(action);
+std::optional<Need> Needs::of_work(const Situation& at, const Work& work) const {
+  auto entry = needs_by_work(*this, at).extract(work);
   return entry ? std::optional(std::move(entry.mapped())) : std::nullopt;
-}
-
-std::vector<Order> Needs::open_requests(const Situation& at) const {
-  std::vector<Order> open;
-  const auto add_from = [&](const Orders& orders) {
-    for (const Order& request : orders.of(OrderKind::request)) {
-      if (request.fault.empty() && request.concerns(at.addressee()) && !has_finished(request.id))
-        open.push_back(request);
-    }
-  };
-  if (at.settings.accept_requests) add_from(at.fleet_orders());
-  add_from(at.seen.orders);
-  return open;
-}
-
-bool Needs::has_finished(const std::string& id) const {
-  return std::ranges::any_of(finished, [&](const FinishedRequest& each) { return each.id == id; });
 }
 
 WallTime Needs::waiting_since(const Need& need) const {
@@ -161,31 +145,11 @@ void Needs::take_in(const Situation& at, const std::optional<Stamp>& last_active
       repeats = 0;
   }
   if (const auto& blockers = at.seen.answers.blockers) findings.blockers = *blockers;
-}
-
-void Needs::settle_requests(const Situation& at, bool is_in_service) {
-  // By this much the age of an order in the fleet may differ from what this node measures.
-  constexpr Micros age_slack = 2s;
-  for (const Order& request : at.fleet_orders().of(OrderKind::request)) {
-    if (!request.concerns(at.addressee()) || !request.action.empty() || has_finished(request.id))
-      continue;
-    // The row that the request was made from may have been older than this boot.
-    if (request.boots->at(at.seen.identity.handle) != name_of_boot() &&
-        boot->age(at.now) <= request.age(at.now) + age_slack)
-      finished.push_back({request.id});
-  }
-  if (is_in_service) {
-    for (FinishedRequest& request : finished) request.proven = true;
-  }
-
-  if (at.settings.fleet() && at.known_fleet_orders() == nullptr) return;
-  std::size_t surplus = finished.size() - std::min(finished.size(), spare_requests);
-  std::erase_if(finished, [&](const FinishedRequest& request) {
-    if (surplus == 0) return false;
-    --surplus;
-    return at.seen.orders.find(OrderKind::request, request.id) == nullptr &&
-           at.fleet_orders().find(OrderKind::request, request.id) == nullptr;
-  });
+  if (const auto& last_if = at.seen.answers.last_if) findings.goes_last = last_if->goes_last;
+  if (at.settings.last_if.empty()) findings.goes_last = false;
+  kernel = at.seen.kernel;
+  if (const auto& earlier = at.seen.identity.earlier) requests.read_back(earlier->row);
+  requests.take_in(at, *boot, name_of_boot());
 }
 
 void Needs::record_kernel(const Situation& at, const std::string& before,
@@ -198,13 +162,8 @@ void Needs::record_reboot(const Situation& at, const Stamp& intent, const std::s
   last_reboot = {at.now, reason};
   if (findings.needed_since || has_endless_need(at.settings)) ++repeats;
   for (const Order& request : at.seen.orders.of(OrderKind::request)) {
-    if (precedes_reboot(request, intent, at.now)) finish({request.id}, false);
+    if (precedes_reboot(request, intent, at.now)) requests.finish({request.id});
   }
-}
-
-void Needs::finish(const std::vector<std::string>& requests, bool failed) {
-  std::erase_if(finished, [&](const FinishedRequest& each) { return has(requests, each.id); });
-  for (const std::string& id : requests) finished.push_back({id, failed});
 }
 
 bool precedes_reboot(const Order& request, const Stamp& intent, const Stamp& now) {

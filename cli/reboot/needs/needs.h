@@ -4,9 +4,18 @@
 // whether the work is allowed, or of how far an attempt has got.
 #pragma once
 
-#include "cli/reboot/inputs/situation.h"
+#include "cli/reboot/needs/requests.h"
 
 namespace nodelock::reboot {
+
+/// A reboot, an action or a maintenance.
+struct Work {
+  std::string action;
+  bool is_maintenance = false;
+
+  bool is_reboot() const { return action.empty() && !is_maintenance; }
+  auto operator<=>(const Work&) const = default;
+};
 
 /// One piece of work, and all that asks for it.
 struct Need {
@@ -15,7 +24,7 @@ struct Need {
   Micros age{};         ///< unlike `since`, this is right even if the wall clock is wrong
   bool urgent = false;  ///< `request --now`
   std::string by;
-  std::string action;                 ///< empty for a reboot
+  Work work;
   std::vector<std::string> requests;  ///< their ids
 
   bool is_requested() const { return !requests.empty(); }
@@ -31,21 +40,13 @@ struct Findings {
   std::string kernel;
   std::optional<WallTime> asked_dnf_for;
   Blockers blockers;
+  bool goes_last = false;
 
   Sentinel sentinel() const {
     return {needed_since.has_value(), {},     sentinel_failure,
             reason.value_or(""),      kernel, asked_dnf_for};
   }
   bool operator==(const Findings&) const = default;
-};
-
-/// A request that must not be carried out again.
-struct FinishedRequest {
-  std::string id;
-  bool failed = false;
-  bool proven = false;  ///< the node has been healthy since
-
-  bool operator==(const FinishedRequest&) const = default;
 };
 
 struct Needs {
@@ -55,7 +56,8 @@ struct Needs {
   std::optional<DatedText> last_reboot;
   std::int64_t repeats = 0;   ///< reboots in a row that have not cleared the need
   std::string missed_kernel;  ///< the node has rebooted for this release, and does not run it
-  std::vector<FinishedRequest> finished;
+  std::string kernel;         ///< that runs in `boot`
+  Requests requests;
   std::vector<rollout::Look> looked;  ///< the orders to look that the node has obeyed
 
   struct InPass {
@@ -63,13 +65,11 @@ struct Needs {
   };
   PassOnly<InPass> pass;
 
-  /// Returns the work that comes first: --now, then the other requests by their age, and then the
-  /// sentinel.
-  std::optional<Need> first(const Situation& at) const;
-  std::optional<Need> of_action(const Situation& at, const std::string& action) const;
-  /// Returns the requests that the node still has to carry out.
-  std::vector<Order> open_requests(const Situation& at) const;
-  bool has_finished(const std::string& id) const;
+  /// Returns the work that comes first: a maintenance, --now, then the other requests by their age,
+  /// and then the sentinel. A request that is not among the `known` goes before all those.
+  std::optional<Need> first(const Situation& at,
+                            const std::vector<std::string>* known = nullptr) const;
+  std::optional<Need> of_work(const Situation& at, const Work& work) const;
   /// A sentinel that a reboot has not cleared must not put its node first in line again.
   WallTime waiting_since(const Need& need) const;
   /// Returns the short name by which rows and requests tell one boot from another.
@@ -78,15 +78,12 @@ struct Needs {
   /// Call this before each decision. `last_active` is the latest moment that the state knows of.
   /// `has_run_command` says whether an attempt has got as far as its reboot command.
   void take_in(const Situation& at, const std::optional<Stamp>& last_active, bool has_run_command);
-  /// Call this before and after each decision.
-  void settle_requests(const Situation& at, bool is_in_service);
   /// The node has looked at its sentinel, and has no attempt open.
   void record_look() { looked = *pass.looks; }
   /// The node ran the kernel `before`, and has booted while the kernel `wanted` asked for that.
   void record_kernel(const Situation& at, const std::string& before, const std::string& wanted);
   /// The node is back from the reboot that it decided on at `intent`.
   void record_reboot(const Situation& at, const Stamp& intent, const std::string& reason);
-  void finish(const std::vector<std::string>& requests, bool failed);
 
   bool operator==(const Needs&) const = default;
 };

@@ -9,7 +9,7 @@ namespace {
 /// Returns whether the work of the request has been done, or cannot be stopped any more.
 bool is_answered(const Order& request, const State& state, const Stamp& now) {
   const auto& open = state.attempts.open;
-  if (state.needs.has_finished(request.id)) return true;
+  if (state.needs.requests.has_finished(request.id)) return true;
   if (open && open->is<Acting>()) return has(open->requests, request.id);
   return open && open->has_just_rebooted(now) && precedes_reboot(request, open->at, now);
 }
@@ -49,7 +49,7 @@ rollout::Given merged_with(const Orders& standing, Order wanted, const State& st
 std::vector<Order> spent_orders(const State& state, const Orders& orders, const Stamp& now) {
   std::vector<Order> spent;
   for (const Order& order : orders.all) {
-    if ((order.kind == OrderKind::request && state.needs.has_finished(order.id)) ||
+    if (state.needs.requests.has_finished(order.id) ||
         (order.kind == OrderKind::pause && is_spent(order, now)))
       spent.push_back(order);
   }

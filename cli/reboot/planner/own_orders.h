@@ -6,7 +6,8 @@
 
 namespace nodelock::reboot {
 
-constexpr auto order_places = words("request", "action", "cancel", "pause", "resume", "look");
+constexpr auto order_places =
+    words("request", "action", "cancel", "pause", "resume", "look", "maintenance");
 
 std::string place_of(const Order& order);
 

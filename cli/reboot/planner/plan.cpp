@@ -1,5 +1,6 @@
 #include "cli/reboot/planner/plan.h"
 
+#include "cli/reboot/attempt/unplanned.h"
 #include "cli/reboot/conditions/conditions.h"
 #include "cli/reboot/conditions/timing.h"
 #include "cli/reboot/planner/clock.h"
@@ -22,8 +23,24 @@ Context context_of(const Settings& settings, Memory& memory, const Observations&
           state.conditions};
 }
 
-void settle_requests(const Context& c) {
-  c.needs.settle_requests(c, !c.attempts.open || !c.attempt().is_out_of_service());
+/// Returns whether a new `resume` is about the node's present trouble.
+bool take_resumes(const Context& c, State& state) {
+  const Order* own = state.new_resume(c.seen.orders);
+  if (own != nullptr) state.obeyed_resume = own->id;
+  bool is_resumed = own != nullptr;
+  for (const Order& resume : c.fleet_orders().of(OrderKind::resume)) {
+    if (!resume.boots || !resume.concerns(c.addressee()) ||
+        c.needs.requests.has_finished(resume.id))
+      continue;
+    c.needs.requests.finish({resume.id}, {.proven = true});
+    c.attempts.resumed_by_fleet = true;
+    is_resumed = is_resumed || resume.boots->at(c.seen.identity.handle) == c.needs.name_of_boot();
+  }
+  if (is_resumed) {
+    c.needs.repeats = 0;
+    c.needs.missed_kernel.clear();
+  }
+  return is_resumed;
 }
 
 void take_in_observations(const Context& c, State& state) {
@@ -31,25 +48,23 @@ void take_in_observations(const Context& c, State& state) {
   std::optional<Stamp> last_active;
   if (state.last_pass) last_active = state.last_pass->at;
   if (open) last_active = open->at;
-  const bool has_run_command =
-      open && !open->is<Locking, Preparing>() && open->action.empty() && !open->called_off;
+  const bool has_run_command = open && !open->is<Locking, Preparing>() && open->work.is_reboot() &&
+                               !open->called_off && !open->is_unplanned();
+  if (!c.seen.settings_unknown) notice_boot(c);
   state.needs.take_in(c, last_active, has_run_command);
   record_clock(state, c.seen.orders, c.now);
 
-  const Order* resume = state.new_resume(c.seen.orders);
-  if (resume != nullptr) {
-    state.obeyed_resume = resume->id;
-    state.needs.repeats = 0;
-    state.needs.missed_kernel.clear();
-  }
+  const bool is_resumed = take_resumes(c, state);
   if (const auto& done = c.seen.completion;
       done && done->effect.kind == Effect::Kind::ask_to_look) {
     on_asked_to_look(state.conditions, c.need(), *done);
   } else if (done) {
     on_completion(c, *done);
   }
-  catch_up(c, resume != nullptr);
-  settle_requests(c);
+  read_back(c);
+  catch_up(c, is_resumed);
+  if (c.needs.requests.awaits_proof()) vet_boot(c, "a boot has met a request");
+  record_health(c);
 }
 
 /// A refusal leaves no attempt behind, so it gets an entry of its own in the history.
@@ -62,13 +77,13 @@ Decision fail_without_attempt(const Context& c, const Verdict& failure) {
 }
 
 Decision put_off(const Context& c, State& state, const Case& now, const Verdict& against) {
-  if (const auto ask = against.cause == Cause::after ? ask_to_look(now) : std::nullopt)
-    return {*ask};
+  const bool follows = against.cause == Cause::after;
+  if (const auto ask = follows ? ask_to_look(now) : std::nullopt) return {*ask};
+  state.conditions.awaited_row = follows ? predecessors_of(now).awaited : "";
   if (against.state == NodeState::failed) return fail_without_attempt(c, against);
   // A halt outlasts every other objection, and it needs a person, so it is what gets shown.
   if (!c.seen.answers.locks) return {look_at_locks(now)};
-  if (const auto decision = obey_fleet_resume(c)) return *decision;
-  if (const auto decision = lift_own_halt(c)) return *decision;
+  if (const auto decision = lift_own_halt(c, !why_down(c))) return *decision;
   const bool idle = against.state == NodeState::idle;
   if (idle) {
     c.trouble().stands = false;
@@ -83,12 +98,15 @@ Decision without_attempt(const Context& c, State& state) {
   if (c.trigger == Trigger::closing) return end_pass({.text = "no attempt is under way"});
   if (c.seen.terminating)
     return end_pass(deferred(Cause::unavailable, "the coordinator was told to stop"));
+  if (watches_health(c) && !c.seen.health) return c.sleep_until(c.now.boot + 1min, why_down(c));
+
   const Case now = c.as_case();
-  if (now.need && now.need->is_requested() && now.need->action.empty()) state.needs.repeats = 0;
+  if (now.need && now.need->is_requested() && now.need->work.is_reboot()) state.needs.repeats = 0;
   const auto [missing, against] = judge(now);
   if (missing) return {*missing};
   if (c.seen.answers.sentinel) state.needs.record_look();
   if (against) return put_off(c, state, now, *against);
+  state.conditions.awaited_row.clear();
 
   Trouble& trouble = c.trouble();
   const Millis period = c.settings.period;
@@ -116,7 +134,9 @@ Decision decide(const Context& c, State& state) {
   if (c.seen.storage_fault.empty() && !c.reports_only() && !c.owns_attempt() &&
       !spent_orders(state, c.seen.orders, c.now).empty())
     return {{Effect::Kind::remove_spent_orders}};
-  if (c.reports_only() && c.must_ask_for_requests()) return {{Effect::Kind::ask_fleet}};
+  // A recovery does not wait for the store.
+  const bool has_holds = state.attempts.open && !c.attempt().is_unplanned();
+  if (c.must_ask_for_orders() && !has_holds) return {{Effect::Kind::ask_fleet}};
 
   while (state.attempts.open) {
     if (const Next decision = go_on(c)) return *decision;
@@ -129,6 +149,21 @@ Verdict with_config_fault(const Observations& seen, const Verdict& verdict) {
   Verdict both = failed(Cause::config, seen.config_fault);
   both.text += format("; with the last good settings, {}", verdict.text);
   return both;
+}
+
+/// A failure and a halt count before being down, and so does work that is under way.
+Verdict with_health(const Context& c, const Verdict& verdict) {
+  auto down = why_down(c);
+  const bool waits = verdict.state == NodeState::ready || verdict.state == NodeState::deferred;
+  if (!down || (!waits && verdict.state != NodeState::idle && down->cause != Cause::stopped))
+    return verdict;
+  if (waits && down->cause != Cause::stopped) {
+    down->text += format("; {}", summary_of(verdict));
+    down->steady_text += format("; {}", verdict.steady_text);
+    down->code = verdict.code;
+    down->needs_person = verdict.needs_person;
+  }
+  return *down;
 }
 
 Decision finish_pass(const Context& c, Memory& memory, Verdict verdict) {
@@ -144,7 +179,7 @@ Decision finish_pass(const Context& c, Memory& memory, Verdict verdict) {
     verdict = {halt->state,   halt->cause, halt->code, halt->text + also, halt->steady_text + also,
                verdict.output};
   }
-  memory.state.last_pass = {c.now, summary_of(verdict)};
+  memory.state.last_pass = {c.now, summary_of(with_health(c, verdict))};
   return end_pass(verdict);
 }
 
@@ -167,14 +202,14 @@ void record_standing(State& state, const Decision& decision, const Stamp& now) {
 BootTime time_of_next_pass(const Context& c, const Verdict& result) {
   const Case now = c.as_case();
   Micros wait = time_to_next_change(now, c.settings.period);
-  if (result.state == NodeState::deferred && result.cause == Cause::after) {
-    const std::int64_t pending = c.seen.answers.rows ? predecessors_of(now).pending : 0;
-    wait = std::min<Micros>(
-        wait, rollout::least_row_period * (result.needs_person ? 3 : 1 + pending / 4));
-  }
+  // No watch shows that a row has fallen silent, or that a halt has ended.
+  if (result.state == NodeState::deferred && result.cause == Cause::after)
+    wait = std::min<Micros>(wait, c.conditions.awaited_row.empty() ? 30s : 1min);
+  if (result.state == NodeState::halted && !c.attempts.stays_halted)
+    wait = std::min<Micros>(wait, 10s);
   // A node that only waits for a slot goes on waiting, or it would miss its turn.
   if (result.cause == Cause::slot && result.code == Code::busy && c.settings.lock_wait >= 1min)
-    wait = std::min<Micros>(wait, rollout::least_row_period / 2);
+    wait = std::min<Micros>(wait, result.needs_person ? rollout::least_row_period : 1s);
   return std::min(c.now.boot + wait, c.trouble().pass.retry_at.value_or(BootTime::max()));
 }
 
@@ -211,16 +246,24 @@ Plan plan(const Settings& settings, Memory memory, const Observations& seen, con
   if (decision.verdict) decision.verdict = with_config_fault(seen, *decision.verdict);
   if (decision.effect.kind == Effect::Kind::end_pass)
     decision = finish_pass(c, memory, *decision.verdict);
+  const std::optional<Verdict> of_the_work = decision.verdict;
+  if (decision.verdict) decision.verdict = with_health(c, *decision.verdict);
   record_standing(state, decision, c.now);
-  settle_requests(c);
+  if (!state.attempts.is_out_of_service() && !why_down(c)) state.needs.requests.prove();
   if (decision.effect.kind == Effect::Kind::reboot) check_reboot(c);
 
   const bool ends = decision.effect.kind == Effect::Kind::end_pass;
   const BootTime look_again = ends ? time_of_next_pass(c, *memory.result) : BootTime{};
   auto need = c.need();
-  rollout::Report report = report_of(c.as_case(), state, decision);
-  return {std::move(memory), decision.effect, decision.verdict,
-          std::move(need),   look_again,      std::move(report)};
+  const bool watches = watches_health(c) && (c.is_service() || !ends);
+  rollout::Report report = report_of(c, state, decision, of_the_work);
+  return {std::move(memory), decision.effect,   decision.verdict, std::move(need),
+          look_again,        std::move(report), watches};
+}
+
+rollout::Row row_for(const Settings& settings, Plan plan, const Verdict& verdict,
+                     const Observations& seen, const Stamp& now) {
+  return row_of(context_of(settings, plan.memory, seen, now), plan.memory.state, verdict, verdict);
 }
 
 std::vector<Verdict> objections(const Settings& settings, const State& state,

@@ -29,6 +29,7 @@ struct Plan {
   std::optional<Need> need;
   BootTime look_again;  ///< at the end of a pass: when the service makes the next one
   rollout::Report report;
+  bool watches_health = false;
 
   const std::optional<Attempt>& attempt() const { return memory.state.attempts.open; }
   /// Returns whether the state must be stored before the effect begins.
@@ -36,6 +37,10 @@ struct Plan {
 };
 
 Plan plan(const Settings& settings, Memory memory, const Observations& seen, const Stamp& now);
+
+/// Returns the row that the node would post after `plan`, with this verdict.
+rollout::Row row_for(const Settings& settings, Plan plan, const Verdict& verdict,
+                     const Observations& seen, const Stamp& now);
 
 /// Returns every pause, freeze and other condition of time that is against a needed reboot.
 std::vector<Verdict> objections(const Settings& settings, const State& state,

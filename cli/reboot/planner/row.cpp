@@ -1,5 +1,6 @@
 #include "cli/reboot/planner/row.h"
 
+#include "cli/reboot/attempt/unplanned.h"
 #include "cli/reboot/conditions/timing.h"
 
 namespace nodelock::reboot {
@@ -9,7 +10,6 @@ constexpr Millis service_silent_after = 3min;
 constexpr Millis least_silence_of_timers = 15min;
 constexpr Micros listen_with_holds = 2s;
 constexpr Micros listen_while_waiting = 4s;
-constexpr Micros listen_at_rest = 15s;
 
 /// "pre-reboot.d/20-drain"
 std::string folder_and_name(const std::string& path) {
@@ -36,23 +36,46 @@ std::optional<WallTime> turn_of(const Case& c, const State& state, const Verdict
   return verdict.cause == Cause::freeze ? calendar.frozen_until(c.now.wall) : std::nullopt;
 }
 
-void add_attempt(rollout::Row& row, const Attempt& open) {
+void add_attempt(rollout::Row& row, const Context& c) {
+  const Attempt& open = c.attempt();
   // The slots are left out of the row before they are released, or the node would look lost.
-  if (open.holds.slots.empty() || open.is<Releasing>()) return;
-  if (open.left_at || open.is_out_of_service()) {
-    const WallTime since = open.left_at.value_or(open.began.value_or(open.at)).wall;
-    row.absence = {open.holds.owner, open.holds.slots, since, open.reason, open.by, open.action};
-  }
-  if (open.called_off || open.is<Soaking>()) return;
+  if (open.is<Releasing>() || (open.is<Locking>() && !open.left_at && !open.is_out_of_service()))
+    return;
+  const WallTime since = open.left_at.value_or(open.began.value_or(open.at)).wall;
+  row.absence = {open.holds.owner, open.holds.slots, since,        open.reason,
+                 open.by,          open.work.action, open.requests};
+  if (const auto& kept = c.needs.requests.maintenance; kept && open.is<Maintaining>())
+    row.absence->maintenance_until = kept->order.at.wall + kept->order.length;
+  const bool has_no_deadline =
+      open.is<Soaking>() || (open.work.is_maintenance && open.came_back && !open.is<Maintaining>());
+  if (open.holds.slots.empty() || open.called_off || has_no_deadline) return;
   const auto& committed_at = open.pass.committed_at;
   if (committed_at || !open.is<Locking, Preparing>()) row.owner = open.holds.owner;
-  if (committed_at && row.state != NodeState::failed) {
+  if (committed_at && row.state != NodeState::failed && !open.work.is_maintenance) {
     row.state = NodeState::rebooting;
     row.since = committed_at;
   }
 }
 
-rollout::Row row_of(const Case& c, const State& state, const Verdict& verdict) {
+std::optional<rollout::Listening> listening_for(const Case& c, const std::optional<Attempt>& open,
+                                                const std::optional<Verdict>& verdict) {
+  const bool leaves = open && open->is<Locking, Preparing>();
+  if (!leaves && !c.is_service()) return std::nullopt;
+  rollout::Listening listening{.row = c.conditions.awaited_row};
+  if (leaves || (verdict && verdict->cause == Cause::pause)) {
+    listening.lock = c.settings.lock;
+    listening.lock_period = leaves && !is_choosing(open) ? listen_with_holds : listen_while_waiting;
+  }
+  if (is_choosing(open))
+    listening.holds = std::get<Locking>(open->step).pass.seeking.awaited_holds();
+  return listening;
+}
+
+}  // namespace
+
+rollout::Row row_of(const Context& context, const State& state, const Verdict& verdict,
+                    const Verdict& of_the_work) {
+  const Case c = context.as_case();
   rollout::Row row{
       .lock = c.settings.lock,
       .groups = c.settings.group_names(),
@@ -61,59 +84,55 @@ rollout::Row row_of(const Case& c, const State& state, const Verdict& verdict) {
       .detail = verdict.cause || verdict.code ? verdict.steady_text : "",
       .kernel = c.seen.kernel,
       .since = state.standing_since,
-      .abilities = {{.boot = c.needs.name_of_boot(),
+      .abilities = {{.handle = c.seen.identity.handle,
+                     .boot = c.needs.name_of_boot(),
                      .looks = c.is_service(),
                      .accepts_requests = c.settings.accept_requests,
                      .actions = c.seen.actions}},
       .booted = c.needs.boot->wall,
       .needs_person = verdict.needs_person,
       .not_checked = state.attempts.not_checked,
-      .after = c.settings.after};
+      .after = c.settings.after,
+      .looked = c.needs.looked,
+      .goes_last = c.need && c.needs.findings.goes_last,
+      .earliest = earliest_start(c, c.need && c.need->urgent),
+      .earliest_for_now = earliest_start(c, true),
+      .health_wait = c.settings.health_wait.value_or(rollout::Row{}.health_wait)};
   for (const Group& group : c.settings.groups) row.limits.push_back(group.limit_text());
-  if (c.need && verdict.state == NodeState::deferred) {
+  if (c.need && of_the_work.state == NodeState::deferred) {
     row.needed_since = c.needs.waiting_since(*c.need);
-    row.turn_at = turn_of(c, state, verdict);
+    row.turn_at = turn_of(c, state, of_the_work);
+  }
+  if (const auto down = why_down(context)) {
+    const auto& failure = state.attempts.health.failure;
+    row.down = down->cause;
+    row.down_since = failure ? failure->at.wall : state.standing_since;
   }
   if (const auto& hook = state.running_hook) {
     row.hook = folder_and_name(hook->path);
     row.hook_since = hook->since.wall;
   }
-  add_deeds(row, c.needs);
-  if (state.attempts.open) add_attempt(row, *state.attempts.open);
+  c.needs.requests.add_to(row);
+  if (state.attempts.open) add_attempt(row, context);
   return row;
 }
 
-std::optional<rollout::Listening> listening_for(const Case& c, const std::optional<Attempt>& open,
-                                                const std::optional<Verdict>& verdict) {
-  if (open && open->is<Locking, Preparing>())
-    return {{is_choosing(open) ? listen_while_waiting : listen_with_holds, true}};
-  if (!c.is_service()) return std::nullopt;
-  if (verdict && verdict->cause == Cause::pause) return {{listen_while_waiting, true}};
-  const bool awaits_a_person =
-      verdict && (verdict->state == NodeState::halted || verdict->needs_person);
-  return {{awaits_a_person || (open && open->came_back) ? listen_while_waiting : listen_at_rest}};
-}
-
-}  // namespace
-
-void add_deeds(rollout::Row& row, const Needs& needs) {
-  row.looked = needs.looked;
-  for (const FinishedRequest& request : needs.finished) {
-    if (request.failed || request.proven)
-      (request.failed ? row.failed : row.met).push_back(request.id);
-  }
-}
-
-rollout::Report report_of(const Case& c, const State& state, const Decision& decision) {
+rollout::Report report_of(const Context& context, const State& state, const Decision& decision,
+                          const std::optional<Verdict>& of_the_work) {
+  const Case c = context.as_case();
+  const auto& open = state.attempts.open;
   rollout::Report report;
   if (!c.settings.fleet()) return report;
-  report.listening = listening_for(c, state.attempts.open, decision.verdict);
+  report.listening = listening_for(c, open, of_the_work);
+  report.is_premature = !c.seen.identity.is_known() && (!open || open->is_unplanned());
+  if (open && !open->holds.slots.empty()) report.owner = open->holds.owner;
+  report.foreign_history = state.attempts.foreign_history;
   report.silent_after =
       c.is_service() ? service_silent_after
                      : std::clamp<Millis>(3 * c.settings.period, least_silence_of_timers, 30 * 24h);
-  if (decision.verdict && decision.verdict->state != NodeState::ready && !decision.is_brief)
-    report.row = row_of(c, state, *decision.verdict);
-
+  if (decision.verdict && of_the_work->state != NodeState::ready &&
+      (!decision.is_brief || c.waited >= 1s))
+    report.row = row_of(context, state, *decision.verdict, *of_the_work);
   for (const auto& [lock, view] : c.seen.answers.locks.value_or(std::map<LockName, LockView>())) {
     if (!lock.fleet || !view.is(Code::halted)) continue;
     const Error& halt = *view.error;

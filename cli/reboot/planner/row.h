@@ -1,13 +1,16 @@
-// What the node tells the fleet about itself, and how often it listens for orders.
+// What the node tells the fleet about itself, and what it listens for.
 #pragma once
 
 #include "cli/reboot/planner/state.h"
 
 namespace nodelock::reboot {
 
-rollout::Report report_of(const Case& c, const State& state, const Decision& decision);
+/// `of_the_work` is the decision's verdict without regard to the node's health.
+rollout::Report report_of(const Context& context, const State& state, const Decision& decision,
+                          const std::optional<Verdict>& of_the_work);
 
-/// Adds what the node has been asked for and has done.
-void add_deeds(rollout::Row& row, const Needs& needs);
+/// Returns the row of a node with this verdict.
+rollout::Row row_of(const Context& context, const State& state, const Verdict& verdict,
+                    const Verdict& of_the_work);
 
 }  // namespace nodelock::reboot

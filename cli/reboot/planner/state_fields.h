@@ -54,7 +54,9 @@ void plain_fields(Is<Attempt> auto& m, auto&& field) {
   field("began", m.began);
   field("reason", m.reason);
   field("by", m.by);
-  field("action", m.action);
+  field("action", m.work.action);
+  field("is_maintenance", m.work.is_maintenance);
+  field("was_forgotten", m.was_forgotten);
   field("requests", m.requests);
   field("for_kernel", m.for_kernel);
   field("has_systemd", m.services.has_systemd);
@@ -131,6 +133,7 @@ void fields(Is<Findings> auto& m, auto&& field) {
   field("command", m.blockers.output.command);
   field("inhibited", m.blockers.inhibitor);
   field("broken_install", m.blockers.broken_install);
+  field("goes_last", m.goes_last);
   field("kernel", m.kernel);
   field("asked_dnf_for_unix_us", m.asked_dnf_for);
   field("reason", m.reason);
@@ -140,18 +143,21 @@ void fields(Is<FinishedRequest> auto& m, auto&& field) {
   field("id", m.id);
   field("failed", m.failed);
   field("proven", m.proven);
+  field("cancelled", m.cancelled);
+}
+
+void fields(Is<KeptOrder> auto& m, auto&& field) {
+  field("kind", m.order.kind);
+  field("order", m.order);
+  field("handle", m.handle);
 }
 
 /// What versions up to 0.3 kept in the attempt.
 struct EarlierAttempt {
   std::optional<FailureStreak> repairs;
-  std::optional<std::int64_t> known_resume;
 };
 
-void fields(EarlierAttempt& m, auto&& field) {
-  field("repairs", m.repairs);
-  field("known_resume_unix_us", m.known_resume);
-}
+void fields(EarlierAttempt& m, auto&& field) { field("repairs", m.repairs); }
 
 /// Versions up to 0.3 knew the orders of a node by their stamps.
 void earlier_fields(State& m, auto&& field) {
@@ -162,9 +168,7 @@ void earlier_fields(State& m, auto&& field) {
   field("answered_request", answered_request);
   field("last_resume", last_resume);
   if (attempt.repairs) m.attempts.trouble.repairs = attempt.repairs;
-  if (attempt.known_resume)
-    m.attempts.known_orders.push_back(std::to_string(*attempt.known_resume));
-  if (answered_request) m.needs.finished.push_back({id_of(*answered_request)});
+  if (answered_request) m.needs.requests.finished.push_back({id_of(*answered_request)});
   if (last_resume) m.attempts.known_orders.push_back(m.obeyed_resume = id_of(*last_resume));
 }
 
@@ -176,7 +180,10 @@ void fields(T& m, auto&& field) {
   field("cold_boot", m.needs.cold_boot);
   field("repeats", m.needs.repeats);
   field("missed_kernel", m.needs.missed_kernel);
-  field("finished", m.needs.finished);
+  field("kernel", m.needs.kernel);
+  field("kept", m.needs.requests.kept);
+  field("maintenance", m.needs.requests.maintenance);
+  field("finished", m.needs.requests.finished);
   field("looked", m.needs.looked);
 
   field("highest_unix_us", m.conditions.highest_time);
@@ -185,7 +192,14 @@ void fields(T& m, auto&& field) {
   field("asked_for_need_unix_us", m.conditions.asked_for_need);
 
   field("attempt", m.attempts.open);
+  field("awaited_row", m.conditions.awaited_row);
   field("last_owner", m.attempts.last_owner);
+  field("resumed_by_fleet", m.attempts.resumed_by_fleet);
+  field("checks_passed", m.attempts.health.passed);
+  field("vetted", m.attempts.health.vetted);
+  field("failing_health", m.attempts.health.failure);
+  field("history_of", m.attempts.handle);
+  field("foreign_history", m.attempts.foreign_history);
   field("history", m.attempts.history);
   field("known_orders", m.attempts.known_orders);
   field("overtaken", m.attempts.overtakes.count);

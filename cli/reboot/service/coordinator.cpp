@@ -64,7 +64,7 @@ Plan Coordinator::make_pass(Trigger trigger) {
 }
 
 void Coordinator::serve() {
-  using News = rollout::Reporter::News;
+  using News = rollout::Listener::News;
   log(Priority::info, format("checking every {}", format_duration(machine_.settings().period)));
   Runner& runner = machine_.runner();
   for (bool prompted = true; !runner.terminating();) {
@@ -78,13 +78,16 @@ void Coordinator::serve() {
         program && !last.attempt() && !runner.terminating())
       start_anew(*program, machine_.config().line().arguments);
     runner.sleep(last.look_again, [&] {
-      const News news = machine_.reporter().take_news();
-      prompted = runner.take_prompt() || news == News::a_request;
+      const News news = machine_.fleet().take_news();
+      prompted = runner.take_prompt() || news == News::an_order_to_work;
       return machine_.follow_files() || prompted || news != News::none ||
+             runner.health.take_change() ||
              find_actions(machine_.settings().hooks_dir) != actions || runner.terminating() ||
              std::chrono::abs(wall_offset() - offset) > 1s;
     });
   }
+  // The row has to say that the node no longer vouches for itself.
+  if (machine_.settings().fleet() && !driver_.state().attempts.open) make_pass(Trigger::order);
 }
 
 }  // namespace nodelock::reboot

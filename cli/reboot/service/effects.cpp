@@ -44,6 +44,7 @@ Completion LinuxMachine::run_hook(const Effect& effect, const Stop& stop) {
     variables["NODELOCK_REBOOT_FAILURE"] = printable(failure->text);
     variables["NODELOCK_REBOOT_CAUSE"] = failure->cause ? name_of(*failure->cause) : "";
   }
+  if (!effect.node.empty()) variables["NODELOCK_REBOOT_NODE"] = printable(effect.node);
   const Fd lock = folder_.lock_for_hook().value_or(Fd());
   const Exit exit = runner_.run_hook(effect.subject, settings().hook_timeout, stop, lock);
   // The pass ends with one failure, but these hooks run because of another.

@@ -24,12 +24,6 @@ double steady_share(const StateDir& folder) {
   return static_cast<double>(std::mt19937(seed)()) / (1.0 + std::mt19937::max());
 }
 
-/// Differs between two coordinators on one node, and between clones that share a node id.
-std::string part_of_row(const StateDir& folder) {
-  const std::string hardware = read_file("/sys/class/dmi/id/product_uuid").value_or("");
-  return fingerprint(format("{} {} {}", host_name(), real_path(folder.path()), hardware));
-}
-
 BootTime start_of_init() {
   const std::int64_t ticks = process_info(1).value_or(ProcessInfo{}).start_ticks;
   const Seconds since_boot{ticks / sysconf(_SC_CLK_TCK)};
@@ -51,7 +45,7 @@ Running coordinator_of(const State& state) {
 LinuxMachine::LinuxMachine(const CommandLine& line)
     : folder_(line.settings.state_dir),
       config_(line, folder_.last_good_config()),
-      agents_{Locks(*this), {*this, folder_.identity(), part_of_row(folder_), random_number()}},
+      agents_{Locks(*this), FleetLine(*this)},
       runner_(agents_, line.command.empty() && !line.once && !line.dry_run),
       jitter_share_(steady_share(folder_)),
       init_started_(start_of_init()),
@@ -146,6 +140,7 @@ void LinuxMachine::observe(Observations& seen) {
   seen.settings_unknown = !config_.ever_good();
   seen.orders = folder_.orders();
   seen.terminating = runner_.terminating();
+  seen.health = runner_.health.last_round();
   seen.kernel = kernel_release();
   seen.init_started = init_started_;
   seen.jitter_share = jitter_share_;
@@ -166,14 +161,6 @@ std::string LinuxMachine::store(const State& state) {
   return storage_fault_;
 }
 
-void LinuxMachine::store(const rollout::Identity& identity) {
-  try {
-    folder_.save(identity);
-  } catch (const Failure& failure) {
-    log(Priority::warning, failure.what());
-  }
-}
-
 std::unique_ptr<AgentLine> LinuxMachine::connect(bool fleet) {
   return std::make_unique<SocketLine>(
       Client(fleet ? settings().fleet_socket : settings().socket, settings().agent_timeout),
@@ -187,12 +174,18 @@ void LinuxMachine::tell(std::string_view message) {
 std::string LinuxMachine::storage_fault() { return folder_.write_fault(); }
 
 void LinuxMachine::export_variables(const State& state) {
-  runner_.variables.clear();
+  const std::string& node = agents_.fleet.identity().node;
+  runner_.variables = {{"NODELOCK_REBOOT_NODE", node.empty() ? host_name() : node}};
   if (!state.attempts.open) return;
-  runner_.variables = {{"NODELOCK_NAME", state.attempts.open->holds.lock},
-                       {"NODELOCK_TOKEN", std::to_string(state.attempts.open->holds.token)},
-                       {"NODELOCK_REBOOT_REASON", printable(state.attempts.open->reason)},
-                       {"NODELOCK_REBOOT_ACTION", state.attempts.open->action}};
+  const Attempt& open = *state.attempts.open;
+  const char* work = open.work.is_reboot()      ? "reboot"
+                     : open.work.is_maintenance ? "maintenance"
+                                                : "action";
+  runner_.variables.insert({{"NODELOCK_NAME", open.holds.lock},
+                            {"NODELOCK_TOKEN", std::to_string(open.holds.token)},
+                            {"NODELOCK_REBOOT_REASON", printable(open.reason)},
+                            {"NODELOCK_REBOOT_WORK", work},
+                            {"NODELOCK_REBOOT_ACTION", open.work.action}});
 }
 
 }  // namespace nodelock::reboot

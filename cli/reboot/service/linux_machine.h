@@ -20,7 +20,7 @@ class LinuxMachine final : public Machine {
             const Stop& stop) override;
   std::string store(const State& state) override;
   std::string storage_fault() override;
-  void store(const rollout::Identity& identity) override;
+  void watch_health(bool on) override { runner_.health.follow(on ? &settings() : nullptr); }
   Completion run(const Plan& plan, const Stop& stop) override;
   Completion reboot(const Plan& plan, const Stop& stop,
                     const std::function<void()>& begins) override;
@@ -47,7 +47,7 @@ class LinuxMachine final : public Machine {
   const Config& config() const { return config_; }
   World& world() { return world_; }
   Locks& locks() { return agents_.locks; }
-  rollout::Reporter& reporter() { return agents_.fleet.reporter(); }
+  FleetLine& fleet() { return agents_.fleet; }
   Runner& runner() { return runner_; }
 
  private:
@@ -59,6 +59,7 @@ class LinuxMachine final : public Machine {
   // looks.cpp
   Sentinel ask_sentinel(const State& state, const Stop& stop);
   Blockers ask_blockers(const State& state, const Stop& stop);
+  LastIf ask_last_if(const State& state, const Stop& stop);
   HookList list_hooks(Stage stage);
 
   // effects.cpp

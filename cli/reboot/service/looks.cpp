@@ -25,6 +25,9 @@ void LinuxMachine::look(const Effect& effect, const State& state, Observations& 
   } else if (effect.kind == Kind::ask_blockers) {
     const Blockers answer = ask_blockers(state, noting_stop);
     if (!broken_off || !coordinating_) seen.answers.blockers = answer;
+  } else if (effect.kind == Kind::ask_last_if) {
+    const LastIf answer = ask_last_if(state, noting_stop);
+    if (!broken_off || !coordinating_) seen.answers.last_if = answer;
   } else if (effect.kind == Kind::list_services) {
     seen.answers.services = running_services();
   } else {
@@ -79,6 +82,13 @@ Blockers LinuxMachine::ask_blockers(const State& state, const Stop& stop) {
   return {.objection = inhibitor.value_or(""),
           .inhibitor = inhibitor.has_value(),
           .broken_install = unfinished_boot_package().value_or(missing_initrd().value_or(""))};
+}
+
+LastIf LinuxMachine::ask_last_if(const State& state, const Stop& stop) {
+  if (!folder_.writable()) return {state.needs.findings.goes_last};
+  const Exit exit = runner_.shell(settings().last_if, settings().command_timeout, stop);
+  if (exit.good() || exit.code == 1) return {exit.good()};
+  return {.failure = format("the last-if '{}' {}", program_of(exit.output.command), exit.text)};
 }
 
 /// Every stage begins with this, even one without hooks. So nothing follows a hook that was

@@ -21,38 +21,10 @@ namespace {
 
 /// A process that outlasts KILL by this long is stuck in the kernel. Its guardian goes on waiting.
 constexpr Micros longest_ending = 7s;
-constexpr std::size_t kept_bytes = 1024;
-constexpr std::size_t kept_lines = 5;
 
 void add_to(const Fd& epoll, int fd) {
   epoll_event event{.events = EPOLLIN};
   epoll_ctl(epoll.get(), EPOLL_CTL_ADD, fd, &event);
-}
-
-/// `status` is a wait status, or -errno if `program` could not be started.
-Exit exit_of(int status, const std::string& program) {
-  if (status < 0) {
-    return {.code = status == -ENOENT ? 127 : 126,
-            .text = format("could not be run: {}", cli::why_not_run(program, -status))};
-  }
-  if (WIFSIGNALED(status))
-    return {.signal = WTERMSIG(status),
-            .text = format("was killed by signal {}", WTERMSIG(status))};
-  return {.code = WEXITSTATUS(status), .text = format("exited with {}", WEXITSTATUS(status))};
-}
-
-Exit unfinished(bool timed_out, Millis timeout) {
-  return {.text =
-              timed_out ? format("timed out after {}", format_duration(timeout)) : "was stopped"};
-}
-
-std::string last_lines(std::string_view text) {
-  const auto lines = split(text, "\r\n");
-  std::string kept;
-  for (const auto line : std::span(lines).last(std::min(lines.size(), kept_lines))) {
-    kept += format("{}{}", kept.empty() ? "" : "\n", printable(line));
-  }
-  return kept;
 }
 
 }  // namespace
@@ -94,21 +66,9 @@ void Runner::take_events() {
       at += sizeof(inotify_event) + event->len;
     }
   }
-  copy_output();
+  log_bytes(output_.read());
+  health.step();
   agents_.locks.step();
-}
-
-/// One read takes all that a pipe holds.
-void Runner::copy_output() {
-  if (!output_) return;
-  std::string chunk(fcntl(output_.get(), F_GETPIPE_SZ), '\0');
-  const ssize_t size = read(output_.get(), chunk.data(), chunk.size());
-  if (size == 0) output_.reset();
-  if (size <= 0) return;
-  chunk.resize(size);
-  log_bytes(chunk);
-  last_output_ += chunk;
-  last_output_.erase(0, last_output_.size() - std::min(last_output_.size(), kept_bytes));
 }
 
 bool Runner::sleep(BootTime until, const Stop& stop) {
@@ -119,6 +79,7 @@ bool Runner::sleep(BootTime until, const Stop& stop) {
     if (boot_now() >= until) return true;
     std::vector<pollfd> fds{{any_.get(), POLLIN, 0}};
     for (const int fd : agents_.descriptors()) fds.push_back({fd, POLLIN, 0});
+    for (const int fd : health.descriptors()) fds.push_back({fd, POLLIN, 0});
     if (LogBacklog::drain()) fds.push_back({STDERR_FILENO, POLLOUT, 0});
     poll_until(fds, std::min({until, boot_now() + 1s, agents_.wake_at()}));
   }
@@ -145,16 +106,14 @@ Exit Runner::shell(const std::string& line, Millis timeout, const Stop& stop) {
 
 Exit Runner::run(const std::vector<std::string>& arguments, Millis timeout, const Stop& stop,
                  Leftovers leftovers, int lock) {
-  std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) return exit_of(-errno, arguments.front());
-  output_ = Fd(ends[0]);
-  fcntl(output_.get(), F_SETFL, O_NONBLOCK);
-  add_to(any_, output_.get());
-  last_output_.clear();
+  Fd write_end = output_.open();
+  if (!write_end) return exit_of(-errno, arguments.front());
+  add_to(any_, output_.fd.get());
   ended_.clear();
 
   const cli::Orphans orphans;
-  HookGuardian guardian({arguments, variables}, Fd(ends[1]).get(), lock);
+  HookGuardian guardian({arguments, variables}, write_end.get(), lock);
+  write_end.reset();
   add_to(any_, guardian.fd());
   const auto guardian_ended = [&] { return guardian.pid() < 0 || ended_.contains(guardian.pid()); };
   const bool timed_out =
@@ -172,19 +131,19 @@ Exit Runner::run(const std::vector<std::string>& arguments, Millis timeout, cons
   may_stay ? guardian.leave_the_rest() : guardian.end_everything();
   sleep(boot_now() + longest_ending, guardian_ended);
   finish_output();
-  exit.output.lines = last_lines(last_output_);
+  exit.output.lines = output_.last_lines();
   return exit;
 }
 
 void Runner::finish_output() {
-  copy_output();
-  copy_output();  // the second read finds the end
-  if (!output_) return;
+  log_bytes(output_.read());
+  log_bytes(output_.read());  // the second read finds the end
+  const Fd rest = std::move(output_.fd);
+  if (!rest) return;
   // The command has left a process behind, which would die of writing to a closed pipe.
-  epoll_ctl(any_.get(), EPOLL_CTL_DEL, output_.get(), nullptr);
-  fcntl(output_.get(), F_SETFL, 0);
-  cli::spawn({{"/bin/cat"}}, [&] { redirect(output_.get(), STDERR_FILENO); });
-  output_.reset();
+  epoll_ctl(any_.get(), EPOLL_CTL_DEL, rest.get(), nullptr);
+  fcntl(rest.get(), F_SETFL, 0);
+  cli::spawn({{"/bin/cat"}}, [&] { redirect(rest.get(), STDERR_FILENO); });
 }
 
 Exit Runner::shell_for_good(const std::string& line, Millis timeout,

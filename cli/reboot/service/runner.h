@@ -9,20 +9,10 @@
 
 #include "cli/common/signals.h"
 #include "cli/reboot/driver/agents.h"
+#include "cli/reboot/service/health_watch.h"
 #include "protocol/client/client.h"
 
 namespace nodelock::reboot {
-
-/// How a command ended.
-struct Exit {
-  std::optional<int>
-      code;  ///< empty if it was killed or left running; 126 or 127 if it did not start
-  std::optional<int> signal;
-  std::string text;  ///< "exited with 3", "timed out after 1m", …
-  Transcript output;
-
-  bool good() const { return code == 0; }
-};
 
 class Runner {
  public:
@@ -56,6 +46,7 @@ class Runner {
                       const std::function<void()>& started);
 
   std::map<std::string, std::string> variables;  ///< for every command
+  HealthWatch health;
 
  private:
   enum class Leftovers : std::uint8_t { stay_after_success, stay_after_any_exit };
@@ -63,15 +54,13 @@ class Runner {
   Exit run(const std::vector<std::string>& arguments, Millis timeout, const Stop& stop,
            Leftovers leftovers, int lock);
   void finish_output();
-  void copy_output();
 
   Agents& agents_;
   bool service_;
   cli::Signals signals_;
   Fd orders_;
-  Fd output_;
+  OutputPipe output_;
   Fd any_;  ///< readable when one of those three is
-  std::string last_output_;
   std::map<pid_t, int> ended_;
   bool prompted_ = false;
   bool hup_ = false;

@@ -29,7 +29,6 @@ namespace {
 constexpr std::size_t most_bytes = 4 * limits::mib;
 constexpr const char* config_file = "last-good.conf";
 constexpr const char* command_file = "reboot-command.json";
-constexpr const char* identity_file = "row.json";
 constexpr const char* log_file = "order-log.json";
 constexpr const char* state_file = "state.json";
 constexpr const char* public_state_file = "status.json";
@@ -199,14 +198,6 @@ Orders StateDir::orders() const {
   return orders;
 }
 
-rollout::Identity StateDir::identity() const {
-  try {
-    return read<rollout::Identity>(identity_file).value_or(rollout::Identity{});
-  } catch (const Failure&) {
-    return {};
-  }
-}
-
 std::vector<rollout::LoggedOrder> StateDir::logged_orders() const {
   return read<OrderLog>(log_file).value_or(OrderLog{}).orders;
 }
@@ -245,10 +236,6 @@ void StateDir::save(const State& state) const {
 void StateDir::save(const Order& order) const {
   write(file_for(order.place), stored_text(order, state_format));
 }
-void StateDir::save(const rollout::Identity& identity) const {
-  write(identity_file, stored_text(identity, state_format));
-}
-
 void StateDir::save_last_good_config(const std::string& text) const {
   // The file that it copies may be closed to other users.
   if (last_good_config() != text + '\n' && last_good_config() != text)

@@ -39,8 +39,6 @@ class StateDir {
   State state_if_readable() const;
   /// Never throws: an order that cannot be read is a fault in the result.
   Orders orders() const;
-  /// Never throws: an identity that cannot be read counts as a new one.
-  rollout::Identity identity() const;
   std::vector<rollout::LoggedOrder> logged_orders() const;
   std::optional<std::string> last_good_config() const;
   /// Returns the stamp that mark_command_run() was last given. Never throws.
@@ -48,7 +46,6 @@ class StateDir {
 
   void save(const State& state) const;
   void save(const Order& order) const;
-  void save(const rollout::Identity& identity) const;
   /// Call this under the lock for orders.
   void add_to_log(const rollout::LoggedOrder& order) const;
   /// Records that the reboot command of the attempt with the stamp `at` is run now. This is not

@@ -18,19 +18,21 @@ using rollout::parse_days;
 using rollout::parse_time_of_day;
 
 constexpr const char* footer = R"(Commands:
-  (none)    Run as a service; with --once, make one pass
-  check     Try the set-up, and say what would go wrong
-  status    Say how this node stands, and why it has not rebooted
-  request   Ask for a reboot, or for an action
-  wait      Wait until every needed reboot is done
-  cancel    Take the request back, or give up on a reboot that never came
-  pause     Allow no reboot for a duration
-  unpause   End the pause
-  resume    Clear a failure, and resume the locks that this node has halted
-  history   List the last attempts, or the orders
-  metrics   Print metrics for Prometheus
-  window    Say whether a window is open, and when the next ones open
-  forget    Remove the row of a node that has left the fleet for good
+  (none)       Run as a service; with --once, make one pass
+  check        Try the set-up, and say what would go wrong
+  status       Say how this node stands, and why it has not rebooted
+  request      Ask for a reboot, or for an action
+  wait         Wait until every needed reboot is done
+  cancel       Take the request back, or give up on a reboot that never came
+  pause        Allow no reboot for a duration
+  unpause      End the pause
+  resume       Clear a failure, and end a halt
+  maintenance  Take a node out of service for a duration, or --end that
+  excuse       Let the other nodes go on without one node, for a duration
+  history      List the last attempts, or the orders
+  metrics      Print metrics for Prometheus
+  window       Say whether a window is open, and when the next ones open
+  forget       Remove the row of a node that has left the fleet for good
 
 With --all, --in GROUP or --node NAME, a command is about those nodes of the fleet.
 
@@ -145,7 +147,7 @@ struct FleetFlags {
   /// Returns CommandLine::fleet_fault.
   std::string fault(const Options& options) const {
     if (options.was_given("fleet")) return "";
-    for (const char* key : {"group", "limit", "after"}) {
+    for (const char* key : {"group", "limit", "after", "last-if"}) {
       if (options.was_given(key)) {
         return format(
             "{} is set but fleet is not, so no reboot starts unless the coordinator "
@@ -224,6 +226,8 @@ void declare_lock(Options& options, Settings& s, FleetFlags& flags) {
                    [&](const std::string& text) { rollout::add_groups(flags.further, text); });
   options.repeated("--after", "GROUP", "Wait until the nodes of this group are through",
                    add_names(s.after));
+  options.value("--last-if", "CMD", "While this succeeds, go after all other nodes of the groups",
+                filled(s.last_if));
   options.flag("--accept-requests", s.accept_requests, "Obey requests that other nodes give");
   options.duration("--slot-release-delay", s.slot_release_delay,
                    "Keep only the slots this long after a good reboot (0)");
@@ -256,8 +260,14 @@ void check_usage(const CommandLine& line) {
   const std::string& command = line.command;
   require(command != "pause" || !line.operand.empty(), "pause takes a duration");
   require(command != "forget" || !line.operand.empty(), "forget takes the name of a node");
-  require(line.operand.empty() || is_among(command, "pause forget"),
-          "only pause and forget take an argument");
+  require((command == "excuse") != line.second_operand.empty(),
+          "only excuse takes two arguments: a node and a duration");
+  require(command != "maintenance" || line.operand.empty() == line.end,
+          "maintenance takes a duration, or --end");
+  require(command != "maintenance" || (!line.scope.all && line.scope.groups.empty()),
+          "maintenance takes --node, and not --all or --in");
+  require(line.operand.empty() || is_among(command, "pause forget excuse maintenance"),
+          "only pause, maintenance, excuse and forget take an argument");
   require(!line.scope.all || (line.scope.groups.empty() && line.scope.nodes.empty()),
           "give --all, or else --in and --node, not both");
   require(!line.scope.is_given() || (!command.empty() && command != "window" && !line.dry_run),
@@ -266,9 +276,11 @@ void check_usage(const CommandLine& line) {
     if (is_given && !is_among(command, commands))
       throw Failure(Code::invalid, format("{} goes only with: {}", flag, commands));
   };
-  with(!line.scope.nodes.empty(), "--node", "status request cancel wait pause unpause history");
+  with(!line.scope.nodes.empty(), "--node",
+       "status request cancel wait pause unpause resume history maintenance");
+  with(line.end, "--end", "maintenance");
   with(!line.action.empty(), "--action", "request cancel");
-  with(line.wait.has_value(), "--wait", "request wait");
+  with(line.wait.has_value(), "--wait", "request wait maintenance");
   with(line.older_than.has_value(), "--older-than", "request");
   with(line.partial, "--partial", "request");
   with(line.since.has_value(), "--since", "history");
@@ -278,8 +290,7 @@ void check_usage(const CommandLine& line) {
   with(line.orders, "--orders", "history");
   require(!line.partial || line.scope.is_given(), "--partial goes with --all, --in or --node");
   require(!line.now || command == "request", "--now goes with request");
-  require(line.reason.empty() || is_among(command, "request pause"),
-          "--reason goes with request or pause");
+  with(!line.reason.empty(), "--reason", "request pause maintenance excuse");
   require(!line.at || command == "window", "--at goes with window");
   require(!line.json || !command.empty() || line.dry_run,
           "--json goes with a command, or with --dry-run");
@@ -305,7 +316,8 @@ CommandLine::CommandLine(std::vector<std::string> words, const std::optional<std
   refuse_kured_only(options);
   options.end_config_keys();
   options.text("COMMAND", "", command, "See below");
-  options.text("ARGUMENT", "", operand, "For pause: how long. For forget: the node");
+  options.text("ARGUMENT", "", operand, "A duration; for excuse and forget, the node");
+  options.text("DURATION", "", second_operand, "For excuse: how long");
   options.flag("--all", scope.all, "The command is about the whole fleet");
   options.repeated("--in", "GROUP", "The command is about this group of the fleet",
                    add_name(scope.groups));
@@ -314,7 +326,7 @@ CommandLine::CommandLine(std::vector<std::string> words, const std::optional<std
   options.flag("--once", once, "Make one pass, and exit");
   options.flag("--dry-run", dry_run, "Say what one pass would do, and change nothing");
   options.flag("--json", json, "Print the result or the error as JSON");
-  options.text("--reason", "TEXT", reason, "For request and pause: why");
+  options.text("--reason", "TEXT", reason, "For an order: why");
   options.flag("--now", now, "For request: skip the window, the jitter and the interval");
   options.value("--action", "NAME", "For request and cancel: actions/NAME in place of a reboot",
                 [&](const std::string& name) {
@@ -328,9 +340,10 @@ CommandLine::CommandLine(std::vector<std::string> words, const std::optional<std
                 });
   options.duration("--older-than", older_than,
                    "For request: leave out nodes that booted less than this ago");
+  options.flag("--end", end, "For maintenance: put the node back into service");
   options.flag("--partial", partial, "For request: leave out the nodes that cannot obey");
   options.duration("--wait", wait,
-                   "For request and wait: stay until the end, for at most this long");
+                   "For request, maintenance and wait: stay until the end, for at most this long");
   options.duration("--since", since, "For history: list this period, and not the last 100");
   options.flag("--orders", orders, "For history: list the orders and the halts");
   options.number("--expect", expect, "For check --all: how many nodes the fleet must have", 0);
@@ -339,7 +352,8 @@ CommandLine::CommandLine(std::vector<std::string> words, const std::optional<std
   options.number("--next", next, "For window: how many openings to print (1)", 0, 1000);
   options.parse(arguments);
   check_usage(*this);
-  if (command == "pause") pause = Options::duration_from(operand, 1ms);
+  if (is_among(command, "pause maintenance excuse") && !end)
+    length = Options::duration_from(command == "excuse" ? second_operand : operand, 1ms);
 
   const std::string usual = "/etc/nodelock/reboot.conf";
   config_path = options.config_path(usual);

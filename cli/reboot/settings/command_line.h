@@ -20,6 +20,7 @@ struct CommandLine {
   std::vector<std::string> arguments;
   std::string command;  ///< empty for the coordinator
   std::string operand;
+  std::string second_operand;
   rollout::Scope scope;
   bool once = false;
   bool dry_run = false;
@@ -32,7 +33,8 @@ struct CommandLine {
   std::optional<Millis> wait;
   std::optional<Millis> since;
   bool orders = false;
-  Millis pause{};
+  Millis length{};  ///< of a pause, a maintenance or an excuse
+  bool end = false;
   std::optional<WallTime> at;
   std::int64_t next = 1;
   std::optional<std::int64_t> expect;

@@ -60,6 +60,12 @@ Note Board::post(const Post& note) { return client_.ask(note); }
 
 bool Board::remove(const Unpost& note) { return client_.ask(note).name.has_value(); }
 
+void Board::add_to_history(const NodeAttempt& entry, const std::string& id) {
+  post(note_of(entry, id,
+               format("{} {}", name_of(entry.attempt.outcome),
+                      entry.attempt.began.time_since_epoch().count())));
+}
+
 Given Board::give(Order order) {
   order.at.wall = wall_now();
   order.by = present_user();
@@ -69,11 +75,7 @@ Given Board::give(Order order) {
   return {order_in(last, boot_now()).value(), last.changed != false};
 }
 
-bool Board::take_back(const Order& order) {
-  bool stood = false;
-  for (const Unpost& note : removal_of(order)) stood = remove(note) || stood;
-  return stood;
-}
+bool Board::take_back(const Order& order) { return remove(removal_of(order)); }
 
 void Board::log(const std::string& verb, const std::string& subject, const std::string& detail) {
   try {

@@ -19,6 +19,8 @@ class Board {
   std::vector<LoggedOrder> logged_orders();
 
   Note post(const Post& note);
+  /// For an entry that the node with `id` cannot post itself.
+  void add_to_history(const NodeAttempt& entry, const std::string& id);
   /// Gives `order` now, as this process's user.
   Given give(Order order);
   /// Returns whether there was something to remove.

@@ -75,9 +75,9 @@ void declare_slot_terms(Options& options, SlotSettings& settings) {
                 });
   options.duration("--lock-release-delay", settings.release_delay,
                    "Keep the locks this long after a good reboot (0)");
-  options.choice(
-      "--on-expiry", settings.on_expiry,
-      "If a node does not come back healthy: free its slots, halt its groups, or keep counting it");
+  options.choice("--on-expiry", settings.on_expiry,
+                 "If a node does not come back healthy: free its slots, halt its groups, or keep "
+                 "counting it (keep)");
   options.value("--fleet-socket", "PATH", "The fleet agent's socket", [&](const std::string& path) {
     socket_address(path);
     settings.fleet_socket = path;

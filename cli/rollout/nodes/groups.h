@@ -36,7 +36,7 @@ struct SlotSettings {
   std::string lock = "reboot";
   Millis lock_ttl = 1h;
   Millis release_delay{};
-  OnLoss on_expiry = OnLoss::free;
+  OnLoss on_expiry = OnLoss::keep;
   std::vector<Group> groups;  ///< empty without --fleet; the first is that of --group
 
   bool fleet() const { return !groups.empty(); }

@@ -18,11 +18,14 @@ enum class Outcome : std::uint8_t {
   done,  ///< an action has run, and the node is healthy
   late,  ///< the node came back healthy, but its hold had ended
   lost,
+  booted,   ///< without the coordinator
+  expired,  ///< a request that the node has never seen
+  maintained,
 };
 
 constexpr auto names_of(Outcome) {
   return words("rebooted", "aborted", "failed", "no_reboot", "unhealthy", "interrupted", "done",
-               "late", "lost");
+               "late", "lost", "booted", "expired", "maintained");
 }
 
 constexpr std::int64_t attempts_per_node = 200;

@@ -16,14 +16,32 @@ constexpr const char* fleetlock_owner = "fleetlock";
 
 /// A node is out of service from the start of its drain until it is healthy and through its soak.
 struct Absence {
-  std::string owner;
+  std::string owner;               ///< empty after a boot that the coordinator did not make
   std::vector<std::string> slots;  ///< the locks that it has taken, whatever its groups are now
   WallTime since;
   std::string reason;
   std::string by;
   std::string action;
+  std::vector<std::string> requests;  ///< the ids of those that it answers
+  std::optional<WallTime> maintenance_until;
 
   bool operator==(const Absence&) const = default;
+};
+
+/// A request that a node has seen, and keeps until it is done or cancelled.
+struct KeptRequest {
+  std::string id;
+  std::string action;
+
+  bool operator==(const KeptRequest&) const = default;
+};
+
+/// How far a node's history has been posted.
+struct HistoryMark {
+  std::int64_t number = 0;
+  std::int64_t count = 0;
+
+  auto operator<=>(const HistoryMark&) const = default;
 };
 
 /// An order to the nodes of a group to look at their sentinels. A later one has a higher serial.
@@ -54,6 +72,7 @@ struct Abilities {
   bool looks = false;  ///< it is a service, and so looks at its sentinel when it is asked to
   bool accepts_requests = false;
   std::vector<std::string> actions;
+  std::string key;  ///< of the node that the handle belongs to; see Identity
 
   bool operator==(const Abilities&) const = default;
 };
@@ -83,13 +102,34 @@ struct Row {
   std::vector<std::string> limits;  ///< as they are set, in the order of `groups`
   std::vector<std::string> after;
   std::vector<Look> looked;
-  std::vector<std::string> met;     ///< the requests that it has carried out, and is healthy after
-  std::vector<std::string> failed;  ///< the requests whose action has failed
-  bool is_unreadable = false;       ///< this is not stored
+  bool goes_last = false;  ///< its last-if succeeds
+  // Its own pause, its calendar and its min-interval allow no work before these times.
+  std::optional<WallTime> earliest;
+  std::optional<WallTime> earliest_for_now;  ///< for `request --now`
+
+  // Outside an attempt.
+  std::optional<Cause> down;  ///< why it is out of service
+  std::optional<WallTime> down_since;
+  Millis health_wait = 5min;
+  /// Rises each time the node is well again, which ends an excuse.
+  std::int64_t spell = 0;
+
+  // The orders that name it.
+  std::vector<KeptRequest> kept;
+  std::vector<std::string> met;     ///< it has carried them out, and is healthy after
+  std::vector<std::string> failed;  ///< their action has failed
+  std::vector<std::string> cancelled;
+  HistoryMark history;
+
+  bool is_unreadable = false;  ///< this is not stored
 
   std::string lock_of(const std::string& group) const { return lock + '/' + group; }
   /// A row that cannot be read may be that of any group.
   bool is_in(const std::string& group) const { return is_unreadable || has(groups, group); }
+  bool keeps(const std::string& id) const {
+    return std::ranges::count(kept, id, &KeptRequest::id) > 0;
+  }
+  bool is_well() const { return !absence && owner.empty() && !down && state != NodeState::failed; }
   bool can_look() const { return abilities && abilities->looks; }
   bool operator==(const Row&) const = default;
 };
@@ -101,6 +141,8 @@ struct PostedRow {
   Millis age{};
   bool silent = false;
   Millis silent_for{};  ///< since a reader first found it silent
+  bool can_fall_silent = false;
+  bool is_of_a_node = false;  ///< Kubernetes deletes it with its Node
 
   // A Picture fills these in.
   std::optional<Millis> hold_left;  ///< of the first to end of the holds that the row names

@@ -14,12 +14,15 @@ enum class NodeState : std::uint8_t {
   recovering,
   failed,
   halted,
-  lost,  ///< only in the fleet's view
+  down,
+  // These are only in the fleet's view.
+  lost,
+  excused,
 };
 
 constexpr auto names_of(NodeState) {
   return words("idle", "ready", "deferred", "preparing", "rebooting", "recovering", "failed",
-               "halted", "lost");
+               "halted", "down", "lost", "excused");
 }
 
 enum class Cause : std::uint8_t {
@@ -49,12 +52,19 @@ enum class Cause : std::uint8_t {
   action,
   // Of `failed`.
   kernel,
+  // Of `down`, beside `health`.
+  stopped,
+  maintenance,
+  // What failed.d is told about another node.
+  lost,
+  halt,
 };
 
 constexpr auto names_of(Cause) {
   return words("window", "freeze", "pause", "interval", "jitter", "blocker", "inhibitor", "lock",
                "slot", "unavailable", "sentinel", "hook", "reboot_command", "no_reboot", "health",
-               "loop", "config", "storage", "after", "soak", "action", "kernel");
+               "loop", "config", "storage", "after", "soak", "action", "kernel", "stopped",
+               "maintenance", "lost", "halt");
 }
 
 /// For an enum that has gained words. Version 0.3 stored the nearest older word under `key`, and

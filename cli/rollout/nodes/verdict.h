@@ -62,6 +62,10 @@ inline Verdict failed(Cause cause, const std::string& text, const Transcript& ou
   return {NodeState::failed, cause, code, text, text, output};
 }
 
+inline Verdict down(Cause cause, const std::string& text, const Transcript& output = {}) {
+  return {NodeState::down, cause, Code::busy, text, text, output};
+}
+
 /// The agent would refuse the settings in every pass. The pass exits with the agent's code.
 inline Verdict refused(Code code, const std::string& text) {
   return {NodeState::failed, Cause::config, code, text};

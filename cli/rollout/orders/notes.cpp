@@ -21,6 +21,7 @@ struct OrderText {
       nodes;  ///< HANDLE:BOOT for a request, HANDLE for a cancel
   std::optional<std::int64_t> serial;
   std::optional<std::string> episode;
+  std::optional<Millis> length;  ///< of a maintenance, whose note outlasts it
 };
 
 void fields(Is<OrderText> auto& m, auto&& field) {
@@ -32,6 +33,7 @@ void fields(Is<OrderText> auto& m, auto&& field) {
   field("nodes", m.nodes);
   field("serial", m.serial);
   field("episode", m.episode);
+  field("length_ms", m.length);
 }
 
 void fields(Is<Abilities> auto& m, auto&& field) {
@@ -40,6 +42,7 @@ void fields(Is<Abilities> auto& m, auto&& field) {
   field("looks", m.looks);
   field("accepts_requests", m.accepts_requests);
   field("actions", m.actions);
+  field("key", m.key);
 }
 
 void fields(Is<Absence> auto& m, auto&& field) {
@@ -48,6 +51,13 @@ void fields(Is<Absence> auto& m, auto&& field) {
   field("since_unix_us", m.since);
   field("reason", m.reason);
   field("by", m.by);
+  field("action", m.action);
+  field("requests", m.requests);
+  field("maintenance_until_unix_us", m.maintenance_until);
+}
+
+void fields(Is<KeptRequest> auto& m, auto&& field) {
+  field("id", m.id);
   field("action", m.action);
 }
 
@@ -74,8 +84,19 @@ void fields(Is<Row> auto& m, auto&& field) {
   field("limits", m.limits);
   field("after", m.after);
   field("looked", m.looked);
+  field("goes_last", m.goes_last);
+  field("earliest_unix_us", m.earliest);
+  field("earliest_for_now_unix_us", m.earliest_for_now);
+  field("down", m.down);
+  field("down_since_unix_us", m.down_since);
+  field("health_wait_ms", m.health_wait);
+  field("spell", m.spell);
+  field("kept", m.kept);
   field("met", m.met);
   field("failed", m.failed);
+  field("cancelled", m.cancelled);
+  field("history_number", m.history.number);
+  field("history_count", m.history.count);
 }
 
 void fields(Is<NodeAttempt> auto& m, auto&& field) {
@@ -195,20 +216,18 @@ std::vector<Post> notes_of(const Order& order) {
   if (order.serial != 0) text.serial = order.serial;
   if (!order.episode.empty()) text.episode = order.episode;
 
+  if (order.kind == OrderKind::maintenance) text.length = order.length;
+  // An order that names its nodes stays until they have all answered it.
+  const Millis usual = order.length > 0ms ? order.length : keep_orders;
   Post note{.topic = orders_topic,
             .id = note_id(order),
             .text = stored_text(text, notes_format),
-            .ttl = order.length > 0ms ? order.length : keep_orders};
+            .ttl = order.boots ? keep_history : usual};
   if (order.kind == OrderKind::pause) note.unless_longer = true;
   return order.boots ? in_parts(note, text, *order.boots) : std::vector{note};
 }
 
-std::vector<Unpost> removal_of(const Order& order) {
-  std::vector<Unpost> removals{{orders_topic, note_id(order)}};
-  if (order.kind == OrderKind::request)
-    removals.push_back({orders_topic, format("{}/{}", name_of(OrderKind::cancel), order.id)});
-  return removals;
-}
+Unpost removal_of(const Order& order) { return {orders_topic, note_id(order)}; }
 
 PostedRow row_in(const Note& note) {
   PostedRow posted{
@@ -216,6 +235,8 @@ PostedRow row_in(const Note& note) {
       parse<Row>(note).value_or(
           Row{.state = NodeState::lost, .detail = "its row cannot be read", .is_unreadable = true}),
       note.age, note.silent == true};
+  posted.can_fall_silent = note.silent.has_value();
+  posted.is_of_a_node = note.of_a_node == true;
   if (!posted.row.node) posted.row.node = note.node.empty() ? note.id : note.node;
   if (posted.silent && note.remaining) {
     const Millis kept =
@@ -226,7 +247,7 @@ PostedRow row_in(const Note& note) {
 }
 
 std::optional<NodeAttempt> attempt_in(const Note& note) {
-  auto attempt = parse<NodeAttempt>(note);
+  auto attempt = note.id == told_id ? std::nullopt : parse<NodeAttempt>(note);
   if (attempt && !attempt->node) attempt->node = note.node;
   return attempt;
 }
@@ -253,11 +274,12 @@ std::optional<Order> order_in(const Note& note, BootTime asked_at) {
               .reason = text.reason,
               .action = text.action.value_or(""),
               .now = text.now == true,
-              .length = note.age + note.remaining.value_or(0ms),
+              .length = text.length.value_or(note.age + note.remaining.value_or(0ms)),
               .serial = text.serial.value_or(0),
               .episode = text.episode.value_or(""),
-              .place = note.id};
-  const bool names_nodes = kind == OrderKind::request || kind == OrderKind::cancel;
+              .place = note.id,
+              .has_expired = kind == OrderKind::request && note.age > keep_orders};
+  const bool names_nodes = kind == OrderKind::request || kind == OrderKind::cancel || text.nodes;
   if (names_nodes) order.boots = boots_in(text);
   if (slash == std::string::npos) return order;
   const std::string name = note.id.substr(slash + 1);

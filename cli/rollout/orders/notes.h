@@ -4,10 +4,11 @@
 //   nodes     a node's id      one for each coordinator on it     its row
 //   attempts  a node's id      one for each attempt               its history
 //             log              one for each order or halt         the log of orders
-//   orders    pause, pause/GROUP, node-pause/NAME, resume, resume/GROUP, look/GROUP, excuse/ROW
-//             request/ID, cancel/ID   as many as the nodes need
+//             told             one for each lost node or halt     failed.d has run for it
+//   orders    pause, pause/GROUP, node-pause/NAME, look/GROUP, excuse/ROW
+//             request/ID, cancel/ID, resume/ID, maintenance/ID   as many as the nodes need
 //
-// Every coordinator reads all of `orders` again and again, so the log is kept elsewhere.
+// Every coordinator reads all of `orders` whenever that changes, so the log is kept elsewhere.
 #pragma once
 
 #include "cli/rollout/orders/orders.h"
@@ -18,6 +19,7 @@ constexpr const char* rows_topic = "nodes";
 constexpr const char* orders_topic = "orders";
 constexpr const char* history_topic = "attempts";
 constexpr const char* log_id = "log";
+constexpr const char* told_id = "told";
 
 /// An empty `id` means the agent's own node.
 using OptionalName = std::optional<std::string>;
@@ -28,10 +30,9 @@ Post note_of(const Row& row, const OptionalName& id, const std::string& part,
 Post note_of(const NodeAttempt& attempt, const OptionalName& id, const std::string& part);
 Post note_of(const LoggedOrder& order, const std::string& part);
 Post note_of(const HaltInfo& halt);
-/// A request and a cancel take one note for every 200 nodes. Any other order takes one note.
+/// An order that names nodes takes one note for every 200. Any other order takes one note.
 std::vector<Post> notes_of(const Order& order);
-/// Removes the notes of an order. For a request, that includes its cancels.
-std::vector<Unpost> removal_of(const Order& order);
+Unpost removal_of(const Order& order);
 
 /// A row that cannot be read is that of a lost node, in every group.
 PostedRow row_in(const Note& note);

@@ -16,7 +16,20 @@ bool Order::concerns(const Addressee& whom) const {
 bool Order::is_for(const Row& row) const { return row.abilities && concerns(addressee_of(row)); }
 
 bool Order::is_open_for(const Row& row) const {
-  return is_for(row) && !has(row.met, id) && !has(row.failed, id);
+  return is_for(row) && !has(row.met, id) && !has(row.failed, id) && !has(row.cancelled, id) &&
+         (!has_expired || row.keeps(id));
+}
+
+bool Order::has_expired_for(const Row& row) const {
+  Order in_time = *this;
+  in_time.has_expired = false;
+  return in_time.is_open_for(row) && !is_open_for(row);
+}
+
+std::string Order::work() const {
+  if (kind == OrderKind::maintenance)
+    return length > 0ms ? "maintenance" : "the end of maintenance";
+  return action.empty() ? "a reboot" : "the action " + action;
 }
 
 std::string Order::subject() const {
@@ -29,24 +42,13 @@ std::string Order::about_pause() const {
                 because(reason));
 }
 
-std::string episode_of(const Row& row) {
-  const auto dated = [](std::string_view name, WallTime since) {
-    return format("{} {}", name, since.time_since_epoch().count());
-  };
-  if (row.absence) return dated(row.absence->owner, row.absence->since);
-  // Every FleetLock node has the same owner.
-  if (!row.owner.empty() && !row.fleetlock) return row.owner;
-  if (row.state == NodeState::failed) return dated("failed", row.since.value_or(WallTime{}));
-  return dated("silent", row.booted.value_or(WallTime{}));
-}
-
 std::string key_of(const PostedRow& posted) { return fingerprint(posted.id + '\0' + posted.part); }
 
 Order excuse_for(const PostedRow& posted, Millis length) {
   return {.kind = OrderKind::excuse,
           .id = key_of(posted),
           .length = length,
-          .episode = episode_of(posted.row)};
+          .episode = std::to_string(posted.row.spell)};
 }
 
 Order order_of(const Look& look) {
@@ -98,11 +100,15 @@ std::int64_t Orders::serial_for(const std::string& group) const {
   return rollout::serial_for(looks_of({.groups = {group}}), group);
 }
 
-bool Orders::is_excused(const PostedRow& posted) const {
+const Order* Orders::excuse_of(const PostedRow& posted) const {
   const Order* excuse = find(OrderKind::excuse, key_of(posted));
-  if (excuse == nullptr || excuse->episode != episode_of(posted.row)) return false;
-  // A silent node that comes back writes its row anew, which makes the row younger than the excuse.
-  return !excuse->episode.starts_with("silent") || posted.age >= asked_at - excuse->at.boot;
+  if (excuse == nullptr || excuse->episode == forgotten) return nullptr;
+  // A node that comes back writes its row anew. A coordinator also does that while it is down.
+  const bool is_unchanged = posted.age >= asked_at - excuse->at.boot;
+  const bool counts_spells = posted.row.abilities && !posted.row.abilities->key.empty();
+  const bool stands =
+      counts_spells ? excuse->episode == std::to_string(posted.row.spell) : is_unchanged;
+  return stands ? excuse : nullptr;
 }
 
 }  // namespace nodelock::rollout

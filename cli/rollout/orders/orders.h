@@ -13,7 +13,7 @@
 
 namespace nodelock::rollout {
 
-/// A node that is away obeys a request, or a `resume --all`, if it is back within this time.
+/// A node that is away obeys a request if it sees the request within this time.
 constexpr Millis keep_orders = 7 * 24h;
 
 /// The names under which orders reach a node.
@@ -23,10 +23,10 @@ struct Addressee {
   std::string handle;
 };
 
-enum class OrderKind : std::uint8_t { request, cancel, pause, resume, look, excuse };
+enum class OrderKind : std::uint8_t { request, cancel, pause, resume, look, excuse, maintenance };
 
 constexpr auto names_of(OrderKind) {
-  return words("request", "cancel", "pause", "resume", "look", "excuse");
+  return words("request", "cancel", "pause", "resume", "look", "excuse", "maintenance");
 }
 
 /// For the handle of each node, the boot that the node was in.
@@ -49,13 +49,14 @@ struct Order {
   std::string action;                   ///< what a request asks for in place of a reboot
   bool now = false;                     ///< a request skips the window
   std::optional<WallTime> first_given;  ///< if a request repeats an earlier request
-  Millis length{};                      ///< of a pause or an excuse, from `at` on
+  Millis length{};                      ///< from `at` on; 0 ends a maintenance
   std::int64_t serial = 0;              ///< of a look
-  std::string episode;                  ///< the trouble that an excuse is for
+  std::string episode;                  ///< the spell that an excuse is for, or `forgotten`
 
   // The reader fills these in.
-  std::string place;  ///< its file or its note; empty for a shared hold that acts as a pause
-  std::string fault;  ///< why its file cannot be read
+  std::string place;         ///< its file or its note; empty for a shared hold that acts as a pause
+  std::string fault;         ///< why its file cannot be read
+  bool has_expired = false;  ///< a request is older than keep_orders
 
   bool is_of_fleet() const { return at.boot_id.empty(); }
   Micros age(const Stamp& when) const { return is_of_fleet() ? when.boot - at.boot : at.age(when); }
@@ -63,11 +64,12 @@ struct Order {
 
   bool concerns(const Addressee& whom) const;
   bool is_for(const Row& row) const;
-  /// Returns whether the node still has to carry this request out, as far as its row says.
+  /// Returns whether the node still has to obey this order, as far as its row says.
   bool is_open_for(const Row& row) const;
+  bool has_expired_for(const Row& row) const;
 
   std::string subject() const;
-  std::string work() const { return action.empty() ? "a reboot" : "the action " + action; }
+  std::string work() const;
   /// "reboots in db are paused by root on db1: a bad kernel"
   std::string about_pause() const;
 };
@@ -94,7 +96,8 @@ struct Orders {
   std::vector<Look> looks_of(const Addressee& whom) const;
   /// Returns the serial of the last order to look for `group`, or 0.
   std::int64_t serial_for(const std::string& group) const;
-  bool is_excused(const PostedRow& posted) const;
+  /// Returns null unless an excuse stands for the node's present spell.
+  const Order* excuse_of(const PostedRow& posted) const;
 };
 
 Addressee addressee_of(const Row& row);
@@ -103,11 +106,12 @@ inline std::string because(const std::string& reason) {
   return reason.empty() ? "" : ": " + reason;
 }
 
-/// Returns what tells a node's present trouble from a later one.
-std::string episode_of(const Row& row);
+/// The episode of the excuse with which `forget` tells that a row is missing on purpose.
+constexpr const char* forgotten = "forgotten";
+
 /// Returns a short name for the note of a row.
 std::string key_of(const PostedRow& posted);
-/// Returns the order that lets the other nodes go on without this node, this one time.
+/// Returns the order that lets the other nodes go on without this node, until it is well again.
 Order excuse_for(const PostedRow& posted, Millis length);
 Order order_of(const Look& look);
 

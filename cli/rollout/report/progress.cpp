@@ -9,13 +9,25 @@ std::string name_to_follow(const PostedRow& posted) {
   return posted.row.abilities ? posted.row.abilities->handle : key_of(posted) + *posted.row.node;
 }
 
+/// A service counts as silent after this long.
+constexpr Micros patience_with_missing_row = 3min;
+
 }  // namespace
 
 Progress::Progress(Order request, const std::vector<PostedRow>& rows, BootTime noticed_at)
     : request_(std::move(request)), noticed_at_(noticed_at) {
   for (const PostedRow& posted : rows) {
-    if (request_->is_for(posted.row)) followed_[name_to_follow(posted)].node = *posted.row.node;
+    if (request_->is_for(posted.row)) take_note_of(posted);
   }
+}
+
+Progress::Followed& Progress::take_note_of(const PostedRow& posted) {
+  Followed& followed = followed_[name_to_follow(posted)];
+  followed.node = *posted.row.node;
+  followed.key = posted.id.empty() ? "" : key_of(posted);
+  followed.is_of_a_node = posted.is_of_a_node;
+  followed.missing_since.reset();
+  return followed;
 }
 
 std::vector<Progress::Change> Progress::update(const Orders& orders, const Picture& picture,
@@ -23,63 +35,152 @@ std::vector<Progress::Change> Progress::update(const Orders& orders, const Pictu
   is_early_ = now < noticed_at_;
   present_.clear();
   pending_.clear();
-  const FleetTable table(picture, scope_, wall);
+  awaited_groups_.clear();
+  const FleetTable table(picture, orders, scope_, wall);
   for (const TableLine& line : table.lines) {
-    if (!request_ || request_->is_for(line.posted.row)) follow(line, orders, picture);
+    if (line.standing != Standing::by_hand && (!request_ || request_->is_for(line.posted.row)))
+      follow(line, orders, picture);
   }
-  std::erase_if(followed_, [&](const auto& entry) {
-    if (present_.contains(entry.first)) return false;
-    const std::string& node = entry.second.node;
-    const bool is_replaced =
-        std::any_of(table.lines.begin(), table.lines.end(),
-                    [&](const TableLine& line) { return line.node() == node; });
-    if (entry.second.is_settled) return true;
-    if (is_replaced && request_) {
-      cancelled_.push_back(node);
-      changes_.push_back(
-          {node, "cancelled", {}, "it has a new row, which the request does not name"});
-    } else if (!is_replaced) {
-      changes_.push_back({node, "forgotten", {}, "it has no row any more"});
-    }
-    return true;
-  });
-  if (!request_ && !table.halts.empty()) end_with(Code::halted, about_halt(table.halts.front()));
+  for (auto each = followed_.begin(); each != followed_.end();) {
+    const bool is_over =
+        !present_.contains(each->first) && passes_over_missing(each->second, orders, now);
+    each = is_over ? followed_.erase(each) : std::next(each);
+  }
+  check_down_nodes(picture, orders, wall, now);
 
+  if (!request_ && !table.halts.empty()) end_with(Code::halted, about_halt(table.halts.front()));
   if (pending_.empty() && !cancelled_.empty())
     end_with(Code::not_held,
              format("the request was cancelled for {}, or has expired", joined(cancelled_)));
-  if (pending_.empty() && !ending_)
-    ending_ = {std::nullopt,
-               request_ ? "every node has done the work, and is healthy" : "every node is idle"};
+  if (pending_.empty() && !ending_) ending_ = {std::nullopt, about_success()};
   return std::exchange(changes_, {});
+}
+
+std::string Progress::about_success() const {
+  std::vector<std::string> parts{remarks_.begin(), remarks_.end()};
+  if (!request_) {
+    parts.insert(parts.begin(), parts.empty() ? "every node is idle" : "the wait is over");
+  } else if (request_->kind == OrderKind::maintenance) {
+    parts.insert(parts.begin(),
+                 request_->length > 0ms ? "the maintenance has begun" : "the maintenance is over");
+  } else {
+    parts.insert(parts.begin(), parts.empty() ? "every node has done the work, and is healthy"
+                                              : "the work is done");
+  }
+  return joined(parts, "; ");
 }
 
 void Progress::follow(const TableLine& line, const Orders& orders, const Picture& picture) {
   const Row& row = line.posted.row;
   present_.insert(name_to_follow(line.posted));
-  Followed& followed = followed_[name_to_follow(line.posted)];
-  followed.node = line.node();
-  const bool is_well = line.state != NodeState::failed && line.state != NodeState::lost;
-  if (followed.is_settled && is_well) return;
-
-  bool is_through =
-      line.state == NodeState::idle && what_remains(line.posted, looks_, orders).empty();
-  if (request_) {
-    const Order* standing = orders.find(OrderKind::request, request_->id);
-    is_through = has(row.met, request_->id) && is_well && line.state != NodeState::halted;
-    if (has(row.failed, request_->id))
-      end_with(Code::failed, format("the action has failed on {}", line.node()));
-    if (request_->is_open_for(row) && (standing == nullptr || !standing->is_for(row)) &&
-        !row.absence) {
-      if (!std::exchange(followed.is_settled, true)) cancelled_.push_back(line.node());
-      return show(followed, {line.node(), "cancelled"});
-    }
-    followed.is_settled = is_through;
-    if (is_through) return show(followed, {line.node(), "done"});
+  Followed& followed = take_note_of(line.posted);
+  const Change change{line.node(), std::string(name_of(line.state)), line.cause, line.detail};
+  const bool is_maintenance = request_ && request_->kind == OrderKind::maintenance;
+  if ((line.standing == Standing::excused && !is_maintenance) ||
+      (line.standing == Standing::maintenance && !request_)) {
+    remarks_.insert(format("{} is {}, and was passed over", line.node(),
+                           line.standing == Standing::excused ? "excused" : "in maintenance"));
+    return show(followed, change);
   }
+  if (request_ && settle(line, followed, orders)) return;
   check_for_trouble(line, followed, picture);
-  show(followed, {line.node(), std::string(name_of(line.state)), line.cause, line.detail});
-  if (!is_through) pending_.push_back(line.node());
+  show(followed, change);
+  if (!request_ && line.state == NodeState::idle &&
+      what_remains(line.posted, looks_, orders).empty())
+    return;
+  pending_.push_back(line.node());
+  if (line.cause != Cause::slot && line.cause != Cause::after) return;
+  awaited_groups_.insert(row.groups.begin(), row.groups.end());
+  awaited_groups_.insert(row.after.begin(), row.after.end());
+}
+
+bool Progress::settle(const TableLine& line, Followed& followed, const Orders& orders) {
+  const Row& row = line.posted.row;
+  const bool is_bad = line.state == NodeState::failed || line.state == NodeState::lost;
+  if (followed.is_settled && !is_bad && line.standing != Standing::down) return true;
+  if (has(row.failed, request_->id))
+    end_with(Code::failed, format("the action has failed on {}", line.node()));
+
+  const bool begins_maintenance =
+      request_->kind == OrderKind::maintenance && request_->length > 0ms;
+  const bool is_as_wanted =
+      line.standing == (begins_maintenance ? Standing::maintenance : Standing::in_service);
+  if (has(row.met, request_->id)) {
+    if (!is_as_wanted || is_bad || line.state == NodeState::halted) return false;
+    if (row.not_checked && !begins_maintenance)
+      remarks_.insert(format("{} is back, but {}", line.node(), about_no_check));
+    show(followed, {line.node(), "done"});
+    return followed.is_settled = true;
+  }
+
+  // A node keeps a request that it has seen, even if the store loses the order.
+  const Order* order = orders.find(request_->kind, request_->id);
+  const Order* cancel = orders.find(OrderKind::cancel, request_->id);
+  const bool stands = (cancel == nullptr || !cancel->is_for(row)) &&
+                      (row.keeps(request_->id) || (order != nullptr && order->is_open_for(row)));
+  if (stands || row.absence || has(row.failed, request_->id)) return false;
+  if (!std::exchange(followed.is_settled, true)) cancelled_.push_back(line.node());
+  show(followed, {line.node(), "cancelled"});
+  return true;
+}
+
+bool Progress::passes_over_missing(Followed& followed, const Orders& orders, BootTime now) {
+  const Order* excuse = orders.find(OrderKind::excuse, followed.key);
+  if (followed.is_settled || followed.key.empty()) return true;
+  if (followed.is_deleted || (excuse != nullptr && excuse->episode == forgotten)) {
+    const char* what = followed.is_deleted ? "deleted" : "forgotten";
+    remarks_.insert(format("{} is {}, and was passed over", followed.node, what));
+    changes_.push_back({followed.node, "forgotten", {}, format("it has been {}", what)});
+    return true;
+  }
+  show(followed, {followed.node, "missing", {}, "it has no row any more"});
+  pending_.push_back(followed.node);
+  if (!followed.missing_since) followed.missing_since = now;
+  if (now >= *followed.missing_since + patience_with_missing_row)
+    end_with(Code::failed,
+             format("the row of {} is missing, and nobody has forgotten it", followed.node));
+  return false;
+}
+
+std::vector<std::string> Progress::maybe_deleted() const {
+  std::vector<std::string> nodes;
+  for (const auto& [name, followed] : followed_) {
+    if (followed.missing_since && followed.is_of_a_node) nodes.push_back(followed.node);
+  }
+  return nodes;
+}
+
+void Progress::pass_over_deleted(const std::string& node) {
+  for (auto& [name, followed] : followed_)
+    followed.is_deleted = followed.is_deleted || followed.node == node;
+}
+
+/// A check may be about a whole cluster, and then fails on every member while one is away.
+void Progress::check_down_nodes(const Picture& picture, const Orders& orders, WallTime wall,
+                                BootTime now) {
+  std::set<std::string> held;
+  for (const Slot& slot : picture.slots) held.insert(slot.hold.name);
+  std::map<std::string, BootTime> earlier = std::exchange(down_alone_since_, {});
+  for (const PostedRow& posted : picture.rows) {
+    const Row& row = posted.row;
+    const auto is_held = [&](const std::string& group) {
+      return held.contains(row.lock_of(group));
+    };
+    const auto is_awaited = [&](const std::string& group) {
+      return awaited_groups_.contains(group);
+    };
+    if (standing_of(posted, orders, wall) != Standing::down ||
+        std::ranges::any_of(row.groups, is_held))
+      continue;
+    const BootTime since = earlier.try_emplace(key_of(posted), now).first->second;
+    down_alone_since_[key_of(posted)] = since;
+
+    const bool is_in_the_way =
+        present_.contains(name_to_follow(posted)) || std::ranges::any_of(row.groups, is_awaited);
+    const bool may_be_cured = is_early_ && request_ && request_->is_open_for(row);
+    if (is_in_the_way && !may_be_cured && now >= since + row.health_wait)
+      end_with(Code::failed, format("{} is down, and needs a person: {}", *row.node, row.detail));
+  }
 }
 
 void Progress::check_for_trouble(const TableLine& line, Followed& followed,
@@ -96,7 +197,9 @@ void Progress::check_for_trouble(const TableLine& line, Followed& followed,
   const bool is_bad = line.state == NodeState::failed || line.state == NodeState::lost;
   const bool is_stopped = line.state == NodeState::halted || row.needs_person;
   const std::string trouble =
-      is_bad || is_stopped ? format("{} {}", name_of(line.state), episode_of(row)) : "";
+      is_bad || is_stopped ? format("{} {}", name_of(line.state),
+                                    row.since.value_or(WallTime{}).time_since_epoch().count())
+                           : "";
   if (followed.shown.empty()) followed.first_trouble = trouble;
   // A request may be meant to cure the node, and a `resume` may not have reached it yet.
   const bool may_pass =

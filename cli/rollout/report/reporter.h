@@ -1,62 +1,34 @@
-// A coordinator's part in a roll-out: it posts the node's row and history, and listens for orders.
-// It works beside the coordinator, so that no hook and no renewal waits for the store.
+// Posts a node's row and its history. It works beside the coordinator, so that no hook and no
+// renewal waits for the store.
 #pragma once
 
 #include <deque>
 #include <memory>
 
-#include "cli/rollout/slots/survey.h"
+#include "cli/rollout/report/identity.h"
+#include "cli/rollout/report/listener.h"
 #include "protocol/base/back_off.h"
 
 namespace nodelock::rollout {
 
-/// What a coordinator remembers of its row.
-struct Identity {
-  std::string handle;
-  // Where the row was last posted. The id is empty before the first post.
-  std::string id;
-  std::string part;
-  std::string node;
-  // The last entry of the history that has been posted.
-  std::int64_t number = 0;
-  std::int64_t count = 0;
-
-  bool operator==(const Identity&) const = default;
-};
-
-void fields(Is<Identity> auto& m, auto&& field) {
-  field("handle", m.handle);
-  field("id", m.id);
-  field("part", m.part);
-  field("node", m.node);
-  field("number", m.number);
-  field("count", m.count);
-}
-
-struct Listening {
-  Micros period{};
-  bool for_shared_holds = false;
-};
-
 struct Report {
   std::optional<Row> row;  ///< nothing leaves the last one standing
+  /// The row was made before the node's earlier row was read back, and might erase what that says.
+  bool is_premature = false;
+  std::string owner;  ///< of the slots of the open attempt
   Millis silent_after{};
+  std::int64_t foreign_history = 0;  ///< the entries up to this number are another node's
   std::optional<Listening> listening;
   std::vector<HaltInfo> halts;  ///< that the node has seen, for the log
 };
 
 class Reporter final : public Talker {
  public:
-  enum class News : std::uint8_t { none, some, a_request };
-
-  /// `part` tells this coordinator from others under the same node id. `random` makes new handles.
-  Reporter(Identity stored, std::string part, std::uint64_t random);
+  explicit Reporter(std::string lock) : lock_(std::move(lock)) {}
 
   void report(const Report& report, const std::vector<PastAttempt>& history);
-  /// For a node that has left the fleet.
-  void fall_silent();
-  /// Takes orders that were read in some other way.
-  void learn(Orders orders);
+  /// Takes an identity that was found out in some other way.
+  void learn(const Identity& identity);
 
   Output advance(BootTime now) override;
   BootTime wake_at() const override;
@@ -70,61 +42,55 @@ class Reporter final : public Talker {
   bool has_posted_all() const { return !next_post(BootTime::min()) || is_refused(); }
   /// Why the last post has failed, if it has.
   const std::optional<Error>& trouble() const { return trouble_; }
-
-  /// Store this whenever it changes.
+  /// It loses its earlier row once a report has been made with that in view.
   const Identity& identity() const { return identity_; }
-  /// As last read, or null.
-  const std::shared_ptr<const Orders>& orders() const { return orders_; }
-  /// Returns how the orders to this node have changed since the last call.
-  News take_news() { return std::exchange(news_, News::none); }
+  /// Returns whether the identity has been found since the last report.
+  bool has_news() const { return is_premature_ && identity_.is_known(); }
 
  private:
-  enum class Subject : std::uint8_t { row, old_row, attempt, halt };
+  enum class Subject : std::uint8_t { identity, row, old_row, attempt, halt };
 
   struct Call {
     std::int64_t number = 0;
     BootTime give_up;
   };
 
+  Row whole_row() const;
+  const PastAttempt* next_attempt() const;
   std::optional<Subject> next_post(BootTime now) const;
   Request begin(Subject subject);
   void on_posted(const Result& answer, BootTime now);
-  void on_row_posted(const Note& note);
-  void on_old_row_removed();
-  void renew_handle();
+  void on_row_posted(const Note& note, BootTime now);
   bool is_refused() const;
-  BootTime listen_at() const;
-  Addressee addressee() const;
 
+  std::string lock_;
   Identity identity_;
-  std::string part_;
-  std::uint64_t random_;
-  std::int64_t last_number_ = 0;
+  std::optional<SelfSurvey> survey_;
+  std::string owner_;
 
   std::optional<Row> row_;
+  bool is_premature_ = false;
   Millis silent_after_{};
+  std::int64_t spell_ = 0;
+  bool was_well_ = false;
   std::optional<Row> sent_row_;  ///< the last one that was sent, unless that has failed
+  bool is_repeated_ = false;
   bool row_has_arrived_ = false;
   BootTime heartbeat_at_;
-  std::string posted_id_;
-  bool was_absent_ = false;
   std::optional<Unpost> old_row_;
-  std::deque<PastAttempt> attempts_;
+
+  std::vector<PastAttempt> attempts_;  ///< that may not have been posted
+  HistoryMark posted_;
+  HistoryMark shown_mark_;  ///< it moves only once a backlog is through
+  HistoryMark sent_attempt_;
   std::deque<HaltInfo> halts_;
   std::set<std::pair<std::string, Token>> known_halts_;
+
+  std::int64_t last_number_ = 0;
   std::optional<Call> posting_;
   Subject subject_ = Subject::row;
-  PastAttempt sent_attempt_;
   BackOff back_off_{5s};
   std::optional<Error> trouble_;
-
-  std::optional<Listening> listening_;
-  std::optional<OrderSurvey> survey_;
-  std::optional<Call> asking_;
-  BootTime listened_at_{-1h};
-  std::shared_ptr<const Orders> orders_;
-  std::set<std::string> digest_;
-  News news_ = News::none;
 };
 
 }  // namespace nodelock::rollout

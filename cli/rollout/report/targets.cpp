@@ -32,6 +32,45 @@ Targets targets_of(const std::vector<PostedRow>& rows, const Scope& scope,
   return targets;
 }
 
+std::vector<std::string> obstacles_to(const Order& request, const FleetTable& table, WallTime now) {
+  const bool urgent = request.now || request.kind == OrderKind::maintenance;
+  std::map<WallTime, std::vector<std::string>> late;
+  std::set<std::string> groups;
+  std::set<std::string> canaries;
+  for (const TableLine& line : table.lines) {
+    const Row& row = line.posted.row;
+    if (!request.is_for(row)) continue;
+    groups.insert(row.groups.begin(), row.groups.end());
+    if (request.kind == OrderKind::request) canaries.insert(row.after.begin(), row.after.end());
+    if (const auto start = urgent ? row.earliest_for_now : row.earliest; start > now)
+      late[*start].push_back(line.node());
+  }
+
+  std::vector<std::string> texts;
+  for (const auto& [start, nodes] : late) {
+    texts.push_back(
+        format("{} cannot begin before {}, for {}", joined(nodes), format_utc(start),
+               urgent ? "a freeze or a pause" : "a window, a freeze, a pause or the min-interval"));
+  }
+  for (const TableLine& line : table.lines) {
+    const Row& row = line.posted.row;
+    const auto is_in = [&](const std::set<std::string>& names) {
+      return std::ranges::any_of(names, [&](const std::string& group) { return row.is_in(group); });
+    };
+    const bool is_out = line.standing != Standing::in_service && line.standing != Standing::excused;
+    const bool is_held_up =
+        line.state == NodeState::failed || line.state == NodeState::halted ||
+        (line.state == NodeState::deferred &&
+         !(urgent && (line.cause == Cause::window || line.cause == Cause::jitter)));
+    const bool is_as_wanted = request.is_for(row) && request.kind == OrderKind::maintenance &&
+                              line.standing == Standing::maintenance;
+    if (!is_as_wanted && ((is_out && is_in(groups)) ||
+                          ((is_out || is_held_up) && (request.is_for(row) || is_in(canaries)))))
+      texts.push_back(format("{} is {}{}", line.node(), name_of(line.state), because(line.detail)));
+  }
+  return texts;
+}
+
 bool is_finished(const Order& request, const std::vector<PostedRow>& rows) {
   return std::none_of(rows.begin(), rows.end(),
                       [&](const PostedRow& posted) { return request.is_open_for(posted.row); });

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/rollout/nodes/scope.h"
+#include "cli/rollout/report/table.h"
 #include "cli/rollout/slots/survey.h"
 
 namespace nodelock::rollout {
@@ -20,7 +21,11 @@ struct Targets {
 Targets targets_of(const std::vector<PostedRow>& rows, const Scope& scope,
                    const std::string& action, std::optional<WallTime> older_than);
 
-/// Returns whether no node that has a row still has to carry `request` out.
+/// Returns a sentence for each node of `table` that keeps the request from being carried out now.
+std::vector<std::string> obstacles_to(const Order& request, const FleetTable& table, WallTime now);
+
+/// Returns whether no node that has a row still has to obey `request`, or another order that names
+/// nodes.
 bool is_finished(const Order& request, const std::vector<PostedRow>& rows);
 
 /// An action's name is that of a file, so it must not lead out of the folder.

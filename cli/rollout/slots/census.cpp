@@ -4,34 +4,6 @@
 #include "protocol/base/text.h"
 
 namespace nodelock::rollout {
-namespace {
-
-bool has_had_a_hold(const Row& row) {
-  return row.absence || !row.owner.empty() || row.cause == Cause::health;
-}
-
-}  // namespace
-
-bool is_out(const PostedRow& posted) {
-  return posted.silent || posted.row.is_unreadable || has_had_a_hold(posted.row);
-}
-
-bool is_overdue(const PostedRow& posted) {
-  const Row& row = posted.row;
-  return !row.owner.empty() && !posted.hold_left && row.state != NodeState::halted &&
-         row.cause != Cause::no_reboot;
-}
-
-bool is_lost(const PostedRow& posted) {
-  // A node may be silent for as long as it has its hold.
-  return is_overdue(posted) || (posted.silent && !posted.hold_left) ||
-         posted.row.state == NodeState::lost;
-}
-
-bool is_in_trouble(const PostedRow& posted) {
-  return is_lost(posted) || posted.row.state == NodeState::failed ||
-         (is_out(posted) && !posted.hold_left);
-}
 
 bool Seeker::is(const Row& row) const {
   if (guest) return row.fleetlock && row.node == guest;
@@ -40,9 +12,7 @@ bool Seeker::is(const Row& row) const {
 }
 
 bool Room::needs_person() const {
-  return std::count_if(down.begin(), down.end(), [](const DownNode& node) {
-           return node.counts_for == Micros::max();
-         }) >= limit;
+  return std::ranges::count(down, true, &DownNode::needs_person) >= limit;
 }
 
 std::string Room::about_down_nodes() const {
@@ -50,51 +20,59 @@ std::string Room::about_down_nodes() const {
   if (down.empty()) return "";
   std::vector<std::string> names;
   for (std::size_t i = 0; i < std::min(down.size(), most_named); ++i) names.push_back(down[i].name);
-  const bool one = down.size() == 1;
-  return format(
-      "{}{} {} down, which counts against the limit of {} in {}; bring {} back, or go on without "
-      "{} by "
-      "'nodelock-reboot forget {}' or 'nodelock-reboot resume --all'",
-      joined(names), down.size() > most_named ? " and more" : "", one ? "is" : "are", limit, group,
-      one ? "it" : "them", one ? "it" : "them", shell_word(names.front()));
+  const bool is_planned =
+      std::ranges::count(down, Standing::maintenance, &DownNode::standing) == std::ssize(down);
+  return format("{}{} {} down{}, which counts against the limit of {} in {}{}", joined(names),
+                down.size() > most_named ? " and more" : "", down.size() == 1 ? "is" : "are",
+                is_planned ? " for maintenance" : "", limit, group,
+                is_planned ? "" : "; " + advice_about(names.front()));
 }
 
 Census::Census(const SlotSettings& settings, const Picture& picture, const Orders& orders,
-               Seeker seeker, BootTime now)
+               Seeker seeker, BootTime now, WallTime wall)
     : settings_(settings),
       picture_(picture),
       orders_(orders),
       seeker_(std::move(seeker)),
-      picture_age_(now - picture.asked_at) {}
+      picture_age_(now - picture.asked_at),
+      wall_(wall) {}
 
 std::int64_t Census::limit_of(const Group& group) const {
   const auto others =
       std::count_if(picture_.rows.begin(), picture_.rows.end(), [&](const PostedRow& posted) {
-        return posted.row.lock == settings_.lock && has(posted.row.groups, group.name) &&
-               !seeker_.is(posted.row);
+        return posted.can_fall_silent && posted.row.lock == settings_.lock &&
+               has(posted.row.groups, group.name) && !seeker_.is(posted.row);
       });
   return group.limit_among(others + 1);
 }
 
-Micros Census::counts_for(const PostedRow& posted) const {
-  if (settings_.on_expiry != OnLoss::free || (posted.row.is_unreadable && !posted.silent))
+Micros Census::counts_for(const PostedRow& posted, Standing standing) const {
+  const Row& row = posted.row;
+  if (settings_.on_expiry != OnLoss::free || standing == Standing::maintenance ||
+      (row.is_unreadable && !posted.silent))
     return Micros::max();
-  if (has_had_a_hold(posted.row)) return posted.hold_left.value_or(0ms) - picture_age_;
-  return settings_.lock_ttl - posted.silent_for - picture_age_;
+  if (!row.owner.empty() || (row.absence && !row.absence->slots.empty()))
+    return posted.hold_left.value_or(0ms) - picture_age_;
+  const auto since = row.absence ? row.absence->since : row.down_since;
+  return settings_.lock_ttl - (since ? wall_ - *since : posted.silent_for + picture_age_);
 }
 
 std::vector<DownNode> Census::down_in(const Group& group) const {
   std::vector<DownNode> down;
-  if (seeker_.is_down) return down;
+  if (seeker_.skips_count) return down;
   const std::string lock = settings_.lock_of(group.name);
   for (const PostedRow& posted : picture_.rows) {
     const Row& row = posted.row;
-    if (!is_out(posted) || seeker_.is(row) || has(posted.held, lock)) continue;
     const bool is_member = row.is_unreadable ||
                            (row.lock == settings_.lock && has(row.groups, group.name)) ||
                            (row.absence && has(row.absence->slots, lock));
-    if (is_member && counts_for(posted) > 0s && !orders_.is_excused(posted))
-      down.push_back({*row.node, counts_for(posted)});
+    if (!is_member || seeker_.is(row) || has(posted.held, lock)) continue;
+    const Standing standing = standing_of(posted, orders_, wall_);
+    if (standing == Standing::in_service || standing == Standing::excused) continue;
+    const Micros span = counts_for(posted, standing);
+    const bool is_stuck = standing == Standing::lost ||
+                          (standing == Standing::at_work && row.state == NodeState::failed);
+    if (span > 0s) down.push_back({*row.node, span, standing, is_stuck && span == Micros::max()});
   }
   return down;
 }
@@ -126,7 +104,7 @@ Room Census::with_slot(const Group& group) const {
     if (slot.hold.name != settings_.lock_of(group.name)) continue;
     if (seeker_.owns(slot.hold)) {
       is_behind = true;
-    } else if (!is_behind || (!seeker_.is_down && may_have_begun(slot))) {
+    } else if (!is_behind || (!seeker_.skips_count && may_have_begun(slot))) {
       room.holders.push_back(slot.hold);
     }
   }

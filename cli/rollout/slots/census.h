@@ -2,24 +2,17 @@
 // tighten it.
 #pragma once
 
+#include "cli/rollout/slots/standing.h"
 #include "cli/rollout/slots/survey.h"
 
 namespace nodelock::rollout {
-
-/// Returns whether the row says that its node is out of service, or has fallen silent.
-bool is_out(const PostedRow& posted);
-/// Returns whether the node's hold has ended before it came back healthy.
-bool is_overdue(const PostedRow& posted);
-bool is_lost(const PostedRow& posted);
-/// Returns whether the node is out or has failed, other than in an attempt that is going well.
-bool is_in_trouble(const PostedRow& posted);
 
 /// The node that wants a slot.
 struct Seeker {
   std::string handle;
   std::optional<std::string> guest;  ///< its name, if it is a FleetLock node
   std::string owner;
-  bool is_down = false;  ///< already, so it waits only for the holds of other nodes
+  bool skips_count = false;  ///< it waits only for the holds of other nodes
 
   bool is(const Row& row) const;
   bool owns(const HoldInfo& hold) const {
@@ -31,6 +24,8 @@ struct Seeker {
 struct DownNode {
   std::string name;
   Micros counts_for{};  ///< Micros::max() until it is back, or a person acts
+  Standing standing = Standing::lost;
+  bool needs_person = false;
 };
 
 struct Room {
@@ -50,7 +45,7 @@ class Census {
  public:
   /// It keeps references to the first three.
   Census(const SlotSettings& settings, const Picture& picture, const Orders& orders, Seeker seeker,
-         BootTime now);
+         BootTime now, WallTime wall);
 
   std::int64_t limit_of(const Group& group) const;
   /// For a node without a slot. `holds` are those that the group's lock has now, and may be newer
@@ -62,7 +57,7 @@ class Census {
 
  private:
   std::vector<DownNode> down_in(const Group& group) const;
-  Micros counts_for(const PostedRow& posted) const;
+  Micros counts_for(const PostedRow& posted, Standing standing) const;
   bool may_have_begun(const Slot& slot) const;
 
   const SlotSettings& settings_;
@@ -70,6 +65,7 @@ class Census {
   const Orders& orders_;
   Seeker seeker_;
   Micros picture_age_;
+  WallTime wall_;
 };
 
 }  // namespace nodelock::rollout

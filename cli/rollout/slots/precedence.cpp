@@ -26,33 +26,44 @@ std::optional<std::string> cycle_through(const std::string& first, const Address
   return std::nullopt;
 }
 
-Predecessors stuck(const std::string& group, std::string_view why) {
-  return {format("this node goes after {}, but {}", group, why), true};
+/// `request --now` does not wait for a node that it does not name, and that waits for its window.
+bool is_passed_by(const Follower& follower, const Row& row, const Orders& orders) {
+  const auto names_row = [&](const std::string& id) {
+    const Order* request = orders.find(OrderKind::request, id);
+    return row.keeps(id) || (request != nullptr && request->is_for(row));
+  };
+  return !follower.urgent_requests.empty() && row.state == NodeState::deferred &&
+         (row.cause == Cause::window || row.cause == Cause::jitter) &&
+         std::ranges::none_of(follower.urgent_requests, names_row);
 }
 
-Predecessors predecessors_in(const Look& look, const Addressee& own, const Picture& picture,
-                             const Orders& orders) {
-  const std::string& group = look.group;
-  if (const auto why = why_never_through(group, own, picture)) return stuck(group, *why);
+/// A node that goes last does not wait for one that waits for it in turn.
+bool waits_too(const Follower& follower, const Row& row, const Look& look) {
+  const auto is_own = [&](const std::string& group) { return has(follower.own.groups, group); };
+  const bool has_looked = !row.can_look() || serial_for(row.looked, look.group) >= look.serial;
+  return std::ranges::any_of(row.after, is_own) || (row.goes_last && has_looked);
+}
 
-  Predecessors found;
-  for (const PostedRow& posted : picture.rows) {
-    const Row& row = posted.row;
-    if (is_own_row(row, own) || !row.is_in(group)) continue;
-    if (is_in_trouble(posted) && orders.is_excused(posted)) continue;
-    if (is_lost(posted) || row.state == NodeState::failed) {
-      return stuck(group, format("{} {}; mend it, or go on without it by 'nodelock-reboot resume "
-                                 "--all' or 'nodelock-reboot forget {}'",
-                                 *row.node, is_lost(posted) ? "is lost" : "has failed",
-                                 shell_word(*row.node)));
-    }
-    const std::string remains = what_remains(posted, {look}, orders);
-    if (remains.empty()) continue;
-    if (found.pending++ == 0 || (row.needs_person && !found.needs_person))
-      found.obstacle = format("this node goes after {}, and {} {}", group, *row.node, remains);
-    found.needs_person = found.needs_person || row.needs_person;
+Predecessors obstacle_in(const PostedRow& posted, const Follower& follower, const Look& look,
+                         const Orders& orders, WallTime now) {
+  const Row& row = posted.row;
+  const Standing standing = standing_of(posted, orders, now);
+  const bool is_last_if = !has(follower.after, look.group);
+  const std::string lead =
+      format("this node goes {} {}", is_last_if ? "last in" : "after", look.group);
+  if (standing == Standing::excused) return {};
+  if (standing == Standing::lost || row.state == NodeState::failed) {
+    return {format("{}, but {} {}; {}", lead, *row.node,
+                   standing == Standing::lost ? "is lost" : "has failed", advice_about(*row.node)),
+            true, posted.id};
   }
-  return found;
+  if (standing == Standing::in_service &&
+      (is_passed_by(follower, row, orders) || (is_last_if && waits_too(follower, row, look))))
+    return {};
+  std::string remains = what_remains(posted, {look}, orders);
+  if (remains.empty() && standing != Standing::in_service) remains = "is out of service";
+  if (remains.empty()) return {};
+  return {format("{}, and {} {}", lead, *row.node, remains), row.needs_person, posted.id};
 }
 
 }  // namespace
@@ -68,16 +79,27 @@ std::optional<std::string> why_never_through(const std::string& group, const Add
   return "no node has reported that it is in that group; start one, or mend 'after'";
 }
 
-Predecessors predecessors_of(const Addressee& own, const std::vector<Look>& looks,
-                             const Picture& picture, const Orders& orders) {
-  Predecessors all;
-  for (const Look& look : looks) {
-    Predecessors found = predecessors_in(look, own, picture, orders);
-    if (found.needs_person) return found;
-    if (all.obstacle.empty()) all.obstacle = found.obstacle;
-    all.pending += found.pending;
+Predecessors predecessors_of(const Follower& follower, const Picture& picture, const Orders& orders,
+                             WallTime now) {
+  for (const std::string& group : follower.after) {
+    if (const auto why = why_never_through(group, follower.own, picture))
+      return {format("this node goes after {}, but {}", group, *why), true};
   }
-  return all;
+  return predecessors_among(follower, picture, orders, now);
+}
+
+Predecessors predecessors_among(const Follower& follower, const Picture& picture,
+                                const Orders& orders, WallTime now) {
+  Predecessors first;
+  for (const Look& look : follower.looks) {
+    for (const PostedRow& posted : picture.rows) {
+      if (is_own_row(posted.row, follower.own) || !posted.row.is_in(look.group)) continue;
+      Predecessors found = obstacle_in(posted, follower, look, orders, now);
+      if (found.needs_person) return found;
+      if (first.obstacle.empty()) first = found;
+    }
+  }
+  return first;
 }
 
 std::string what_remains(const PostedRow& posted, const std::vector<Look>& looks,
@@ -96,14 +118,24 @@ std::string what_remains(const PostedRow& posted, const std::vector<Look>& looks
   return "";
 }
 
-std::string warning_about_looks(const std::vector<PostedRow>& rows, const Scope& scope) {
+std::vector<std::string> warnings_about(const Scope& scope, const Picture& picture,
+                                        const Orders& orders, WallTime now) {
+  std::vector<std::string> warnings;
   std::vector<std::string> names;
-  for (const PostedRow& posted : rows) {
-    if (scope.includes(posted.row) && !posted.row.can_look()) names.push_back(*posted.row.node);
+  for (const PostedRow& posted : picture.rows) {
+    if (!scope.includes(posted.row)) continue;
+    if (standing_of(posted, orders, now) == Standing::excused) {
+      warnings.push_back(format("{} is excused, and is not waited for", *posted.row.node));
+    } else if (!posted.row.can_look()) {
+      names.push_back(*posted.row.node);
+    }
   }
-  if (names.empty()) return "";
-  return format("{} cannot be asked to look at the sentinel, so only the reported state counts",
-                joined(names));
+  if (!names.empty()) {
+    warnings.push_back(
+        format("{} cannot be asked to look at the sentinel, so only the reported state counts",
+               joined(names)));
+  }
+  return warnings;
 }
 
 /// The clock keeps the serials rising when the last order has expired, or when two are given at

@@ -33,7 +33,8 @@ std::vector<Contender> seniors_of(const Contender& own, const std::string& lock,
     const Row& row = posted.row;
     const bool waits =
         row.abilities && row.needed_since && row.turn_at && *row.turn_at <= now + clock_slack;
-    if (!waits || posted.silent || !posted.held.empty() || served.contains(*row.node)) continue;
+    if (!waits || row.down || posted.silent || !posted.held.empty() || served.contains(*row.node))
+      continue;
     Contender other{*row.needed_since, *row.node, row.abilities->handle};
     if (other.handle == own.handle || other > own) continue;
 

@@ -6,7 +6,7 @@
 
 namespace nodelock::rollout {
 
-/// A waiting node does not read the rows more often than this.
+/// While its groups stay full, a waiting node does not read the rows more often than this.
 constexpr Millis least_row_period = 10s;
 
 struct Contender {
@@ -29,5 +29,7 @@ Millis time_to_yield(std::int64_t seniors, std::int64_t free_slots);
 
 /// Returns how old the rows may be that a node with so many seniors goes by.
 Millis row_period(std::int64_t seniors, const Room& room);
+/// The same, for a moment at which a slot has become free.
+inline Millis short_row_period(std::int64_t seniors) { return 20ms * (1 + seniors * seniors); }
 
 }  // namespace nodelock::rollout

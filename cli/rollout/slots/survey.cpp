@@ -18,7 +18,7 @@ std::optional<std::size_t> row_of(const HoldInfo& hold, const std::vector<Posted
     const Row& row = rows[i].row;
     if (names_hold(row, hold)) return i;
     const bool fits = hold.node == row.node && !row.fleetlock && hold.owner != fleetlock_owner &&
-                      hold.name.starts_with(row.lock + '/');
+                      is_for_a_reboot(hold) && hold.name.starts_with(row.lock + '/');
     if (fits && (!namesake || rows[*namesake].silent)) namesake = i;
   }
   return namesake;
@@ -26,10 +26,17 @@ std::optional<std::size_t> row_of(const HoldInfo& hold, const std::vector<Posted
 
 }  // namespace
 
+bool is_for_a_reboot(const HoldInfo& hold) {
+  constexpr std::string_view lead = "reboot-";
+  constexpr std::size_t digits = 16;
+  return hold.owner == fleetlock_owner ||
+         (hold.owner.starts_with(lead) && hold.owner.size() == lead.size() + digits);
+}
+
 std::optional<Request> RowSurvey::next() const {
   if (step_ == Step::done) return std::nullopt;
-  if (step_ == Step::rows) return ReadNotes{rows_topic, cursor_};
-  return List{.prefix = locks_[lock_index_] + '/', .cursor = cursor_};
+  if (step_ == Step::rows) return ReadNotes{rows_topic, cursor_, id_};
+  return List{.prefix = picture_.locks[lock_index_] + '/', .cursor = cursor_};
 }
 
 void RowSurvey::take(const Result& answer) {
@@ -46,13 +53,14 @@ void RowSurvey::take(const Result& answer) {
 void RowSurvey::take_holds(const HoldPage& page) {
   const bool before = step_ == Step::holds_before;
   for (const HoldInfo& hold : page.holds) {
-    slots_[{hold.name, hold.token}] = {.hold = hold,
-                                       .group = hold.name.substr(locks_[lock_index_].size() + 1),
-                                       .has_ended = before};
+    slots_[{hold.name, hold.token}] = {
+        .hold = hold,
+        .group = hold.name.substr(picture_.locks[lock_index_].size() + 1),
+        .has_ended = before};
   }
   if (!before) picture_.halts.insert(picture_.halts.end(), page.halted.begin(), page.halted.end());
   cursor_ = page.cursor;
-  if (!cursor_.text.empty() || ++lock_index_ < locks_.size()) return;
+  if (!cursor_.text.empty() || ++lock_index_ < picture_.locks.size()) return;
   lock_index_ = 0;
   step_ = before ? Step::rows : Step::done;
   if (!before) match_holds_to_rows();
@@ -65,8 +73,8 @@ void RowSurvey::take_rows(const NotePage& page) {
 
   step_ = Step::holds_after;
   for (const PostedRow& posted : picture_.rows) {
-    if (has(locks_, posted.row.lock)) continue;
-    locks_.push_back(posted.row.lock);
+    if (has(picture_.locks, posted.row.lock)) continue;
+    picture_.locks.push_back(posted.row.lock);
     step_ = Step::holds_before;
   }
   if (step_ == Step::holds_before) picture_.rows.clear();

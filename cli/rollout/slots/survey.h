@@ -14,6 +14,9 @@ struct Slot {
   bool has_ended = false;          ///< while the rows were being read
 };
 
+/// Returns whether a coordinator or a FleetLock server has taken the hold, and not a person.
+bool is_for_a_reboot(const HoldInfo& hold);
+
 /// The rows, held against the locks of the groups.
 struct Picture {
   std::optional<Error> error;  ///< why it could not be read
@@ -21,14 +24,17 @@ struct Picture {
   std::vector<PostedRow> rows;  ///< by the names of their nodes
   std::vector<Slot> slots;
   std::vector<HaltInfo> halts;
+  std::vector<std::string> locks;  ///< of the coordinators
 };
 
 /// Reads the holds, the rows, and the holds again. A node names its hold in its row only while it
 /// has that hold. So if neither list has the hold, it has run out, and was not just released.
 class RowSurvey {
  public:
-  /// The locks of other coordinators are found through their rows.
-  RowSurvey(const std::string& lock, BootTime now) : locks_{lock}, picture_{.asked_at = now} {}
+  /// The locks of other coordinators are found through their rows. With an `id`, the picture has
+  /// only the rows of that node.
+  RowSurvey(const std::string& lock, BootTime now, std::optional<std::string> id = {})
+      : id_(std::move(id)), picture_{.asked_at = now, .locks = {lock}} {}
 
   std::optional<Request> next() const;
   void take(const Result& answer);
@@ -42,7 +48,7 @@ class RowSurvey {
   void match_holds_to_rows();
 
   Step step_ = Step::holds_before;
-  std::vector<std::string> locks_;
+  std::optional<std::string> id_;
   std::size_t lock_index_ = 0;
   Cursor cursor_;
   std::map<std::pair<std::string, Token>, Slot> slots_;

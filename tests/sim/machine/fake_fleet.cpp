@@ -1,11 +1,13 @@
 #include "tests/sim/machine/fake_fleet.h"
 
+#include "protocol/base/text.h"
+
 namespace nodelock::sim {
 
 Note FakeFleet::shown(const Stored& stored, Micros now) {
   Note note = stored.note;
   note.age = to_millis(now - stored.written_at);
-  note.silent = stored.silent_at <= now;
+  if (stored.silent_at != Micros::max()) note.silent = stored.silent_at <= now;
   if (stored.ends_at != Micros::max()) note.remaining = to_millis(stored.ends_at - now);
   if (note.silent == true)
     note.remaining = to_millis(stored.silent_at + limits::keep_silent_note - now);
@@ -26,6 +28,16 @@ Note FakeFleet::post(std::size_t node, const Post& request, Micros now) {
 
 Result FakeFleet::serve(std::size_t node, const Request& request, Micros now) {
   std::erase_if(notes_, [&](const auto& entry) { return entry.second.ends_at <= now; });
+  if (std::holds_alternative<Ping>(request))
+    return Pong{.node_id = std::to_string(node), .node = std::to_string(node)};
+  if (const auto* await = std::get_if<AwaitNotes>(&request)) {
+    std::string all;
+    for (const auto& [key, stored] : notes_) {
+      if (std::get<0>(key) == await->topic && stored.note.id == await->id.value_or(stored.note.id))
+        all += stored.note.text;
+    }
+    return Named{fingerprint(all)};
+  }
   if (const auto* list = std::get_if<List>(&request))
     return shows_rows ? agent.list(*list) : HoldPage{};
   if (const auto* posted = std::get_if<Post>(&request)) {

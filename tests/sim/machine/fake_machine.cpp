@@ -36,13 +36,25 @@ class FakeMachine::Line final : public reboot::AgentLine {
       for (const auto& [number, open] : std::map(open_)) {
         if (const auto answer = take(number)) talker.on_answer(number, *answer, now);
       }
+      for (const auto& [number, await] : std::map(awaits_)) {
+        const Result answer = machine_.fleet_->serve(0, await.first, machine_.time());
+        if (std::get<Named>(answer).name == await.first.version && now < await.second) continue;
+        awaits_.erase(number);
+        talker.on_answer(number, answer, now);
+      }
       const Talker::Output output = talker.advance(now);
       if (output.hangs_up) hang_up();
-      if (!machine_.reaches(fleet_) && !(output.requests.empty() && open_.empty())) {
+      if (!machine_.reaches(fleet_) &&
+          !(output.requests.empty() && open_.empty() && awaits_.empty())) {
         hang_up();
         return talker.on_disconnect(no_answer(), now);
       }
       for (const auto& [number, request] : output.requests) {
+        if (const auto* await = std::get_if<AwaitNotes>(&request)) {
+          awaits_[number] = {*await, now + await->wait};
+          has_news = true;
+          continue;
+        }
         const auto answer = send(number, request);
         if (answer) talker.on_answer(number, *answer, now);
         has_news = has_news || answer;
@@ -69,6 +81,7 @@ class FakeMachine::Line final : public reboot::AgentLine {
   }
 
   void hang_up() {
+    awaits_.clear();
     for (const auto& [number, open] : std::exchange(open_, {}))
       agent().withdraw(open.first, open.second);
   }
@@ -76,6 +89,7 @@ class FakeMachine::Line final : public reboot::AgentLine {
   FakeMachine& machine_;
   bool fleet_;
   std::map<std::int64_t, std::pair<core::Ticket, std::string>> open_;
+  std::map<std::int64_t, std::pair<AwaitNotes, BootTime>> awaits_;
 };
 
 reboot::State parse_state(const std::string& text) {
@@ -83,8 +97,8 @@ reboot::State parse_state(const std::string& text) {
 }
 
 reboot::Agents& FakeMachine::start_process() {
-  return agents_.emplace(
-      reboot::Agents{reboot::Locks(*this), {*this, hardware_.identity, "part", random()}});
+  watches_health_ = false;
+  return agents_.emplace(reboot::Agents{reboot::Locks(*this), reboot::FleetLine(*this)});
 }
 
 std::uint64_t FakeMachine::random() {
@@ -104,6 +118,11 @@ void FakeMachine::observe(reboot::Observations& seen) {
   seen.actions = {"restart"};
   seen.jitter_share = static_cast<double>(hardware_.number) / 8;
   seen.random = random();
+  seen.kernel = std::to_string(hardware_.kernel);
+  seen.health.reset();
+  if (watches_health_) seen.health.emplace();
+  if (watches_health_ && !is_healthy())
+    seen.health->failure = failed(rollout::Cause::health, "the check fails");
   if (settings().has_sentinel_file()) seen.sentinel_file = {.needed = hardware_.sentinel};
 }
 
@@ -112,7 +131,12 @@ void FakeMachine::look(const Effect& effect, const reboot::State&, reboot::Obser
   const Faults& faults = hardware_.faults;
   if (effect.kind == Effect::Kind::ask_sentinel) {
     seen.answers.sentinel = {.needed = hardware_.sentinel && !faults.sentinel_fails,
-                             .failure = faults.sentinel_fails ? "exited with 2" : ""};
+                             .failure = faults.sentinel_fails ? "exited with 2" : "",
+                             .kernel = hardware_.sentinel && hardware_.new_kernel
+                                           ? std::to_string(hardware_.kernel + 1)
+                                           : ""};
+  } else if (effect.kind == Effect::Kind::ask_last_if) {
+    seen.answers.last_if = {hardware_.is_primary};
   } else if (effect.kind == Effect::Kind::ask_blockers) {
     seen.answers.blockers = {
         faults.blocked || faults.inhibited ? "it objects" : "", {}, faults.inhibited};

@@ -15,6 +15,7 @@ struct Faults {
   bool sentinel_sticks = false;
   bool sentinel_fails = false;
   bool unhealthy = false;
+  bool boots_old_kernel = false;
   bool hooks_fail = false;
   bool hooks_unreadable = false;
   bool disk_full = false;
@@ -32,6 +33,9 @@ struct Hardware {
   Micros wall_offset{};
   Faults faults;
   bool sentinel = false;
+  std::int64_t kernel = 1;
+  bool new_kernel = false;  ///< it is what the sentinel asks for
+  bool is_primary = false;  ///< its last-if succeeds
   std::size_t hooks_in_a_folder = 2;
 
   // The state folder.
@@ -39,11 +43,14 @@ struct Hardware {
   std::int64_t orders_given = 0;
   std::optional<reboot::Stamp> command_run_for;
   std::string state_text;
-  rollout::Identity identity;
 
   std::shared_ptr<const reboot::Settings> settings;  ///< the last good ones that are in force
   bool config_bad = false;
   LockAgent agent{false};
+
+  void boot_kernel() {
+    kernel += std::exchange(new_kernel, false) && sentinel && !faults.boots_old_kernel ? 1 : 0;
+  }
 };
 
 class FakeMachine : public reboot::Machine {
@@ -58,7 +65,7 @@ class FakeMachine : public reboot::Machine {
             const reboot::Stop& stop) override;
   std::string store(const reboot::State& state) override;
   std::string storage_fault() override;
-  void store(const rollout::Identity& identity) override { hardware_.identity = identity; }
+  void watch_health(bool on) override { watches_health_ = on; }
   reboot::Completion run(const reboot::Plan& plan, const reboot::Stop& stop) override;
   reboot::Completion reboot(const reboot::Plan& plan, const reboot::Stop& stop,
                             const std::function<void()>& begins) override;
@@ -77,6 +84,8 @@ class FakeMachine : public reboot::Machine {
  protected:
   /// Lets some time pass, and at most `most`. The agents must be brought up to the new time.
   virtual void doze(Micros most) = 0;
+  /// Returns what the checks find that run beside all else.
+  virtual bool is_healthy() { return !hardware_.faults.unhealthy; }
   /// Runs a hook, a health check, an action or the reboot command.
   virtual reboot::Completion run_command(const reboot::Effect& effect,
                                          const reboot::Stop& stop) = 0;
@@ -98,6 +107,7 @@ class FakeMachine : public reboot::Machine {
   std::uint64_t random();
 
   std::uint64_t draws_ = 0;
+  bool watches_health_ = false;
 };
 
 inline reboot::Completion failure(const char* message, Code code = Code::failed) {
