@@ -68,7 +68,7 @@ void SimulatedFleet::start_agent(std::size_t node) {
   Agent& agent = agents_[node];
   const std::string& name = names_[node];
   std::erase_if(watchers_, [&](const Watcher& watcher) { return watcher.route.node == node; });
-  const core::Node identity{name, name, dice_.engine() >> 2U};
+  const core::Node identity{name + agent.id_suffix, name, dice_.engine() >> 2U};
   agent.fleet.reset();
   agent.store = std::make_unique<fleet::EtcdStore>(
       fleet::EtcdSettings{.urls = {"0", "1", "2"}, .node = identity});

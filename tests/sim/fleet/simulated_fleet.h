@@ -59,6 +59,7 @@ class SimulatedFleet {
     Micros frozen_until{};
     Micros cut_off_until{};
     Millis distance{};
+    std::string id_suffix;  ///< a machine that is installed again keeps only its name
   };
 
   virtual void on_answer(core::Ticket ticket, const Result& result) = 0;

@@ -52,6 +52,7 @@ void Admin::disturb(Node& node) {
   const std::int64_t choice = dice_.below(22);
   if (choice < 5) {
     node.hardware().sentinel = !dice_.one_in(5);
+    node.hardware().new_kernel = dice_.one_in(2);
     record(node, node.hardware().sentinel ? "sentinel appears" : "sentinel goes");
   } else if (choice < 8) {
     give_order(node);
@@ -111,13 +112,14 @@ void Admin::give_order(Node& node) {
 }
 
 void Admin::inject_fault(Node& node) {
-  static constexpr std::array<std::pair<const char*, bool Faults::*>, 12> lasting{{
+  static constexpr std::array<std::pair<const char*, bool Faults::*>, 13> lasting{{
       {"blocker fails", &Faults::blocked},
       {"inhibitor", &Faults::inhibited},
       {"sentinel sticks", &Faults::sentinel_sticks},
       {"sentinel sticks", &Faults::sentinel_sticks},
       {"sentinel fails", &Faults::sentinel_fails},
       {"unhealthy", &Faults::unhealthy},
+      {"boots the old kernel", &Faults::boots_old_kernel},
       {"hooks fail", &Faults::hooks_fail},
       {"hooks fail", &Faults::hooks_fail},
       {"hooks unreadable", &Faults::hooks_unreadable},
@@ -214,7 +216,15 @@ void Admin::resume(Node& node) {
     for (const auto& [group, slots] : site_.group_slots)
       resume_lock(site_.fleet.agent, "reboot/" + group);
     site_.resumed_at = site_.turns.now();
-    tell_fleet({.kind = OrderKind::resume});
+    const std::string handle =
+        fingerprint(format("{}{}reboot", node.hardware().number, '\0')).substr(0, 12);
+    const reboot::Needs& needs = node.stored().needs;
+    site_.fleet.serve(0, Unpost{rollout::orders_topic, "resume/" + node.fleet_resume},
+                      site_.turns.now());
+    node.fleet_resume = format("{}-{}", node.hardware().number, site_.steps);
+    tell_fleet({.kind = OrderKind::resume,
+                .id = node.fleet_resume,
+                .boots = {{{handle, needs.boot ? needs.name_of_boot() : ""}}}});
     return record(node, "resume --all");
   }
   resume_lock(node.hardware().agent, "reboot");

@@ -40,6 +40,12 @@ class RebootChecker {
   void resumed() { useless_reboots_ = 0; }
   /// The coordinator reads a `resume`, perhaps a pass after it was given.
   void sees_resume() { last_failure_.reset(); }
+  /// It ends what a `resume` on the node ends, at the moment when the coordinator reads it.
+  void may_see_fleet_resume() {
+    prompted();
+    resumed();
+    sees_resume();
+  }
   void clock_stepped() { last_return_.reset(); }
   void coordinator_ended();
   void stored() { store_failed_ = false; }

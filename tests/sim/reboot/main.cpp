@@ -143,11 +143,12 @@ Coverage coverage() {
                          "config edit during a check",
                          "limits lowered before the last look"}};
   for (const std::string_view state : names_of(reboot::NodeState{})) {
-    if (state != "lost") all.kinds.push_back(format("state {}", state));
+    if (!is_among(state, "lost excused")) all.kinds.push_back(format("state {}", state));
   }
   // The simulation of the whole roll-out reaches the other causes.
   for (const std::string_view cause : names_of(reboot::Cause{})) {
-    if (!is_among(cause, "after soak action")) all.kinds.push_back(format("cause {}", cause));
+    if (!is_among(cause, "after soak action stopped maintenance lost halt"))
+      all.kinds.push_back(format("cause {}", cause));
   }
   return all;
 }

@@ -84,14 +84,17 @@ void Node::coordinate() {
         format("pass {} {}", name_of(verdict.state), verdict.cause ? name_of(*verdict.cause) : "-"),
         verdict.text);
     checker.pass_ended(verdict, terminating);
-    pass_time(std::max<Micros>(last.look_again - now().boot, 1ms),
-              [&] { return follow_config() || prompted || terminating; });
+    pass_time(std::max<Micros>(last.look_again - now().boot, 1ms), [&] {
+      return follow_config() || prompted || terminating ||
+             agents_->fleet.take_news() != rollout::Listener::News::none;
+    });
     if (!is_service_) return;
   }
 }
 
 void Node::boot() {
   site_.sleep(hardware_.number + 1, site_.mishap(8) ? 30min : site_.dice.between(20s, 2min));
+  hardware_.boot_kernel();
   hardware_.sentinel = hardware_.sentinel && hardware_.faults.sentinel_sticks;
   const auto locks = every_lock();
   const auto is_held = [&](const reboot::LockName& lock) { return !holds_of(lock).empty(); };
@@ -240,6 +243,8 @@ void Node::observe(reboot::Observations& seen) {
   const reboot::Order* resume = seen.orders.last(rollout::OrderKind::resume);
   if (resume != nullptr && std::exchange(resume_seen_, resume->id) != resume->id)
     checker.sees_resume();
+  if (!fleet_resume.empty() && !stored_.needs.requests.has_finished(fleet_resume))
+    checker.may_see_fleet_resume();
 }
 
 /// What happens during a sync has to count for the step that follows it.

@@ -67,6 +67,7 @@ class Node final : public FakeMachine {
   bool prompted = false;
   bool hup = false;
   bool terminating = false;
+  std::string fleet_resume;  ///< the id of the last `resume --all` that names it
   bool always_a_service = false;
   std::int64_t crash_in = 0;  ///< calls of the driver; 0 is never
   std::optional<Micros> goes_down_at;

@@ -16,6 +16,7 @@ class Rehearsal final : public FakeMachine {
   ~Rehearsal() override { end_process(); }
 
   using FakeMachine::start_process;
+  bool is_down = false;
   std::string store(const reboot::State&) override { return storage_fault(); }
   Micros time() const override { return time_; }
 
@@ -55,8 +56,13 @@ class Rehearsal final : public FakeMachine {
     }
   }
 
+  bool is_healthy() override { return !is_down; }
+
   /// `status` runs no hook and no check, so it can only expect them to succeed.
-  reboot::Completion run_command(const reboot::Effect&, const reboot::Stop&) override { return {}; }
+  reboot::Completion run_command(const reboot::Effect& effect, const reboot::Stop&) override {
+    is_down = is_down && effect.kind != reboot::Effect::Kind::check_health;
+    return {};
+  }
 
   Micros time_;
 };
@@ -121,6 +127,7 @@ reboot::Verdict require_true_status(const Hardware& machine, const reboot::State
   Hardware machine_copy = machine;
   FakeFleet fleet_copy = fleet;
   Rehearsal world(machine_copy, fleet_copy, now);
+  world.is_down = stored.attempts.health.failure.has_value();
   Hurried hurried(world);
   reboot::Verdict status = reboot::Forecast(hurried, stored, reboot::Running::none).verdict;
   if (shows_last_failure(status, stored)) return status;

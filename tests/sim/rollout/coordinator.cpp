@@ -43,9 +43,10 @@ void SimulatedCoordinator::live() {
     try {
       serve();
     } catch (const Crash&) {
-      stage_.record(server_.loses_power ? "power cut"
-                    : goes_down_at_     ? "shutdown"
-                                        : "crash",
+      stage_.record(server_.shuts_down    ? "clean shutdown"
+                    : server_.loses_power ? "power cut"
+                    : goes_down_at_       ? "shutdown"
+                                          : "crash",
                     server_.name);
     } catch (...) {
       end_process();
@@ -53,20 +54,30 @@ void SimulatedCoordinator::live() {
     }
     end_process();
     server_.crashes = false;
+    server_.loses_power = server_.loses_power || std::exchange(server_.shuts_down, false);
+    has_been_told_to_stop_ = false;
+    if (std::exchange(server_.loses_state, false)) {
+      stage_.record("lost state", server_.name);
+      hardware_.state_text.clear();
+    }
     goes_down_at_ || server_.loses_power ? boot() : actor_.sleep(stage_.dice().between(1s, 20s));
   }
 }
 
 void SimulatedCoordinator::serve() {
-  using News = rollout::Reporter::News;
+  using News = rollout::Listener::News;
   reboot::World world(*this, start_process());
   reboot::Driver driver(world, parse_state(hardware_.state_text));
-  for (News news = News::a_request;;) {
-    const reboot::Plan last = driver.make_pass(news == News::a_request ? reboot::Trigger::order
-                                                                       : reboot::Trigger::period);
+  for (News news = News::an_order_to_work;;) {
+    const reboot::Plan last = driver.make_pass(
+        news == News::an_order_to_work ? reboot::Trigger::order : reboot::Trigger::period);
     stage_.record("pass", format("{}: {}", server_.name, last.verdict->text));
-    sleep(last.look_again,
-          [&] { return (news = agents_->fleet.reporter().take_news()) != News::none; });
+    if (has_been_told_to_stop_) throw Crash{};
+    const bool was_healthy = last.memory.state.attempts.health.failure == std::nullopt;
+    sleep(last.look_again, [&] {
+      return (news = agents_->fleet.take_news()) != News::none || server_.shuts_down ||
+             (last.watches_health && is_healthy() != was_healthy);
+    });
   }
 }
 
@@ -81,6 +92,15 @@ void SimulatedCoordinator::boot() {
   hardware_.booted_at = stage_.now();
   goes_down_at_.reset();
   server_.loses_power = false;
+  if (std::exchange(server_.gets_new_id, false)) {
+    stage_.record("new id", server_.name);
+    stage_.give_new_id(hardware_.number);
+    for (Order& request : server_.requests) request.may_be_cancelled = true;
+  }
+  if (server_.image) {
+    stage_.record("clone", server_.name);
+    hardware_.state_text = *std::exchange(server_.image, std::nullopt);
+  }
   stage_.power_on(hardware_.number);
   promises_.booted(server_);
   actor_.sleep(1s);
@@ -103,11 +123,15 @@ void SimulatedCoordinator::observe(reboot::Observations& seen) {
   if (std::exchange(decided_at_, stage_.now()) != stage_.now()) decisions_in_a_row_ = 0;
   if (++decisions_in_a_row_ > 1000) throw Violation(format("{} spins", server_.name));
   hardware_.sentinel = server_.sentinel_since.has_value();
+  hardware_.is_primary = server_.is_primary;
+  seen.terminating = has_been_told_to_stop_ = server_.shuts_down;
   FakeMachine::observe(seen);
 }
 
 std::string SimulatedCoordinator::store(const reboot::State& state) {
   FakeMachine::store(state);
+  // An image of a node in the middle of an attempt would finish that attempt, as its original does.
+  if (!state.attempts.open) server_.state = hardware_.state_text;
   if (server_.is_victim && stage_.mishap(60)) throw Crash{};
   return "";
 }
@@ -121,7 +145,7 @@ Completion SimulatedCoordinator::run_command(const reboot::Effect& effect,
   Dice& dice = stage_.dice();
   if (effect.kind == Kind::check_health) {
     pass_time(dice.between(1ms, 1s), reboot::never_stop);
-    return server_.is_unhealthy ? failure("exited with 1") : Completion{};
+    return is_healthy() ? Completion{} : failure("exited with 1");
   }
   if (effect.kind == Kind::reboot) {
     promises_.work_begins(server_, false);
@@ -129,6 +153,7 @@ Completion SimulatedCoordinator::run_command(const reboot::Effect& effect,
     return {};
   }
 
+  if (!effect.node.empty()) stage_.record("tells of another node", effect.node);
   const bool is_action = effect.kind == Kind::run_action;
   if (is_action) promises_.work_begins(server_, true);
   if (!is_action && effect.stage == reboot::Stage::pre_reboot) promises_.drain_begins(server_);

@@ -24,6 +24,7 @@ class SimulatedCoordinator final : public FakeMachine {
   void boot();
   void keep_up();
   void doze(Micros most) override;
+  bool is_healthy() override { return promises_.passes_check(server_); }
   reboot::Completion run_command(const reboot::Effect& effect, const reboot::Stop& stop) override;
 
   Stage& stage_;
@@ -31,6 +32,7 @@ class SimulatedCoordinator final : public FakeMachine {
   Server& server_;
   Hardware own_hardware_;
   std::optional<Micros> goes_down_at_;
+  bool has_been_told_to_stop_ = false;
   std::int64_t decisions_in_a_row_ = 0;
   Micros decided_at_{};
   Actor actor_{stage_, [this] { live(); }};

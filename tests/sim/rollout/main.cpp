@@ -6,12 +6,14 @@
 namespace nodelock::sim {
 namespace {
 
-constexpr std::size_t coordinators = 5;
+/// The last coordinator is a spare in a group of its own, which boots from images of the others.
+constexpr std::size_t coordinators = 6;
 constexpr std::size_t fleetlock_nodes = 2;
 
 class WholeRollOut {
  public:
-  explicit WholeRollOut(const Run& run) : stage_(run, {"n0", "n1", "n2", "n3", "n4", "admin"}) {
+  explicit WholeRollOut(const Run& run)
+      : stage_(run, {"n0", "n1", "n2", "n3", "n4", "n5", "admin"}) {
     Dice& dice = stage_.dice();
     const bool has_canary = dice.one_in(2);
     const bool disagree = dice.one_in(2);
@@ -23,6 +25,10 @@ class WholeRollOut {
       reboot::Settings& settings = server.settings;
       settings.on_expiry = dice.one_in(4) ? static_cast<rollout::OnLoss>(dice.below(3)) : usual;
       settings.groups = {disagree ? some_group(groups.at(i % 2).name) : groups.at(i % 2)};
+      if (i == coordinators - 1) settings.groups = {{"spare"}};
+      server.checks_its_cluster = run.seed % 4 == 3 && i % 2 == 0 && i < coordinators;
+      server.is_primary = run.seed % 4 == 2 && i % 4 == 0 && i < coordinators;
+      if (server.is_primary) settings.last_if = "primary";
       if (i == 3) settings.groups.push_back(groups[0]);
       const bool is_canary = has_canary && i == 1;
       if (i < coordinators && (dice.one_in(3) || is_canary))
@@ -71,16 +77,26 @@ class WholeRollOut {
   }
 
   void disturb(Server& server) {
-    const std::int64_t choice = stage_.dice().below(server.is_victim ? 8 : 3);
+    const std::int64_t choice = stage_.dice().below(server.is_victim ? 12 : 3);
     // A sentinel that appears during a reboot would be cleared by it unseen.
     if (choice == 0 && !server.sentinel_since && !server.is_out() && !server.off_since) {
       stage_.record("sentinel", server.name);
       server.sentinel_since = stage_.now();
     }
-    if (choice == 3) server.is_unhealthy = !server.is_unhealthy;
+    if (choice == 3)
+      server.sick_since = server.sick_since ? std::nullopt : std::optional(stage_.now());
     if (choice == 4) server.action_fails = true;
     if (choice == 5) server.crashes = true;
-    if (choice == 6 && !server.off_since) server.loses_power = true;
+    if (server.off_since || server.is_fleetlock) return;
+    if (choice == 6) server.loses_power = true;
+    if (choice == 7) server.shuts_down = true;
+    // A node that has lost its row too has no way of knowing what it has done.
+    if (choice == 8 && server.has_a_row) server.loses_state = server.crashes = true;
+    if (choice == 9 && stage_.dice().one_in(2)) server.gets_new_id = server.loses_power = true;
+    if (choice >= 9 && server.name == "n5" && !server.is_out()) {
+      server.image = servers_.at(stage_.dice().below(coordinators - 1)).state;
+      server.loses_power = true;
+    }
   }
 
   void storm() {
@@ -88,8 +104,8 @@ class WholeRollOut {
     stage_.begin_storm();
     for (Server& server : servers_) {
       server.is_victim = dice.one_in(3);
-      server.is_excused = false;
       server.has_a_row = true;
+      server.may_be_in_maintenance = false;
       for (Order& order : server.requests) order.is_spent = order.may_be_cancelled = true;
     }
     const Millis gap = dice.between(20s, 2min);
@@ -104,7 +120,10 @@ class WholeRollOut {
   /// Once the faults stop, every node does what it has to, and then the table shows 0.
   void calm() {
     stage_.calm_down();
-    for (Server& server : servers_) server.is_unhealthy = server.action_fails = false;
+    for (Server& server : servers_) {
+      server.sick_since.reset();
+      server.action_fails = false;
+    }
     Micros owed_until = stage_.now() + 1min;
     for (const Micros give_up = stage_.now() + 12h; operators_.all_idle_at() <= owed_until;
          run_for(10s)) {
@@ -139,6 +158,18 @@ int main(int argc, char** argv) {
                                     "pause",
                                     "shared hold",
                                     "resume --all",
+                                    "excuse",
+                                    "forget",
+                                    "clean shutdown",
+                                    "lost state",
+                                    "new id",
+                                    "clone",
+                                    "restored order",
+                                    "tells of another node",
+                                    "shown as down health",
+                                    "shown as down stopped",
+                                    "shown as down maintenance",
+                                    "shown as excused",
                                     "begins beside another node",
                                     "goes after the canary",
                                     "wait exits 0",

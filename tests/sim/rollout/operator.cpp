@@ -23,8 +23,7 @@ void Operators::watch() {
     const Micros asked_at = stage_.now();
     const auto view = look(watcher_);
     if (!view) continue;
-    rollout::FleetTable table(view->picture, {.all = true}, stage_.wall());
-    table.add_requests(view->orders);
+    const rollout::FleetTable table(view->picture, view->orders, {.all = true}, stage_.wall());
     promises_.saw_table(table, asked_at);
     if (!table.code() && table.lines.size() == servers_.size()) all_idle_at_ = asked_at;
   }
@@ -34,7 +33,9 @@ void Operators::give_orders() {
   for (;; admin_.sleep(stage_.dice().between(10s, 6min))) {
     const std::int64_t choice = stage_.is_calm() ? 0 : stage_.dice().below(12);
     if (choice == 0) resume();
-    if (choice == 1) forget();
+    if (choice == 1 || stage_.is_calm()) excuse(true);
+    if (choice == 8 || choice == 9) excuse(false);
+    if (choice == 10 || stage_.is_calm()) maintain();
     if (choice == 2 || choice == 3) hold();
     if (choice >= 4 && choice < 8) pause();
   }
@@ -62,27 +63,91 @@ void Operators::hold() {
   admin_.sleep(2min);
 }
 
+bool Operators::give_by_name(Actor& actor, rollout::Order order, const rollout::Row& row) {
+  order.id = std::to_string(++requests_);
+  order.boots = {{{row.abilities->handle, row.abilities->boot}}};
+  return give(actor, order);
+}
+
 void Operators::resume() {
   const auto view = look(admin_);
   if (!view) return;
-  const rollout::FleetTable table(view->picture, {.all = true}, stage_.wall());
+  for (const rollout::Order& order : view->orders.all) {
+    if (order.boots && order.kind != rollout::OrderKind::cancel &&
+        is_finished(order, view->picture.rows))
+      ask(admin_, removal_of(order));
+  }
+  const rollout::FleetTable table(view->picture, view->orders, {.all = true}, stage_.wall());
   if (table.code() != Code::halted && table.code() != Code::failed) return;
   stage_.record("resume --all");
-  promises_.excusing();
-  for (const rollout::PostedRow& posted : view->picture.rows) {
-    if (is_in_trouble(posted)) give(admin_, excuse_for(posted, 24h));
-  }
   for (const HaltInfo& halt : view->picture.halts) ask(admin_, Resume{halt.name, halt.token});
-  give(admin_, {.kind = rollout::OrderKind::resume});
+  for (const rollout::PostedRow& posted : view->picture.rows) {
+    if (posted.row.state == rollout::NodeState::failed ||
+        posted.row.state == rollout::NodeState::halted)
+      give_by_name(admin_, {.kind = rollout::OrderKind::resume}, posted.row);
+  }
 }
 
-void Operators::forget() {
-  for (Server& server : servers_) {
-    if (!server.is_victim || server.is_fleetlock || !server.off_since) continue;
-    stage_.record("forget", server.name);
-    server.is_excused = true;
-    server.has_a_row = false;
-    ask(admin_, Unpost{rollout::rows_topic, server.name});
+/// Excuses or forgets the victims that are down. In the calm, only the rows of old ids are
+/// forgotten.
+void Operators::excuse(bool for_good) {
+  const auto view = look(admin_);
+  if (!view) return;
+  const auto& rows = view->picture.rows;
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    Server& server = *std::ranges::find(servers_, *rows[i].row.node, &Server::name);
+    const bool is_old = std::ranges::any_of(rows, [&](const rollout::PostedRow& other) {
+      return other.row.node == server.name && other.id.size() > rows[i].id.size();
+    });
+    const bool is_down = server.is_victim && !server.is_fleetlock &&
+                         (server.off_since || (!for_good && server.sick_since));
+    if (stage_.is_calm() ? !is_old : !is_down || server.may_be_in_maintenance) continue;
+    stage_.record(for_good ? "forget" : "excuse", server.name);
+    rollout::Order order = excuse_for(rows[i], 10min);
+    promises_.excusing(server, for_good && !is_old ? 45min : order.length);
+    if (for_good) order.episode = rollout::forgotten;
+    if (for_good) server.has_a_row = false;
+    if (!give(admin_, order)) return;
+    if (for_good) ask(admin_, Unpost{rollout::rows_topic, rows[i].id});
+    for (const rollout::Slot& slot : view->picture.slots) {
+      if (slot.row == i)
+        ask(admin_, Release{.name = slot.hold.name, .which = {.token = slot.hold.token}});
+    }
+  }
+}
+
+/// Begins a maintenance of some victim, or ends one. The calm ends them all.
+void Operators::maintain() {
+  const auto view = look(admin_);
+  if (!view) return;
+  for (const rollout::PostedRow& posted : view->picture.rows) {
+    Server& server = *std::ranges::find(servers_, *posted.row.node, &Server::name);
+    const bool ends = server.may_be_in_maintenance;
+    if (!ends &&
+        (!server.is_victim || server.is_fleetlock || server.name == "n5" || !stage_.mishap(2)))
+      continue;
+    if (ends && stage_.is_calm() && !posted.row.absence) continue;
+    stage_.record(ends ? "maintenance --end" : "maintenance", server.name);
+    const Millis length = ends ? 0ms : stage_.dice().between(5min, 1h);
+    server.may_be_in_maintenance = true;
+    server.maintenance_until = ends ? 0s : stage_.now() + length;
+    give_by_name(admin_, {.kind = rollout::OrderKind::maintenance, .length = length}, posted.row);
+  }
+}
+
+/// A restore of the store brings back a request that its only node has seen cancelled.
+void Operators::restore(const rollout::Order& request) {
+  starter_.sleep(20s);
+  const auto view = look(starter_);
+  if (!view || request.boots->size() > 1) return;
+  for (const rollout::PostedRow& posted : view->picture.rows) {
+    if (!has(posted.row.cancelled, request.id) || posted.row.absence) continue;
+    stage_.record("restored order");
+    Server& server = *std::ranges::find(servers_, *posted.row.node, &Server::name);
+    server.requests.back().is_spent = true;
+    ask(starter_,
+        rollout::removal_of(
+            {.kind = rollout::OrderKind::cancel, .id = request.id, .boots = request.boots}));
   }
 }
 
@@ -97,9 +162,10 @@ void Operators::start_roll_outs() {
 
 void Operators::request(const View& view) {
   Dice& dice = stage_.dice();
+  // The spare gets no request, so it must never work for one.
   const rollout::Scope scope = dice.one_in(3)
-                                   ? rollout::Scope{.all = true}
-                                   : rollout::Scope{.nodes = {dice.among(servers_).name}};
+                                   ? rollout::Scope{.groups = {"a", "b"}}
+                                   : rollout::Scope{.nodes = {format("n{}", dice.below(5))}};
   const std::string action = dice.one_in(2) ? "restart" : "";
   const rollout::Targets targets = targets_of(view.picture.rows, scope, action, std::nullopt);
   const rollout::Order request{.id = std::to_string(++requests_),
@@ -116,17 +182,21 @@ void Operators::request(const View& view) {
   const Micros asked_at = stage_.now();
   for (Server& server : servers_) {
     if (has(targets.nodes, server.name))
-      server.requests.push_back({request.id, !action.empty(), asked_at});
+      server.requests.push_back({.id = request.id,
+                                 .is_action = !action.empty(),
+                                 .asked_at = asked_at,
+                                 .is_urgent = request.now});
   }
   stage_.record("request", format("{} of {}: {}", request.id, joined(targets.nodes), action));
   if (!give(starter_, request)) return;
   each_order([&](Order& order) { order.acknowledged_at = stage_.now(); });
-  if (dice.one_in(6)) {
+  if (dice.one_in(3)) {
     stage_.record("cancel");
     each_order([](Order& order) { order.may_be_cancelled = true; });
     give(starter_, {.kind = rollout::OrderKind::cancel,
                     .id = request.id,
                     .boots = {{{request.boots->begin()->first, ""}}}});
+    restore(request);
   }
   follow({request, view.picture.rows, BootTime{asked_at + 25s}}, request.id, asked_at);
 }
@@ -134,7 +204,7 @@ void Operators::request(const View& view) {
 void Operators::wait(const View& view) {
   const Micros asked_at = stage_.now();
   std::vector<rollout::Look> looks;
-  for (const char* group : {"a", "b"}) {
+  for (const char* group : {"a", "b", "spare"}) {
     looks.push_back(next_look(group, view.orders, stage_.wall()));
     if (!give(starter_, order_of(looks.back()))) return;
   }

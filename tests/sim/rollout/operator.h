@@ -33,7 +33,10 @@ class Operators {
   void pause();
   void hold();
   void resume();
-  void forget();
+  void excuse(bool for_good);
+  void maintain();
+  bool give_by_name(Actor& actor, rollout::Order order, const rollout::Row& row);
+  void restore(const rollout::Order& request);
   void start_roll_outs();
   void request(const View& view);
   void wait(const View& view);

@@ -23,7 +23,10 @@ void Promises::require(bool so, const Server& server, std::string_view complaint
 void Promises::drain_begins(Server& server) {
   stage_.record("drain", server.name);
   // A node that has lost its power in an attempt is checked like one that has rebooted.
-  server.was_down = server.is_out() || (server.is_victim && server.booted_at > server.healthy_at);
+  const bool is_urgent = std::ranges::any_of(
+      server.requests, [](const Order& request) { return request.is_urgent && !request.is_spent; });
+  server.was_down = (is_urgent || server.may_be_in_maintenance) &&
+                    (server.is_out() || (server.is_victim && server.booted_at > server.healthy_at));
   if (!server.drained_since) server.drained_since = stage_.now();
 }
 
@@ -77,7 +80,9 @@ bool Promises::counts_against(const Server& other, const Server& server,
                               const rollout::Group& group) const {
   const Micros now = stage_.now();
   const bool counts_for_good =
-      server.settings.on_expiry != rollout::OnLoss::free && !other.is_excused;
+      server.settings.on_expiry != rollout::OnLoss::free && !is_excused(other);
+  if (is_excused(other)) return false;
+  if (other.in_maintenance_since && now < other.maintenance_until - 1min) return true;
   if (other.working_since) {
     const Micros away = now - *other.working_since;
     // A node with a higher limit of its own may begin after this one has counted.
@@ -86,9 +91,13 @@ bool Promises::counts_against(const Server& other, const Server& server,
     if (may_race && away < count_bound) return false;
     return counts_for_good || away < (other.is_fleetlock ? roll_out_ttl / 4 : roll_out_ttl * 2 / 3);
   }
-  if (now < other.soaks_until && !other.is_victim) return true;
-  return counts_for_good && other.has_a_row && other.off_since &&
-         now > std::max(*other.off_since, stage_.leases_prolonged_at()) + known_silent_after;
+  if (now < other.soaks_until &&
+      (counts_for_good || !(other.is_victim || other.checks_its_cluster)))
+    return true;
+  // A node that cannot say that its service is dead falls silent.
+  const auto down_since = other.off_since ? other.off_since : other.sick_since;
+  return counts_for_good && other.has_a_row && down_since && !other.is_fleetlock &&
+         now > std::max(*down_since, stage_.leases_prolonged_at()) + known_silent_after;
 }
 
 void Promises::require_room(const Server& server, const rollout::Group& group) {
@@ -108,17 +117,28 @@ void Promises::require_order(const Server& server) {
                   [](const Order& request) { return request.is_spent; });
   for (const Server& other : servers_) {
     if (server.settings.after.empty() || !is_in(other, server.settings.after.front()) ||
-        other.is_excused)
+        is_excused(other))
       continue;
     stage_.record("goes after the canary");
     require(!other.working_since || stage_.now() < *other.working_since + count_bound, server,
             "does not wait for the canary to come back");
-    require(other.is_victim || stage_.now() >= other.soaks_until, server,
-            "does not wait for the canary's soak");
+    require(!other.sick_since || !other.has_a_row ||
+                stage_.now() <
+                    std::max(*other.sick_since, stage_.leases_prolonged_at()) + known_silent_after,
+            server, "follows a canary whose service is dead");
+    require(stage_.now() >= other.soaks_until, server, "does not wait for the canary's soak");
     require(!only_for_its_sentinel || !other.sentinel_since ||
                 other.sentinel_since > server.sentinel_since,
             server, "goes before the canary, whose need is older");
   }
+}
+
+bool Promises::passes_check(const Server& server) const {
+  const auto is_off = [&](const Server& peer) {
+    return peer.off_since && is_in(peer, server.settings.groups.front().name);
+  };
+  return !server.sick_since &&
+         !(server.checks_its_cluster && std::ranges::any_of(servers_, is_off));
 }
 
 void Promises::booted(Server& server) {
@@ -132,11 +152,13 @@ void Promises::booted(Server& server) {
 }
 
 void Promises::back_in_service(Server& server, bool after_work) {
+  require(!server.in_maintenance_since || server.maintenance_until == 0s, server,
+          "ends its maintenance by itself");
+  server.in_maintenance_since.reset();
   server.drained_since.reset();
   if (!after_work) return;
   stage_.record("healthy", server.name);
-  // A victim may have failed its action, and then has no soak.
-  if (server.working_since && !server.is_victim)
+  if (server.working_since && !server.may_be_in_maintenance)
     server.soaks_until = stage_.now() + server.settings.soak - 5s;
   server.working_since.reset();
   server.healthy_at = stage_.now();
@@ -152,9 +174,10 @@ void Promises::held_until(Micros until) {
   held_until_ = until;
 }
 
-/// An excuse lasts for one spell of trouble. The checker lets it last for the victim's storm.
-void Promises::excusing() {
-  for (Server& server : servers_) server.is_excused = server.is_excused || server.is_victim;
+/// The checker lets an excuse last until its deadline. The scenarios show that it can end earlier.
+void Promises::excusing(Server& server, Micros span) {
+  server.excused_until = server.was_excused_at =
+      std::max(server.excused_until, stage_.now() + span + 2min);
 }
 
 void Promises::saw_table(const rollout::FleetTable& table, Micros asked_at) {
@@ -162,19 +185,31 @@ void Promises::saw_table(const rollout::FleetTable& table, Micros asked_at) {
   for (Server& server : servers_) {
     const bool was_out = std::min(server.drained_since.value_or(asked_at),
                                   server.working_since.value_or(asked_at)) < asked_at;
-    require(table.code() || !was_out || (server.is_excused && !server.has_a_row), server,
+    require(table.code() || !was_out || !server.has_a_row, server,
             "is out of service, and status --all is 0");
+    require(table.code() || !server.has_a_row || !server.sick_since || server.is_fleetlock ||
+                asked_at <
+                    std::max(*server.sick_since, stage_.leases_prolonged_at()) + known_silent_after,
+            server, "has a dead service, and status --all is 0");
+    const bool has_line =
+        std::ranges::count(table.lines, server.name, &rollout::TableLine::node) > 0;
+    require(has_line || !server.has_a_row, server, "has lost its row, and nobody has forgotten it");
     for (const rollout::TableLine& line : table.lines) {
       if (line.node() != server.name) continue;
-      if (!server.is_excused && !line.posted.id.empty()) server.has_a_row = true;
+      if (asked_at > server.excused_until && !line.posted.id.empty()) server.has_a_row = true;
+      if (line.cause == rollout::Cause::maintenance && line.state == rollout::NodeState::down &&
+          server.maintenance_until > stage_.now() && server.drained_since &&
+          !server.in_maintenance_since)
+        server.in_maintenance_since = stage_.now();
       stage_.record(format("shown as {}{}{}", name_of(line.state), line.cause ? " " : "",
                            line.cause ? name_of(*line.cause) : ""),
                     format("{}: {}", server.name, line.detail));
-      require(server.is_victim || (line.state != rollout::NodeState::lost &&
-                                   line.state != rollout::NodeState::failed),
-              server,
-              format("has always come back in time, and is shown as {}: {}", name_of(line.state),
-                     line.detail));
+      require(
+          server.is_victim || server.checks_its_cluster ||
+              (line.state != rollout::NodeState::lost && line.state != rollout::NodeState::failed),
+          server,
+          format("has always come back in time, and is shown as {}: {}", name_of(line.state),
+                 line.detail));
     }
   }
 }
@@ -187,7 +222,9 @@ bool Promises::has_met(const Server& server, const Order& request) const {
 void Promises::told_done(const std::string& id, Micros asked_at) {
   stage_.record(id.empty() ? "wait exits 0" : "request --wait exits 0");
   for (const Server& server : servers_) {
-    if (!server.has_a_row) continue;
+    if (!server.has_a_row || server.was_excused_at >= asked_at ||
+        (id.empty() && server.may_be_in_maintenance))
+      continue;
     if (id.empty() && !server.is_fleetlock)
       require(server.sentinel_since.value_or(asked_at) >= asked_at, server,
               "needs a reboot, and wait exits 0");

@@ -16,6 +16,7 @@ struct Order {
   Micros asked_at{};
   std::optional<Micros> acknowledged_at;
   bool may_be_cancelled = false;
+  bool is_urgent = false;
   bool is_spent = false;  ///< it has certainly been met, and justifies no further work
 };
 
@@ -26,11 +27,19 @@ struct Server {
   bool is_fleetlock = false;
 
   std::optional<Micros> sentinel_since;
-  bool is_unhealthy = false;
+  std::optional<Micros> sick_since;  ///< its service is dead
+  bool checks_its_cluster = false;   ///< its check also fails while a peer is switched off
   bool action_fails = false;
+  bool is_primary = false;
   bool is_victim = false;  ///< of this storm; nothing is wrong with any other server itself
+  // What is about to happen to it.
   bool loses_power = false;
+  bool shuts_down = false;
   bool crashes = false;
+  bool loses_state = false;
+  bool gets_new_id = false;
+  std::optional<std::string> image;  ///< the state of another node, which it will start from
+  std::string state;                 ///< as it is on its disk
 
   // The checker keeps these.
   std::optional<Micros> off_since;
@@ -39,7 +48,11 @@ struct Server {
   Micros soaks_until{};
   bool was_down = false;  ///< when its present drain began
   bool has_a_row = false;
-  bool is_excused = false;
+  Micros excused_until{};      ///< or forgotten
+  Micros was_excused_at{-1s};  ///< the last moment at which an excuse may have stood
+  Micros maintenance_until{};  ///< as it was last ordered
+  std::optional<Micros> in_maintenance_since;
+  bool may_be_in_maintenance = false;
   Micros booted_at{};
   Micros acted_at{};
   Micros healthy_at{};
@@ -61,7 +74,9 @@ class Promises {
   void paused(Micros until);
   void unpausing() { paused_until_ = {}; }
   void held_until(Micros until);
-  void excusing();
+  void excusing(Server& server, Micros span);
+  /// Returns what the node's health check finds.
+  bool passes_check(const Server& server) const;
   void saw_table(const rollout::FleetTable& table, Micros asked_at);
   /// `wait`, or `request --wait` for the request with `id`, has exited with 0.
   void told_done(const std::string& id, Micros asked_at);
@@ -74,6 +89,7 @@ class Promises {
   void require_need(Server& server, bool is_action);
   void require_room(const Server& server, const rollout::Group& group);
   void require_order(const Server& server);
+  bool is_excused(const Server& server) const { return stage_.now() < server.excused_until; }
   bool counts_against(const Server& other, const Server& server, const rollout::Group& group) const;
   std::int64_t limit_of(const Server& server, const std::string& group) const;
   bool has_met(const Server& server, const Order& request) const;

@@ -93,6 +93,7 @@ class Stage final : public SimulatedFleet {
   /// The agent of a machine that is off answers nothing, and starts afresh with the machine.
   void power_off(std::size_t node);
   void power_on(std::size_t node);
+  void give_new_id(std::size_t node) { agents_[node].id_suffix += "+"; }
 
  private:
   friend class Line;
