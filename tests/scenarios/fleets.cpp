@@ -65,7 +65,7 @@ std::vector<Scenario> about_fleets() {
          other.quietly();
          node.wait(2h);
          node.once();
-         node.resume_fleet();
+         other.resume_fleet();
          other.boot();
          other.quietly();
          other.once();

@@ -5,7 +5,8 @@
 
 int main() {
   using namespace nodelock::sim;
-  for (const auto& scenarios : {about_conditions(), about_attempts(), about_fleets()}) {
+  for (const auto& scenarios : {about_conditions(), about_attempts(), about_fleets(),
+                                about_service(), about_last_moments()}) {
     for (const auto& [rule, play] : scenarios) {
       Theatre theatre;
       Scene node(theatre);

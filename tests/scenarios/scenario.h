@@ -13,5 +13,7 @@ struct Scenario {
 std::vector<Scenario> about_conditions();
 std::vector<Scenario> about_attempts();
 std::vector<Scenario> about_fleets();
+std::vector<Scenario> about_service();
+std::vector<Scenario> about_last_moments();
 
 }  // namespace nodelock::sim

@@ -1,6 +1,7 @@
 #include "tests/scenarios/scene.h"
 
 #include "cli/rollout/orders/notes.h"
+#include "cli/rollout/report/progress.h"
 #include "protocol/base/duration.h"
 #include "protocol/base/failure.h"
 #include "protocol/base/text.h"
@@ -25,7 +26,7 @@ std::string in_words(const reboot::Effect& effect) {
       return format("take {}, waiting up to {}", lock, span);
     case Kind::renew_locks:
       return format("renew for {}", span);
-    case Kind::extend_slots:
+    case Kind::extend_holds:
       return format("extend {} by {}", lock, span);
     case Kind::release_lock:
       return format("release {}{}", lock, effect.span > 0ms ? " after " + span : "");
@@ -53,7 +54,17 @@ class Scene::Traced final : public reboot::World {
 
   reboot::Completion act(const reboot::Plan& plan, const reboot::Stop& stop) override {
     if (const std::string line = in_words(plan.effect); !line.empty()) scene_.write("  " + line);
+    if (plan.effect.kind == Kind::renew_locks) scene_.do_deed("the last renewal");
+    if (plan.attempt() && plan.attempt()->is<reboot::Acting>()) scene_.do_deed("the last sync");
     return World::act(plan, stop);
+  }
+
+  void look(const reboot::Effect& effect, const reboot::State& state, reboot::Observations& seen,
+            const reboot::Stop& stop) override {
+    World::look(effect, state, seen, stop);
+    if (effect.kind == Kind::ask_fleet && state.attempts.open &&
+        state.attempts.open->is<reboot::Rebooting>())
+      scene_.do_deed("the last answer");
   }
 
  private:
@@ -104,7 +115,9 @@ void Scene::observe(reboot::Observations& seen) {
 }
 
 reboot::Completion Scene::run_command(const reboot::Effect& effect, const reboot::Stop& stop) {
-  if (auto deed = deeds_.extract(effect.subject)) deed.mapped()();
+  do_deed(effect.subject);
+  if (!effect.node.empty())
+    write(format("  {} hears of {}: {}", effect.subject, effect.node, effect.failure->text));
   if (effect.kind != Kind::reboot && !pass_time(1s, stop)) {
     write("  it is stopped");
     return failure("was stopped");
@@ -152,6 +165,7 @@ void Scene::boot() {
   wait(30s);
   ++hardware_.boots;
   hardware_.booted_at = time();
+  hardware_.boot_kernel();
   hardware_.sentinel = hardware_.sentinel && faults.sentinel_sticks;
   write("boot");
   wait(10s);
@@ -186,18 +200,66 @@ void Scene::post(const rollout::Order& order) {
   fleet_->serve(0, note_for(order, now().wall), time());
 }
 
-void Scene::request_of_fleet(bool urgent, const std::string& action) {
-  write(format("request --node{} {}", urgent ? " --now" : "", action));
-  const auto rows = connect(true)->converse(rollout::RowSurvey("reboot", {})).picture().rows;
-  rollout::Order request{.id = format("f{}", ++orders_given_),
-                         .boots = rollout::Boots(),
-                         .action = action,
-                         .now = urgent};
-  for (const rollout::PostedRow& posted : rows) {
+rollout::Picture Scene::picture() {
+  return connect(true)->converse(rollout::RowSurvey("reboot", now().boot)).picture();
+}
+
+rollout::Orders Scene::fleet_orders() {
+  return connect(true)->converse(rollout::OrderSurvey("reboot", now().boot)).orders();
+}
+
+rollout::Order Scene::order_by_name(rollout::Order order) {
+  if (order.id.empty()) order.id = format("f{}-{}", hardware_.number, ++orders_given_);
+  order.boots.emplace();
+  for (const rollout::PostedRow& posted : picture().rows) {
     if (posted.row.node == std::to_string(hardware_.number))
-      (*request.boots)[posted.row.abilities->handle] = posted.row.abilities->boot;
+      (*order.boots)[posted.row.abilities->handle] = posted.row.abilities->boot;
   }
-  post(request);
+  post(order);
+  return order;
+}
+
+rollout::Order Scene::request_of_fleet(bool urgent, const std::string& action) {
+  write(format("request --node{} {}", urgent ? " --now" : "", action));
+  return order_by_name({.action = action, .now = urgent});
+}
+
+void Scene::maintenance(Millis length) {
+  write("maintenance " + (length > 0ms ? format_duration(length) : "--end"));
+  give({.kind = rollout::OrderKind::maintenance, .length = length});
+}
+
+void Scene::excuse(Millis length) {
+  write("excuse");
+  for (const rollout::PostedRow& posted : picture().rows) {
+    if (posted.row.node == std::to_string(hardware_.number)) post(excuse_for(posted, length));
+  }
+}
+
+void Scene::remove(const rollout::Order& order) {
+  write("the store loses an order");
+  fleet_->serve(0, removal_of(order), time());
+}
+
+void Scene::lose_state() {
+  write("the state is lost");
+  hardware_.state_text.clear();
+}
+
+void Scene::table() {
+  const rollout::FleetTable table(picture(), fleet_orders(), {.all = true}, now().wall);
+  write(format("status --all -> {}", table.code() ? exit_code(*table.code()) : 0));
+  for (const rollout::TableLine& line : table.lines)
+    write(format("  {} {}: {}", line.node(), name_of(line.state), line.detail));
+}
+
+void Scene::follow(const rollout::Order& request) {
+  rollout::Progress progress(request, picture().rows, {});
+  progress.update(fleet_orders(), picture(), now().wall, now().boot);
+  const auto& ending = progress.ending();
+  write("--wait -> " +
+        (!ending ? "waits"
+                 : format("{}: {}", ending->code ? exit_code(*ending->code) : 0, ending->text)));
 }
 
 void Scene::pause_fleet(Millis length) {
@@ -209,7 +271,7 @@ void Scene::resume_fleet() {
   write("resume --all");
   for (const HaltInfo& halt : fleet_->agent.list({}).halted)
     fleet_->agent.call(0, Resume{halt.name, halt.token});
-  post({.kind = rollout::OrderKind::resume});
+  order_by_name({.kind = rollout::OrderKind::resume});
 }
 
 void Scene::ask(bool fleet, const Request& request) {
@@ -218,8 +280,18 @@ void Scene::ask(bool fleet, const Request& request) {
   agent_of(fleet).call(0, request);
 }
 
+void Scene::force(bool fleet, const std::string& lock) {
+  ask(fleet, Release{.name = lock,
+                     .which = {.token = agent_of(fleet).lock(lock).holds.begin()->token},
+                     .force = true});
+}
+
 void Scene::join(const std::string& group, std::int64_t slots) {
   config.groups.push_back({group, slots});
+}
+
+void Scene::do_deed(const std::string& moment) {
+  if (auto deed = deeds_.extract(moment)) deed.mapped()();
 }
 
 void Scene::during(const std::string& command, std::function<void()> deed) {

@@ -30,21 +30,33 @@ class Scene final : public FakeMachine {
   void status();
   void wait(Micros span);
   void boot();
+  void lose_state();
 
   // Orders on this node.
   void request(bool urgent = false, const std::string& action = "");
   void pause(Millis length);
+  void maintenance(Millis length);
   void cancel();
   void resume();
   // Orders to the fleet.
-  void request_of_fleet(bool urgent = false, const std::string& action = "");
+  rollout::Order request_of_fleet(bool urgent = false, const std::string& action = "");
+  /// Gives an order that names this node.
+  rollout::Order order_by_name(rollout::Order order);
+  void excuse(Millis length);
+  void post(const rollout::Order& order);
+  void remove(const rollout::Order& order);
+  // What an admin sees.
+  void table();
+  void follow(const rollout::Order& request);
   void pause_fleet(Millis length);
   void resume_fleet();
 
   /// Asks an agent, as someone other than the coordinator.
   void ask(bool fleet, const Request& request);
+  void force(bool fleet, const std::string& lock);
   void join(const std::string& group, std::int64_t slots = 1);
-  /// Does `deed` while `command` runs, once.
+  /// Does `deed` while `command` runs, once. It may also be "the last renewal", "the last answer"
+  /// about pauses, or "the last sync" before an action.
   void during(const std::string& command, std::function<void()> deed);
   /// Ends the pass as a crash does. Call it in a deed.
   [[noreturn]] static void crash() { throw Crash{}; }
@@ -63,7 +75,10 @@ class Scene final : public FakeMachine {
   void doze(Micros most) override;
   void observe(reboot::Observations& seen) override;
   reboot::Completion run_command(const reboot::Effect& effect, const reboot::Stop& stop) override;
-  void post(const rollout::Order& order);
+  bool is_healthy() override { return !failing.contains("check"); }
+  rollout::Picture picture();
+  rollout::Orders fleet_orders();
+  void do_deed(const std::string& moment);
   void write(std::string_view line);
 
   Theatre& theatre_;
