@@ -19,7 +19,19 @@ tests:
         values: 3x4
       - series: nodelock_reboot_fleet_halted_locks{instance="a"}
         values: 0 0 1 1 1
+      - series: nodelock_reboot_needed_since_timestamp_seconds{instance="monthly"}
+        values: 0x2400
+      - series: nodelock_reboot_cause{instance="monthly", cause="window"}
+        values: 1x2400
+      - series: nodelock_reboot_fleet_up{instance="a"}
+        values: 1 0x10
     alert_rule_test:
+      - {alertname: NodelockStoreAway, eval_time: 15m}
+      - alertname: NodelockStoreAway
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations: {summary: "The fleet's store does not answer, so no node can reboot."}
       - {alertname: NodelockNodeLost, eval_time: 10m}
       - alertname: NodelockNodeLost
         eval_time: 15m

@@ -93,6 +93,14 @@ def fleet_node(fleet, name, *flags):
     return node
 
 
+def idle_node(fleet, name, *flags):
+    node = fleet_node(fleet, name, "--accept-requests", *flags)
+    node.sentinel.unlink()
+    node.action("restart")
+    node.once()
+    return node
+
+
 def fall_silent(fleet, admin, name, *groups):
     """Leaves the row of a node that has been powered off."""
     row = json.dumps({"format": 1, "node": name, "groups": groups, "state": "idle",

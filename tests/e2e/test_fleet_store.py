@@ -32,14 +32,14 @@ def test_an_unpause_that_timed_out_does_not_end_a_later_pause(fleet, admin, leng
     land = with_late_writes(fleet, lambda other: Admin(other)("unpause", "--all", code=69))
     admin("pause", length, "--all")
     land()
-    assert "paused" in admin("status", "--all").err
+    assert "paused" in admin("status", "--all", code=66).err
 
 
 def test_a_pause_that_timed_out_does_not_follow_a_later_unpause(fleet, admin):
     land = with_late_writes(fleet, lambda other: Admin(other)("pause", "1h", "--all", code=69))
     admin("unpause", "--all")
     land()
-    assert "paused" not in admin("status", "--all").err
+    assert "paused" not in admin("status", "--all", code=66).err
 
 
 def test_a_release_that_timed_out_does_not_end_a_hold_that_was_confirmed_since(fleet):

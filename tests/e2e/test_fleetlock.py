@@ -154,8 +154,7 @@ def test_bad_settings_are_refused(box, flags, names):
 
 
 def test_a_node_that_is_down_uses_a_slot(fleet, admin):
-    server = Server(fleet, "--limit", "web:50%", "--on-expiry", "keep")
-    assert [server.free(name, "web") for name in "abc"] == ["ok"] * 3
+    server = Server(fleet, "--limit", "web:2")
     fall_silent(fleet, admin, "off", "web")
     assert [server.take("a", "web"), server.take("b", "web")] == ["ok", "busy"]
     assert len(fleet.holds("reboot/web")) == 1 and "off is down" in admin.row("b")["detail"]
@@ -164,6 +163,12 @@ def test_a_node_that_is_down_uses_a_slot(fleet, admin):
     assert [line["outcome"] for line in admin.lines("history", "--node", "a")] == ["lost"]
     assert [server.free("a", "web"), server.take("b", "web")] == ["ok"] * 2
     assert [line["outcome"] for line in admin.lines("history", "--node", "a")] == ["late"]
+
+
+def test_retired_ids_do_not_count_towards_a_share(fleet):
+    server = Server(fleet, "--limit", "web:25%")
+    assert [server.free(f"retired{i}", "web") for i in range(12)] == ["ok"] * 12
+    assert [server.take(name, "web") for name in "abcd"] == ["ok"] + ["busy"] * 3
 
 
 def test_a_slot_with_less_than_half_of_its_time_is_taken_anew(fleet):

@@ -38,7 +38,7 @@ def test_an_action_outlasts_the_lock_ttl_and_a_pause(node):
           > hold["deadline_unix_ms"] + 3000)
     assert node.status()["state"] == "rebooting"
     (node.folder / "go").touch()
-    assert "has done the work" in finish(waiting).out
+    assert "the work is done" in finish(waiting).out
     node.run("wait", "--wait", "10m")
     assert [line["order"] for line in history(node, "--orders")] == ["request", "pause"]
 

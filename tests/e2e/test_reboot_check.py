@@ -143,7 +143,7 @@ def test_the_mistakes_of_a_fleet_are_found(fleet, admin):
     good = fleet_node(fleet, "good")
     good.sentinel.unlink()
     good.once()
-    assert "on-expiry = free" in good.run("check").out
+    assert "on-expiry = free" in good.run("check", "--on-expiry", "free").out
     assert admin("check", "--all", "--expect", "1").out == "no mistake was found\n"
 
     odd = fleet_node(fleet, "odd", "--concurrency", "2", "--limit", "Web:1", "--after", "nobody")
@@ -160,7 +160,7 @@ def test_the_mistakes_of_a_fleet_are_found(fleet, admin):
 def test_an_etcd_near_its_quota_is_found(box):
     cluster = Cluster(box, 1, flags=["--quota-backend-bytes", 2 << 20])
     fleet = FleetAgent.apart(box, cluster).start()
-    Admin(fleet)("check", "--all")
+    Admin(fleet)("check", "--all", code=66)
     while fleet.call("stats")["store_bytes"] < 1700 << 10:
         cluster.put("ballast", "x" * 10_000)
     assert "of its quota" in Admin(fleet)("check", "--all", code=78).out

@@ -97,7 +97,7 @@ def test_a_node_that_cannot_ask_for_a_pause_does_not_reboot(fleet):
 
 @needs_root
 def test_anyone_may_read_and_only_an_admin_may_give_orders(admin):
-    admin("status", "--all", prefix=as_user(ALICE))
+    admin("status", "--all", code=66, prefix=as_user(ALICE))
     for order in [["pause", "1h"], ["unpause"], ["resume"]]:
         admin(*order, "--all", code=77, prefix=as_user(ALICE))
 

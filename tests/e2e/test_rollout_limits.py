@@ -13,7 +13,7 @@ pytestmark = needs_namespaces
 NO_WAIT = ("--lock-wait", "0")
 
 
-@pytest.mark.parametrize("on_expiry, way_on", [("halt", "forget"), ("keep", "resume")])
+@pytest.mark.parametrize("on_expiry, way_on", [("halt", "forget"), ("keep", "excuse")])
 def test_a_silent_node_uses_a_slot_until_a_person_acts(fleet, admin, on_expiry, way_on):
     node = fleet_node(fleet, "node", "--on-expiry", on_expiry, *NO_WAIT)
     fall_silent(fleet, admin, "elsewhere", "db")
@@ -24,7 +24,10 @@ def test_a_silent_node_uses_a_slot_until_a_person_acts(fleet, admin, on_expiry, 
     if way_on == "forget":
         admin("forget", "off")
     else:
-        assert admin.lines("resume", "--in", "web")[0]["excused"] == ["off"]
+        assert admin.lines("resume", "--in", "web")[0]["still_down"] == ["off"]
+        node.once(code=75)
+        admin("excuse", "off", "1h", "--reason", "a new disk")
+        assert admin.row("off")["state"] == "excused" and "a new disk" in admin.row("off")["detail"]
     node.once()
     assert node.trail() == ["reboot"]
 
@@ -32,14 +35,14 @@ def test_a_silent_node_uses_a_slot_until_a_person_acts(fleet, admin, on_expiry, 
 def test_an_excuse_ends_when_its_node_is_back(fleet, admin):
     node = fleet_node(fleet, "node", "--on-expiry", "keep", *NO_WAIT)
     fall_silent(fleet, admin, "off", "web")
-    admin("resume", "--all")
+    admin("excuse", "off", "1h")
     assert node.status()["state"] == "ready"
     fall_silent(fleet, admin, "off", "web")
     assert "off is down" in node.once(code=75)
 
 
 def test_under_free_a_silent_node_counts_for_one_lock_ttl(fleet, admin):
-    node = fleet_node(fleet, "node")
+    node = fleet_node(fleet, "node", "--on-expiry", "free")
     fall_silent(fleet, admin, "off", "web")
     node.once(*NO_WAIT, code=75)
     node.once("--lock-ttl", "10s")
@@ -77,7 +80,7 @@ def test_a_share_is_rounded_down_but_never_to_0(fleet):
     nodes = [fleet_node(fleet, f"n{i}", "--limit", "rack:100%", *NO_WAIT) for i in range(3)]
     for i in range(2):
         row = json.dumps({"format": 1, "groups": ["web"]})
-        fleet.call("post", topic="nodes", id=f"idle{i}", text=row, ttl_ms=10**6)
+        fleet.call("post", topic="nodes", id=f"idle{i}", text=row, silent_after_ms=10**6)
     for node in nodes:
         node.once("--blocker", "false", code=75)
     assert nodes[0].status("--concurrency", "1%")["state"] == "ready"

@@ -7,17 +7,9 @@ import pytest
 
 from harness import (ALICE, BIN, ROOT, SANITIZED, as_user, finish, needs_namespaces, needs_root,
                      text_of, until)
-from node import fall_silent, fleet_node
+from node import fall_silent, fleet_node, idle_node
 
 pytestmark = needs_namespaces
-
-
-def idle_node(fleet, name, *flags):
-    node = fleet_node(fleet, name, "--accept-requests", *flags)
-    node.sentinel.unlink()
-    node.action("restart")
-    node.once()
-    return node
 
 
 def test_a_request_is_carried_out_once_by_the_nodes_that_it_names(fleet, admin):
@@ -129,8 +121,8 @@ def test_after_never_lets_a_node_through_an_empty_group_a_cycle_or_a_lost_node(f
     first.once()
     fall_silent(fleet, admin, "off", "first")
     assert "off is lost" in node.once(code=75)
-    admin("resume", "--all")
-    assert "first" in node.status()["warnings"][-1]
+    admin("excuse", "off", "1h")
+    assert "off is excused" in node.status()["warnings"][0]
     node.once()
 
 

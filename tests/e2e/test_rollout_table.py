@@ -1,9 +1,8 @@
-"""The fleet's table tells the truth, through outages, edits and clones."""
+"""The fleet's table tells the truth, through outages and edits."""
 
 import json
 
-from cluster import FleetAgent
-from harness import Agent, finish, needs_namespaces, text_of, until
+from harness import finish, needs_namespaces, text_of, until
 from node import Node, fleet_node
 from relay import through_relays
 
@@ -14,10 +13,11 @@ def test_a_held_slot_shows_whatever_the_rows_say(fleet, admin):
     node = fleet_node(fleet, "node")
     node.sentinel.unlink()
     node.once()
-    node.fleet.acquire("reboot/web", "--slots", "2")
-    fleet.acquire("reboot/web", "--slots", "2")
-    assert admin.states(75) == {"fleet": "rebooting", "node": "preparing"}
+    node.fleet.acquire("reboot/web", "--slots", "2", "--owner", "alice", "--reason", "a test")
+    fleet.acquire("reboot/web", "--slots", "2", "--owner", "reboot-0123456789abcdef")
+    assert admin.states(75) == {"alice": "down", "fleet": "rebooting", "node": "idle"}
     assert "holds a slot of web" in admin.row("fleet")["detail"]
+    assert admin.row("alice")["detail"].endswith(": a test")
     assert "wbe" in admin("status", "--in", "wbe", code=66).err
     admin("status", "--node", "nobody", code=66)
 
@@ -65,18 +65,14 @@ def test_a_node_whose_group_and_id_have_changed_finishes_its_attempt(fleet, admi
     assert admin.states(0) == {"renamed": "idle"} and fleet.holds("reboot/old") == []
 
 
-def test_second_coordinators_and_clones_have_rows_of_their_own(fleet, admin):
+def test_a_second_coordinator_with_another_lock_has_a_row_of_its_own(fleet, admin):
     first = fleet_node(fleet, "node")
-    second, clone = Node(first.agent, "second"), Node(Agent(fleet.box, "local").start(), "clone")
-    twin = FleetAgent(fleet.box, fleet.cluster, "twin", fleet.key_prefix)
-    twin.node = "node"
+    second = Node(first.agent, "second")
     second.flags = [*first.flags, "--lock", "other"]
-    clone.flags = [*first.flags, "--fleet-socket", twin.start().socket]
-    for node in (first, second, clone):
+    for node in (first, second):
         node.once()
-    assert sorted((row["node"], row["lock"], row["state"])
-                  for row in admin.lines("status", "--all", code=75)) \
-        == [("node", "other", "idle"), ("node", "reboot", "idle"), ("node", "reboot", "rebooting")]
+    assert sorted((row["lock"], row["state"]) for row in admin.lines("status", "--all", code=75)) \
+        == [("other", "idle"), ("reboot", "rebooting")]
 
 
 def test_an_upgrade_replaces_the_row_of_the_older_release(fleet, admin):
