@@ -158,7 +158,8 @@ struct Error {
   std::optional<std::string> node;
   std::optional<std::string> reason;  ///< for a halt
   std::optional<bool> forced;         ///< for a hold that is releasing
-  std::optional<bool> too_new;  ///< the agent does not know the method, or one of its parameters
+  std::optional<bool> too_new;   ///< the agent does not know the method, or one of its parameters
+  std::optional<bool> may_pass;  ///< the store refuses the agent for now, which ends no hold
   std::optional<bool> clocks_differ;  ///< in a fleet; a plain release works all the same
 };
 
@@ -241,6 +242,7 @@ struct Stats {
   std::optional<bool> fleet;                 ///< set by a fleet's agent
   std::optional<std::int64_t> store_bytes;   ///< in a fleet: the size of the shared store
   std::optional<std::int64_t> store_quota_bytes;
+  std::optional<std::vector<std::string>> store_warnings;
 };
 
 constexpr std::array<Micros, 7> commit_bounds{250us, 1ms, 4ms, 16ms, 64ms, 250ms, 1s};

@@ -79,6 +79,7 @@ void fields(Is<Error> auto& m, auto&& field) {
   field("reason", m.reason);
   field("forced", m.forced);
   field("too_new", m.too_new);
+  field("may_pass", m.may_pass);
   field("clocks_differ", m.clocks_differ);
 }
 
@@ -150,6 +151,7 @@ void fields(Is<Stats> auto& m, auto&& field) {
   field("fleet", m.fleet);
   field("store_bytes", m.store_bytes);
   field("store_quota_bytes", m.store_quota_bytes);
+  field("store_warnings", m.store_warnings);
 }
 
 void fields(Is<Ping> auto&, auto&&) {}

@@ -76,6 +76,7 @@ void LockScan::take_reply(const Situation& situation, bool may_write) {
   stats_.storage_errors = reply_.figures.storage_errors;
   stats_.store_bytes = reply_.figures.store_bytes;
   stats_.store_quota_bytes = reply_.figures.store_quota_bytes;
+  stats_.store_warnings = reply_.figures.store_warnings;
   call_again(situation.now);
 }
 

@@ -32,6 +32,9 @@ void Cluster::learn_from(const std::string& url, kv::Reply& reply, BootTime sent
   }
   if (!reply.fault && !id_.empty() && !reply.voters.empty()) voters_ = reply.voters;
   if (reply.fault) trouble_ = printable(format("{}: {}", url, reply.fault->message));
+  // Some versions of etcd list their members without a login.
+  if (reply.fault || reply.voters.empty())
+    trouble_is_with_password_ = reply.fault && reply.fault->about_password;
   trouble_is_with_certificates_ = reply.fault && reply.fault->about_certificates;
 
   const bool unreachable = reply.fault && reply.fault->kind == kv::Fault::Kind::unknown;
@@ -145,6 +148,13 @@ std::vector<kv::Member> Cluster::members_by_url() const {
 }
 
 Error Cluster::unavailable(bool lacks_time, BootTime now) const {
+  if (trouble_is_with_password_) {
+    return {.code = Code::denied,
+            .message = format("etcd refuses this agent's password ({}); join again with a current "
+                              "file, or mend etcd-credentials",
+                              trouble_),
+            .may_pass = true};
+  }
   if (trouble_is_with_certificates_)
     return {Code::unavailable, "a certificate keeps this agent from etcd: " + trouble_};
   auto recent = readings();

@@ -58,6 +58,7 @@ class Cluster {
   std::string current_;
   bool hides_members_ = false;
   bool trouble_is_with_certificates_ = false;
+  bool trouble_is_with_password_ = false;
   std::string trouble_ = "it has not answered yet";
 };
 

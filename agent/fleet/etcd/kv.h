@@ -131,6 +131,7 @@ struct Fault {
   bool over_quota = false;
   bool lease_gone = false;
   bool about_certificates = false;
+  bool about_password = false;
 
   Error error() const { return {.code = code, .message = message}; }
 };
@@ -149,8 +150,9 @@ struct Reply {
   LeaseId lease = 0;  ///< 0 if it is dead
   std::int64_t lease_seconds = 0;
   std::vector<Member> voters;
-  std::int64_t database_bytes = 0;
+  std::optional<std::int64_t> database_bytes;
   std::optional<std::int64_t> quota_bytes;
+  std::vector<std::string> warnings;  ///< about the way to etcd
 
   bool is_refusal() const { return fault && fault->kind == Fault::Kind::refused; }
 };

@@ -150,9 +150,10 @@ void NoteCall::start(const store::Probe& probe) {
     // Some versions of etcd give their status only to root.
     if (reply.fault && !(probe.wants_figures && reply.is_refusal()))
       return done_(failure_in(reply));
-    Stats figures{.storage_errors = etcd_.link.failures(), .store_quota_bytes = reply.quota_bytes};
-    if (!reply.fault) figures.store_bytes = reply.database_bytes;
-    done_({.figures = figures});
+    done_({.figures = {.storage_errors = etcd_.link.failures(),
+                       .store_bytes = reply.database_bytes,
+                       .store_quota_bytes = reply.quota_bytes,
+                       .store_warnings = reply.warnings}});
   };
   call_ = etcd_.link.start(
       probe.wants_figures ? kv::Query(kv::GetStatus{}) : kv::Read{{{etcd_.keys.next_token()}}},

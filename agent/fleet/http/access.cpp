@@ -1,6 +1,7 @@
 #include "agent/fleet/http/access.h"
 
 #include <curl/curl.h>
+#include <openssl/err.h>
 #include <openssl/ssl.h>
 
 #include <cerrno>
@@ -74,6 +75,26 @@ void check_key_pair(const Access& access) {
           SSL_CTX_use_PrivateKey_file(context.get(), key.c_str(), SSL_FILETYPE_PEM) == 1 &&
           SSL_CTX_check_private_key(context.get()) == 1,
       format("the key in {} does not belong to the certificate in {}", key, access.certificate));
+}
+
+std::optional<WallTime> end_of_certificates(const std::string& path) {
+  const std::unique_ptr<BIO, decltype(&BIO_free)> file(BIO_new_file(path.c_str(), "r"), BIO_free);
+  std::optional<WallTime> last;
+  while (X509* certificate =
+             file ? PEM_read_bio_X509(file.get(), nullptr, nullptr, nullptr) : nullptr) {
+    std::tm end{};
+    ASN1_TIME_to_tm(X509_get0_notAfter(certificate), &end);
+    X509_free(certificate);
+    last = std::max(last.value_or(WallTime{}), WallTime{std::chrono::seconds{timegm(&end)}});
+  }
+  ERR_clear_error();  // libcurl would take the end of the file for an error of its own
+  return last;
+}
+
+bool is_plain_to_another_host(const std::string& url) {
+  return url.starts_with("http://") && !url.starts_with("http://127.") &&
+         !url.starts_with("http://[::1]") && url != "http://localhost" &&
+         !url.starts_with("http://localhost:");
 }
 
 void check_token(const std::string& path) {

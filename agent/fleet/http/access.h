@@ -1,8 +1,11 @@
 // What it takes to reach the store, and the checks that refuse at the start what can never work.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
+
+#include "protocol/base/time.h"
 
 namespace nodelock::fleet {
 
@@ -34,5 +37,9 @@ void check_token(const std::string& path);
 /// Returns the bearer token in the text of a file, or "" if it is not one word.
 std::string token_in(std::string_view text);
 std::string url_escaped(const std::string& text);
+
+/// Returns when the last of the certificates in a file ends. A file of CAs may have old ones too.
+std::optional<WallTime> end_of_certificates(const std::string& path);
+bool is_plain_to_another_host(const std::string& url);
 
 }  // namespace nodelock::fleet

@@ -146,6 +146,28 @@ int Transfer::status() const {
   return static_cast<int>(status);
 }
 
+void Transfer::ask_for_certificate() {
+  curl_easy_setopt(easy_.get(), CURLOPT_CERTINFO, 1L);
+  curl_easy_setopt(easy_.get(), CURLOPT_FRESH_CONNECT, 1L);
+  curl_easy_setopt(easy_.get(), CURLOPT_FORBID_REUSE, 1L);
+  curl_easy_setopt(easy_.get(), CURLOPT_SSL_SESSIONID_CACHE, 0L);
+}
+
+std::optional<WallTime> Transfer::certificate_ends() const {
+  constexpr std::string_view key = "Expire date:";
+  curl_certinfo* chain = nullptr;
+  curl_easy_getinfo(easy_.get(), CURLINFO_CERTINFO, &chain);
+  std::optional<WallTime> first;
+  for (int i = 0; chain != nullptr && i < chain->num_of_certs; ++i) {
+    for (const curl_slist* item = chain->certinfo[i]; item != nullptr; item = item->next) {
+      if (!std::string_view(item->data).starts_with(key)) continue;
+      const WallTime end{std::chrono::seconds{curl_getdate(item->data + key.size(), nullptr)}};
+      first = std::min(first.value_or(end), end);
+    }
+  }
+  return first;
+}
+
 Millis Transfer::retry_after() const {
   curl_off_t seconds = 0;
   curl_easy_getinfo(easy_.get(), CURLINFO_RETRY_AFTER, &seconds);

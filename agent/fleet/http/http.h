@@ -49,6 +49,9 @@ class Transfer {
   Transfer(const Transfer&) = delete;
   Transfer& operator=(const Transfer&) = delete;
 
+  /// Call this right after the start. The request then gets a connection of its own.
+  void ask_for_certificate();
+
   bool done() const { return result_.has_value(); }
   /// Returns 0 until the status line has come.
   int status() const;
@@ -59,6 +62,8 @@ class Transfer {
   /// The server's clock, to the second.
   std::optional<WallTime> date() const;
   Millis retry_after() const;
+  /// Returns when the first of the server's certificates ends, if they were asked for.
+  std::optional<WallTime> certificate_ends() const;
 
   std::string body;  ///< what has come so far
 

@@ -208,6 +208,10 @@ class NodeCheck {
   }
 
   void check_agents() {
+    if (settings_.fleet()) {
+      const Result stats = machine_.connect(true)->call(GetStats{});
+      if (!error_of(stats)) report_.add_warnings_of(std::get<Stats>(stats));
+    }
     machine_.world().look({Effect::Kind::look_at_locks, locks_of(settings_)}, {}, seen_,
                           [] { return false; });
     for (const auto& [lock, view] : *seen_.answers.locks) {

@@ -84,9 +84,14 @@ int check_fleet(const CommandLine& line) {
   line.require_good_config();
   Board board = board_of(line);
   CheckReport report;
-  check_quota(board.client().ask(GetStats{}), report);
+  const Stats stats = board.client().ask(GetStats{});
+  check_quota(stats, report);
+  report.add_warnings_of(stats);
   const rollout::Picture picture = board.picture();
-  if (!report.has_error()) require_nodes(line.scope, picture);
+  if (picture.rows.empty() && !report.has_error()) {
+    if (stats.store_warnings && !stats.store_warnings->empty()) report.print(line.json);
+    throw Failure(Code::not_held, "no coordinator in the fleet has reported");
+  }
   check_groups(picture.rows, report);
   check_nodes(picture, board.orders(), line, report);
   for (const HaltInfo& halt : FleetTable(picture, {}, line.scope, wall_now()).halts)

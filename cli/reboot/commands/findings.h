@@ -17,6 +17,11 @@ class CheckReport {
     add("warning", problem, advice);
   }
 
+  void add_warnings_of(const Stats& fleet) {
+    for (const std::string& each : fleet.store_warnings.value_or(std::vector<std::string>()))
+      warning(each, "");
+  }
+
   bool has_error() const { return has_error_; }
 
   /// Prints a line for each finding, and returns the exit code.

@@ -93,6 +93,7 @@ int excuse_node(const CommandLine& line) {
 int forget_node(const CommandLine& line) {
   line.require_good_config();
   Board board = board_of(line);
+  board.fence();
   const Picture picture = board.picture();
   const Orders orders = board.orders();
   const std::vector<PostedRow> rows = rows_named(line.operand, picture);

@@ -7,6 +7,8 @@ namespace nodelock::reboot {
 int order_resume(const CommandLine& line) {
   const auto book = book_of(line);
   OrderReport report;
+  // An agent whose role allows no order must not end the halts either.
+  book->begin_change();
   const std::vector<std::string> resumed = book->end_halts(report);
   for (const std::string& lock : resumed) report.record_change(format("{} is resumed", lock));
   report.details.set("resumed", resumed);

@@ -110,7 +110,8 @@ void Renewal::on_refresh(const Result& answer, BootTime now) {
     accept(role_ == Role::renew ? std::get<HoldInfo>(answer)
                                 : std::get<LockStatus>(answer).holds.at(0),
            refresh_sent_, now);
-  } else if (error->code == Code::not_held || error->code == Code::denied) {
+  } else if (error->code == Code::not_held ||
+             (error->code == Code::denied && error->may_pass != true)) {
     deadline_ = certain_end(refresh_sent_, error->remaining.value_or(0ms));
     // A delayed release can still be cut short, and `wait` does not tell of that.
     refresh_.due = now + (hold_.node ? 1s : 100ms);

@@ -21,7 +21,7 @@ constexpr const char* needs_leader = "Grpc-Metadata-hasleader: true";
 }  // namespace
 
 Etcd::Etcd(agent::Loop& loop, const Access& access)
-    : credentials_path_(access.credentials), http_(std::make_unique<Http>(loop, access)) {}
+    : access_(access), http_(std::make_unique<Http>(loop, access)) {}
 
 Etcd::~Etcd() = default;
 
@@ -43,6 +43,7 @@ void Etcd::start(Open& open) {
   if (std::holds_alternative<kv::GetStatus>(query)) {
     open.metrics = std::make_unique<Transfer>(*http_, open.call.url, "/metrics", "",
                                               std::vector<std::string>(), 1s, "GET");
+    open.metrics->ask_for_certificate();
   }
 }
 
@@ -80,8 +81,8 @@ bool Etcd::take_answer(Open& open, std::string_view body) {
   kv::Reply& reply = answer.reply;
   // Some versions of etcd deny a watch, where they would ask any other call to log in.
   const bool denied = reply.fault && reply.fault->code == Code::denied &&
-                      !credentials_path_.empty() && (is_watch || open.token.empty());
-  if (answer.login == gateway::Login::needed && credentials_path_.empty()) {
+                      !access_.credentials.empty() && (is_watch || open.token.empty());
+  if (answer.login == gateway::Login::needed && access_.credentials.empty()) {
     reply.fault = {kv::Fault::Kind::refused, "etcd has its authentication on; set etcd-credentials",
                    Code::denied};
   } else if ((answer.login != gateway::Login::fine || denied) &&
@@ -96,16 +97,42 @@ bool Etcd::take_answer(Open& open, std::string_view body) {
     if (!reply.fault) return false;
   }
   if (!is_watch && !reply.fault) reply.date = open.transfer->date();
-  if (open.metrics) reply.quota_bytes = gateway::quota_in(open.metrics->body);
+  if (open.metrics) add_figures(reply, open);
   const bool over = !is_watch || reply.fault;
   replies_.emplace_back(open.call.id, std::move(reply));
   return over;
 }
 
+/// Some versions of etcd give their status only to root, and their metrics to anyone.
+void Etcd::add_figures(kv::Reply& reply, const Open& open) const {
+  const std::string& metrics = open.metrics->body;
+  reply.quota_bytes = gateway::bytes_in(metrics, "etcd_server_quota_backend_bytes");
+  if (!reply.database_bytes)
+    reply.database_bytes = gateway::bytes_in(metrics, "etcd_mvcc_db_total_size_in_bytes");
+  if (!reply.quota_bytes || !reply.database_bytes)
+    reply.warnings.emplace_back(
+        "etcd does not say how much of its quota it has used, so watch that in another way");
+  if (is_plain_to_another_host(open.call.url)) {
+    reply.warnings.push_back(
+        format("{} is reached by plain HTTP, so any host on the way can give orders; set etcd up "
+               "with 'nodelock-fleet init', or with TLS",
+               open.call.url));
+  }
+  const std::map<std::string, std::optional<WallTime>> ends{
+      {"etcd's certificate", open.metrics->certificate_ends()},
+      {"the certificate in " + access_.ca, end_of_certificates(access_.ca)},
+      {"the certificate in " + access_.certificate, end_of_certificates(access_.certificate)}};
+  for (const auto& [what, end] : ends) {
+    if (end && *end < wall_now() + 61 * 24h)
+      reply.warnings.push_back(
+          format("{} ends at {}; renew it before then", what, format_utc(*end)));
+  }
+}
+
 std::optional<kv::Fault> Etcd::log_in(const std::string& url) {
   if (login_) return std::nullopt;
   try {
-    const Credentials credentials = read_credentials(credentials_path_);
+    const Credentials credentials = read_credentials(access_.credentials);
     if (std::exchange(tried_, credentials) != credentials) login_back_off_.succeeded();
   } catch (const Failure& failure) {
     return kv::Fault{kv::Fault::Kind::not_now, failure.what()};

@@ -38,11 +38,12 @@ class Etcd {
   /// Returns whether the call is over.
   bool collect(Open& open);
   bool take_answer(Open& open, std::string_view body);
+  void add_figures(kv::Reply& reply, const Open& open) const;
   /// Returns why there can be no login now, or nothing.
   std::optional<kv::Fault> log_in(const std::string& url);
   void finish_login();
 
-  std::string credentials_path_;
+  Access access_;
   std::unique_ptr<Http> http_;
   std::map<CallId, Open> open_;
   std::vector<std::pair<CallId, kv::Reply>> replies_;

@@ -184,13 +184,15 @@ Answer failure(const std::string& message) {
     return fault(Kind::refused, Code::storage, ": its CORRUPT alarm is raised");
   if (has("permission denied"))
     return fault(Kind::refused, Code::denied,
-                 "; this agent's role must be able to read and write its prefix");
+                 "; this agent's role does not allow it: an order needs admin.join, and a lock "
+                 "needs node.join or admin.join");
+  if (has("authentication failed"))
+    return {{kv::Fault{.kind = Kind::not_now, .message = message, .about_password = true}}};
   if (has("too large") || has("larger than max") || has("too many operations"))
     return fault(Kind::refused, Code::limit, "");
   if (has("duplicate key") || has("key is not provided"))
     return fault(Kind::refused, Code::internal, "");
-  const bool not_now = has("lease not found") || has("too many requests") ||
-                       has("authentication failed") || has("compacted");
+  const bool not_now = has("lease not found") || has("too many requests") || has("compacted");
   return fault(not_now ? Kind::not_now : Kind::unknown, Code::unavailable, "");
 }
 
@@ -255,8 +257,8 @@ Answer parse(std::string_view body) {
   }
 }
 
-std::optional<std::int64_t> quota_in(std::string_view metrics) {
-  constexpr std::string_view name = "\netcd_server_quota_backend_bytes ";
+std::optional<std::int64_t> bytes_in(std::string_view metrics, std::string_view metric) {
+  const std::string name = format("\n{} ", metric);
   const std::size_t at = metrics.find(name);
   if (at == std::string_view::npos) return std::nullopt;
   const double bytes =

@@ -29,7 +29,7 @@ struct Answer {
 /// For an answer, or one line of a watch. Never throws: what cannot be read is a fault.
 Answer parse(std::string_view body);
 
-/// Returns the quota that a member's page of metrics names.
-std::optional<std::int64_t> quota_in(std::string_view metrics);
+/// Returns a size from a member's page of metrics.
+std::optional<std::int64_t> bytes_in(std::string_view metrics, std::string_view metric);
 
 }  // namespace nodelock::fleet::gateway
