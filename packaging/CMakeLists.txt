@@ -5,6 +5,8 @@ set(data ${CMAKE_INSTALL_DATADIR})
 configure_file(install.cmake.in install.cmake @ONLY)
 install(SCRIPT ${CMAKE_CURRENT_BINARY_DIR}/install.cmake)
 
+configure_file(../cli/fleet/nodelock-fleet ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/nodelock-fleet COPYONLY)
+install(PROGRAMS ../cli/fleet/nodelock-fleet DESTINATION ${CMAKE_INSTALL_SBINDIR})
 install(FILES systemd/nodelock.conf systemd/nodelock-fleet.conf DESTINATION lib/sysusers.d)
 foreach(program nodelock nodelock-reboot)
   install(FILES completions/nodelock.bash

@@ -80,7 +80,7 @@ fi
 %preun fleet
 if [ "$1" = 0 ]; then
   systemctl --quiet disable --now nodelock-fleetlock.socket nodelock-fleetlock.service \
-    nodelock-fleetd.socket nodelock-fleetd.service || :
+    nodelock-fleetd.socket nodelock-fleetd.service nodelock-etcd.service || :
 fi
 
 %files
@@ -111,8 +111,10 @@ fi
 %files fleet
 %config(noreplace) %{_sysconfdir}/nodelock/fleet.conf
 %config(noreplace) %{_sysconfdir}/nodelock/fleetlock.conf
+%{_sbindir}/nodelock-fleet
 %{_sbindir}/nodelock-fleetd
 %{_sbindir}/nodelock-fleetlock
+%{units}/nodelock-etcd.service
 %{units}/nodelock-fleet*
 %{_prefix}/lib/sysusers.d/nodelock-fleet.conf
 %{_mandir}/man8/nodelock-fleet*.8*
