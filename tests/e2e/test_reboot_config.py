@@ -116,7 +116,8 @@ def test_a_file_that_is_being_written_at_the_start_is_waited_for(node):
 
 
 @pytest.mark.parametrize("zone, line, code", [
-    ("America/Los_Angeles", "window = 00:00-24:00", 78), ("Europe/London", "freeze = 2020-01-01", 78),
+    ("America/Los_Angeles", "window = 00:00-24:00", 78),
+    ("Europe/London", "freeze = 2020-01-01", 78),
     ("America/Los_Angeles", "window = 00:00-24:00\ntime-zone = UTC", 0),
     ("America/Los_Angeles", "reboot-days = su..sa", 0), ("Etc/UTC", "window = 00:00-24:00", 0)])
 def test_a_host_that_is_not_on_utc_has_to_name_the_zone(node, zone, line, code):

@@ -110,7 +110,7 @@ def test_one_surviving_node_tells_of_a_lost_node(fleet):
     text_of(fleet.folder / "told")
     [first] = fleet.holds("reboot:patrol")
     crash(services[0 if survivors[0].trail() else 1])
-    until(lambda: [hold for hold in fleet.holds("reboot:patrol") if hold["owner"] != first["owner"]])
+    until(lambda: any(h["owner"] != first["owner"] for h in fleet.holds("reboot:patrol")))
     assert text_of(fleet.folder / "told") == "lost gone\n"
 
 
