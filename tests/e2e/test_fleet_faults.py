@@ -224,7 +224,7 @@ def test_authentication_can_be_turned_on_and_changed_without_an_outage(box):
 
     logins = cluster.counter("grpc_server_started_total", grpc_method="Authenticate")
     wrong = agent("wrong", "root:wrong")
-    assert "authentication failed" in wrong.cli("ping", code=69).err
+    assert "authentication failed" in wrong.cli("ping", code=77).err
     assert cluster.counter("grpc_server_started_total", grpc_method="Authenticate") < logins + 10
     (box.folder / "wrong").write_text("root:right\n")
     wrong.cli("status", "x")

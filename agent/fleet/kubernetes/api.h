@@ -28,6 +28,9 @@ struct Lease {
   std::string holder;  ///< only for people
   std::optional<WallTime> renewed;
   std::optional<Owner> owner;
+  // What other programs have added, with their whole keys. A write keeps them.
+  Texts other_labels;
+  Texts other_annotations;
 
   bool exists() const { return !uid.empty(); }
   std::string annotation(const std::string& key) const {

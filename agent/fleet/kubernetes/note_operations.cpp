@@ -110,6 +110,31 @@ class AwaitingNotes final : public Operation {
   bool is_following_ = false;
 };
 
+/// The server does not say why a Lease is missing. Only a write shows that its namespace is.
+class Probing final : public Operation {
+ public:
+  using Operation::Operation;
+
+ private:
+  void go_on() override { ask(Get{counter_name}); }
+
+  void on_reply(const Reply& reply) override {
+    if (reply.is_missing() && !std::exchange(is_creating_, true)) {
+      Lease counter = empty_counter();
+      counter.annotations["next"] = "0";
+      ask(Create{counter});
+    } else if (reply.is_missing()) {
+      result = {store::Outcome::refused, {Code::unavailable, printable(reply.message)}};
+    } else if (reply.is_good() || reply.is_conflict()) {
+      result = {.figures = {.storage_errors = shared_.link.failures()}};
+    } else {
+      result = failure_of(reply);
+    }
+  }
+
+  bool is_creating_ = false;
+};
+
 /// Makes its calls one after the other, and stops at the first that fails.
 class Series final : public Operation {
  public:
@@ -125,8 +150,7 @@ class Series final : public Operation {
   }
 
   void on_reply(const Reply& reply) override {
-    const bool may_be_missing = std::holds_alternative<Get>(queries_[done_]) ||
-                                std::holds_alternative<GetNode>(queries_[done_]) ||
+    const bool may_be_missing = std::holds_alternative<GetNode>(queries_[done_]) ||
                                 std::holds_alternative<Delete>(queries_[done_]);
     last_ = reply;
     ++done_;
@@ -195,10 +219,7 @@ std::unique_ptr<Operation> operation_for(Shared& shared, const store::FindNode& 
 }
 
 std::unique_ptr<Operation> operation_for(Shared& shared, const store::Probe&) {
-  return std::make_unique<Series>(
-      shared, std::vector<Query>{Get{counter_name}}, [&shared](const Reply&) {
-        return store::Reply{.figures = {.storage_errors = shared.link.failures()}};
-      });
+  return std::make_unique<Probing>(shared);
 }
 
 }  // namespace nodelock::fleet::kube

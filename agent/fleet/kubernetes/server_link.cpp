@@ -3,6 +3,13 @@
 #include "protocol/base/text.h"
 
 namespace nodelock::fleet::kube {
+namespace {
+
+bool is_over_quota(const Reply& reply) {
+  return reply.status == 403 && reply.message.find("exceeded quota") != std::string::npos;
+}
+
+}  // namespace
 
 void ServerLink::Call::start(Query query) {
   close();
@@ -26,7 +33,7 @@ std::optional<Reply> ServerLink::Call::take() {
 }
 
 CallId ServerLink::start(Query query) {
-  open_[++last_id_].is_watch = std::holds_alternative<Follow>(query);
+  open_[++last_id_] = {query.index(), std::holds_alternative<Follow>(query)};
   waiting_.push_back({last_id_, std::move(query)});
   return last_id_;
 }
@@ -37,12 +44,21 @@ std::vector<Outgoing> ServerLink::take_outgoing(BootTime now) {
   return std::exchange(waiting_, {});
 }
 
+bool ServerLink::may_be_starting(const Open& open, const Reply& reply, BootTime now) {
+  const bool is_forbidden = reply.status == 403 && !is_over_quota(reply);
+  if (reply.is_good() || reply.is_conflict()) allowed_kinds_.insert(open.kind);
+  if (reply.status == 0 || (is_forbidden && allowed_kinds_.erase(open.kind) > 0))
+    may_start_until_ = now + 1min;
+  return is_forbidden && now < may_start_until_;
+}
+
 void ServerLink::receive(CallId id, Reply reply, BootTime now) {
   constexpr Millis longest_pause = 5s;
   const auto found = open_.find(id);
   if (found == open_.end()) return;
   Open& open = found->second;
   if (reply.date && !open.is_watch) clocks.hear(Reading::of(*reply.date, open.sent, now));
+  if (may_be_starting(open, reply, now)) reply.status = 0;
   if (reply.status == 429)
     paused_until_ = now + std::clamp<Millis>(reply.retry_after, 100ms, longest_pause);
 
@@ -64,9 +80,14 @@ std::optional<Error> refusal_in(const Reply& reply) {
   const auto because = [&](Code code, std::string_view what) {
     return Error{code, printable(format("{}: {}", what, reply.message))};
   };
-  // The server's message names the verb.
-  if (reply.status == 403)
-    return because(Code::denied, "the fleet agent's role in Kubernetes does not allow this");
+  if (is_over_quota(reply)) return because(Code::limit, "the namespace's quota is full");
+  if (reply.status == 403) {
+    // The server's message names the verb.
+    Error denial =
+        because(Code::denied, "the fleet agent's role in Kubernetes does not allow this");
+    denial.may_pass = true;
+    return denial;
+  }
   if (reply.status == 413 ||
       (reply.status == 422 && reply.message.find("oo long") != std::string::npos))
     return because(Code::limit, "this is too large for an object of Kubernetes");

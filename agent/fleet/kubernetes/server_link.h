@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <set>
 #include <utility>
 
 #include "agent/fleet/kubernetes/api.h"
@@ -63,6 +64,7 @@ class ServerLink {
 
  private:
   struct Open {
+    std::size_t kind = 0;  ///< the index of its query
     bool is_watch = false;
     bool is_awaited = true;
     BootTime sent;
@@ -70,12 +72,18 @@ class ServerLink {
   };
 
   CallId start(Query query);
+  /// An API server that has just started answers 403 until it has loaded its roles. So that answer
+  /// is an outage for a minute after a call has had no answer, or after a kind of call that
+  /// has worked is first refused.
+  bool may_be_starting(const Open& open, const Reply& reply, BootTime now);
 
   CallId last_id_ = 0;
   std::map<CallId, Open> open_;
   std::vector<Outgoing> waiting_;
   std::vector<CallId> broken_off_;
   BootTime paused_until_;
+  std::set<std::size_t> allowed_kinds_;
+  BootTime may_start_until_;
   bool is_away_ = false;
   BootTime away_since_;
   std::optional<BootTime> back_at_;

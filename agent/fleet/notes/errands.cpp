@@ -101,6 +101,7 @@ class Posting final : public Errand {
     has_changed_ = has_changed_ || !standing;
     answer_ = shown(cell.suffix, note, time->now);
     answer_->changed = has_changed_;
+    if (cell.of_a_node) answer_->of_a_node = true;
     if (!standing) cell.bytes = encode(note);
     ask(store::PutNote{request_.topic, cell, request_.silent_after, is_own_row()});
   }

@@ -10,8 +10,10 @@ void FleetLine::observe(Observations& seen) {
   if (std::exchange(fleet_, fleet) != fleet) {
     reporter_ = rollout::Reporter(settings.lock);
     listener_ = {};
+    sweeper_ = {};
     posts_.reset();
     watches_.reset();
+    sweeps_.reset();
   }
   seen.fleet = listener_.orders();
   seen.identity = reporter_.identity();
@@ -23,14 +25,17 @@ void FleetLine::report(const Plan& plan) {
   if (!posts_) {
     posts_ = machine_.connect(true);
     watches_ = machine_.connect(true);
+    sweeps_ = machine_.connect(true);
   }
+  owner_ = plan.report.owner;
   reporter_.report(plan.report, plan.memory.state.attempts.history);
   listener_.listen(plan.report.listening);
   step();
 }
 
 std::vector<int> FleetLine::descriptors() const {
-  return posts_ ? std::vector{posts_->descriptor(), watches_->descriptor()} : std::vector<int>();
+  if (!posts_) return {};
+  return {posts_->descriptor(), watches_->descriptor(), sweeps_->descriptor()};
 }
 
 void FleetLine::step() {
@@ -38,6 +43,12 @@ void FleetLine::step() {
   posts_->step(reporter_);
   listener_.know_as({identity().node, machine_.settings().group_names(), identity().handle});
   watches_->step(listener_);
+  if (reporter_.is_of_a_node() && identity().is_known()) {
+    sweeper_.sweep_as({{machine_.settings().lock, identity().node, owner_}});
+    sweeps_->step(sweeper_);
+  } else {
+    sweeper_.sweep_as(std::nullopt);
+  }
 }
 
 rollout::Listener::News FleetLine::take_news() {

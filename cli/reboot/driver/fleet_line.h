@@ -1,8 +1,9 @@
-// Connects the coordinator's Reporter and Listener to the fleet agent, and reads rows and orders
-// for the planner.
+// Connects the coordinator's Reporter, Listener and Sweeper to the fleet agent, and reads rows and
+// orders for the planner.
 #pragma once
 
 #include "cli/reboot/driver/machine.h"
+#include "cli/rollout/report/sweeper.h"
 
 namespace nodelock::reboot {
 
@@ -13,9 +14,12 @@ class FleetLine {
 
   /// Call this before the effect of each plan.
   void report(const Plan& plan);
+  void remark(const std::string& text) { reporter_.remark(text); }
   /// Call step() when a descriptor is ready, or at wake_at().
   std::vector<int> descriptors() const;
-  BootTime wake_at() const { return std::min(reporter_.wake_at(), listener_.wake_at()); }
+  BootTime wake_at() const {
+    return std::min({reporter_.wake_at(), listener_.wake_at(), sweeper_.wake_at()});
+  }
   void step();
   /// Fills in what is known of the fleet without a question.
   void observe(Observations& seen);
@@ -42,9 +46,12 @@ class FleetLine {
   std::string fleet_;  ///< the socket and the lock that all of the following is about
   rollout::Reporter reporter_{""};
   rollout::Listener listener_;
+  rollout::Sweeper sweeper_;
+  std::string owner_;  ///< of the slots of the open attempt
   // These are null until the first report.
   std::unique_ptr<AgentLine> posts_;
   std::unique_ptr<AgentLine> watches_;
+  std::unique_ptr<AgentLine> sweeps_;
   std::shared_ptr<const Picture> rows_;
   std::int64_t rows_version_ = 0;
 };

@@ -28,18 +28,26 @@ Fd OutputPipe::open() {
   std::array<int, 2> ends{-1, -1};
   if (pipe2(ends.data(), O_CLOEXEC) == 0) fcntl(ends[0], F_SETFL, O_NONBLOCK);
   fd = Fd(ends[0]);
-  tail_.clear();
+  tail_ = "\n";
+  status_.clear();
   return Fd(ends[1]);
 }
 
 std::string OutputPipe::read() {
   constexpr std::size_t kept_bytes = 1024;
+  constexpr std::size_t longest_status = 300;
   if (!fd) return "";
   std::string chunk(fcntl(fd.get(), F_GETPIPE_SZ), '\0');
   const ssize_t size = ::read(fd.get(), chunk.data(), chunk.size());
   if (size == 0) fd.reset();
   chunk.resize(std::max<ssize_t>(size, 0));
   tail_ += chunk;
+  constexpr std::string_view lead = "\nSTATUS=";
+  const std::string_view lines = std::string_view(tail_).substr(0, tail_.rfind('\n'));
+  if (const std::size_t at = lines.rfind(lead); at != std::string_view::npos) {
+    const std::string_view rest = lines.substr(at + lead.size());
+    status_ = shortened(printable(trim(rest.substr(0, rest.find('\n')))), longest_status);
+  }
   tail_.erase(0, tail_.size() - std::min(tail_.size(), kept_bytes));
   return chunk;
 }

@@ -13,6 +13,7 @@ struct Exit {
   Transcript output;
 
   bool good() const { return code == 0; }
+  void explain(const std::string& status) { text += status.empty() ? "" : ": " + status; }
 };
 
 /// `status` is a wait status, or -errno if `program` could not be started.
@@ -27,11 +28,14 @@ class OutputPipe {
   /// Returns all that is in the pipe now. At the end of the output, it closes the pipe.
   std::string read();
   std::string last_lines() const;
+  /// Output may have secrets. Only a line that begins with "STATUS=" is meant for everyone.
+  const std::string& last_status() const { return status_; }
 
   Fd fd;
 
  private:
   std::string tail_;
+  std::string status_;
 };
 
 }  // namespace nodelock::reboot

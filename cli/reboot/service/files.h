@@ -5,6 +5,7 @@
 #include <glob.h>
 #include <sys/stat.h>
 
+#include <cstdlib>
 #include <optional>
 #include <string>
 #include <vector>
@@ -13,10 +14,17 @@
 
 namespace nodelock::reboot {
 
-/// Returns the paths that match `pattern`, in order. The pattern may have braces, as in a shell.
+/// Returns where the host has `path`. In a pod, the host's files are below $NODELOCK_HOST_ROOT.
+inline std::string on_host(std::string_view path) {
+  const char* root = std::getenv("NODELOCK_HOST_ROOT");
+  return std::string(root != nullptr ? root : "").append(path);
+}
+
+/// Returns the host's paths that match `pattern`, in order. The pattern may have braces, as in a
+/// shell.
 inline std::vector<std::string> paths_like(const std::string& pattern) {
   glob_t found{};
-  glob(pattern.c_str(), GLOB_BRACE, nullptr, &found);
+  glob(on_host(pattern).c_str(), GLOB_BRACE, nullptr, &found);
   std::vector<std::string> paths(found.gl_pathv, found.gl_pathv + found.gl_pathc);
   globfree(&found);
   return paths;
@@ -42,7 +50,7 @@ inline std::optional<FileFacts> facts_of(const std::string& path) {
 }
 
 inline bool is_in_container() {
-  return facts_of("/run/systemd/container") || facts_of("/run/.containerenv");
+  return !paths_like("/run/{systemd/container,.containerenv}").empty();
 }
 
 }  // namespace nodelock::reboot

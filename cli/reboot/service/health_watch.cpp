@@ -21,7 +21,8 @@ void HealthWatch::step() {
     const auto status = running_->status();
     output_.read();
     if (!status && boot_now() < give_up_) return;
-    const Exit exit = status ? exit_of(*status, "/bin/sh") : unfinished(true, timeout_);
+    Exit exit = status ? exit_of(*status, "/bin/sh") : unfinished(true, timeout_);
+    exit.explain(output_.last_status());
     if (exit.code) running_->leave_the_rest();
     running_.reset();
     const std::string& check = checks_.at(next_++);

@@ -18,7 +18,7 @@ struct Kernel {
 
 /// Arch names the package of each kernel, such as linux-lts. Elsewhere this returns "".
 std::string package_of(const std::string& release) {
-  return read_file(format("/lib/modules/{}/pkgbase", release)).value_or("");
+  return read_file(on_host(format("/lib/modules/{}/pkgbase", release))).value_or("");
 }
 
 /// A package keeps the time of its build as the file's modification time. A time in the future
@@ -46,7 +46,7 @@ std::vector<Kernel> installed_kernels() {
   };
 
   for (const std::string& path : paths_like("/boot/{vmlinuz,vmlinux,Image}-*"))
-    add(path.substr(path.find('-') + 1), path);
+    add(path.substr(path.find('-', path.rfind('/')) + 1), path);
   // A Raspberry Pi's kernel has no version in its name, so the folder of its modules stands for it.
   const bool is_a_pi = kernels.empty() && !paths_like("/boot/{,firmware/}kernel*.img").empty();
   for (const std::filesystem::path folder : paths_like("/lib/modules/*"))

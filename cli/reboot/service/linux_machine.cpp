@@ -17,9 +17,11 @@ namespace nodelock::reboot {
 namespace {
 
 /// The same for one coordinator in every boot. Cloned machines differ at least in their names.
+/// A pod's host name is not its node's.
 double steady_share(const StateDir& folder) {
-  const std::string identity =
-      read_file("/etc/machine-id").value_or("") + host_name() + real_path(folder.path());
+  const char* node = std::getenv("NODE_NAME");
+  const std::string identity = read_file("/etc/machine-id").value_or("") +
+                               (node != nullptr ? node : host_name()) + real_path(folder.path());
   std::seed_seq seed(identity.begin(), identity.end());
   return static_cast<double>(std::mt19937(seed)()) / (1.0 + std::mt19937::max());
 }
@@ -185,6 +187,7 @@ void LinuxMachine::export_variables(const State& state) {
                             {"NODELOCK_TOKEN", std::to_string(open.holds.token)},
                             {"NODELOCK_REBOOT_REASON", printable(open.reason)},
                             {"NODELOCK_REBOOT_WORK", work},
+                            {"NODELOCK_REBOOT_DRAINED", open.drained ? "true" : ""},
                             {"NODELOCK_REBOOT_ACTION", open.work.action}});
 }
 

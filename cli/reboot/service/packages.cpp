@@ -26,14 +26,14 @@ std::optional<std::string> package_manager_at_work() {
   for (const char* path : {"/var/lib/dpkg/lock-frontend", "/var/lib/dpkg/lock",
                            "/var/lib/rpm/.rpm.lock", "/usr/lib/sysimage/rpm/.rpm.lock"}) {
     // This only asks about the lock. Taking it could make the package manager fail.
-    const Fd file(open(path, O_RDONLY | O_CLOEXEC));
+    const Fd file(open(on_host(path).c_str(), O_RDONLY | O_CLOEXEC));
     struct flock lock{.l_type = F_RDLCK, .l_whence = SEEK_SET};
     if (!file || fcntl(file.get(), F_GETLK, &lock) != 0 || lock.l_type == F_UNLCK) continue;
     const auto holder = lock.l_pid > 0 ? process_info(lock.l_pid) : std::nullopt;
     return format("packages are being changed: {} holds {}",
                   holder ? printable(holder->name) : "a process", path);
   }
-  if (!facts_of(pacman_lock)) return std::nullopt;
+  if (!facts_of(on_host(pacman_lock))) return std::nullopt;
   return format("packages are being changed: pacman's lock {} exists", pacman_lock);
 }
 

@@ -116,8 +116,11 @@ Exit Runner::run(const std::vector<std::string>& arguments, Millis timeout, cons
   write_end.reset();
   add_to(any_, guardian.fd());
   const auto guardian_ended = [&] { return guardian.pid() < 0 || ended_.contains(guardian.pid()); };
-  const bool timed_out =
-      sleep(boot_now() + timeout, [&] { return guardian.status() || guardian_ended() || stop(); });
+  const bool timed_out = sleep(boot_now() + timeout, [&] {
+    agents_.fleet.remark(output_.last_status());
+    return guardian.status() || guardian_ended() || stop();
+  });
+  agents_.fleet.remark("");
   const auto status = guardian.status();
   if (!status && guardian_ended()) {
     // The guardian stands in for the coordinator, so its death is a crash of the coordinator.
@@ -132,6 +135,7 @@ Exit Runner::run(const std::vector<std::string>& arguments, Millis timeout, cons
   sleep(boot_now() + longest_ending, guardian_ended);
   finish_output();
   exit.output.lines = output_.last_lines();
+  exit.explain(output_.last_status());
   return exit;
 }
 

@@ -59,8 +59,8 @@ Sentinel sentinel_at(const std::string& path) {
 Sentinel signs_in_files(WallTime booted) {
   Sentinel kernel = sign_in_kernels(booted);
   for (const char* path : asking_files) {
-    Sentinel sign = sentinel_at(path);
-    if (sign.needed) sign.reason = format("{} exists{}", path, packages_beside(path));
+    Sentinel sign = sentinel_at(on_host(path));
+    if (sign.needed) sign.reason = format("{} exists{}", path, packages_beside(on_host(path)));
     sign.kernel = kernel.kernel;
     if (sign.needed || !sign.failure.empty()) return sign;
   }

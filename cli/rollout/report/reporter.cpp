@@ -47,6 +47,7 @@ Row Reporter::whole_row() const {
   row.abilities->handle = identity_.handle;
   row.abilities->key = identity_.key;
   row.spell = spell_;
+  if (row.detail.empty()) row.detail = remark_;
   row.history = shown_mark_;
   return row;
 }
@@ -146,6 +147,7 @@ void Reporter::on_row_posted(const Note& note, BootTime now) {
   // A row that is posted again changes its note only if the node had been found silent.
   if (is_repeated_ && note.changed == true && was_well_) ++spell_;
   row_has_arrived_ = true;
+  is_of_a_node_ = note.of_a_node == true;
   heartbeat_at_ = now + heartbeat;
   if (note.id == identity_.id) return;
   identity_ = {};

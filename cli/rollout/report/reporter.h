@@ -27,6 +27,8 @@ class Reporter final : public Talker {
   explicit Reporter(std::string lock) : lock_(std::move(lock)) {}
 
   void report(const Report& report, const std::vector<PastAttempt>& history);
+  /// Shows what a running hook has said of itself, until that is "".
+  void remark(std::string text) { remark_ = std::move(text); }
   /// Takes an identity that was found out in some other way.
   void learn(const Identity& identity);
 
@@ -44,6 +46,8 @@ class Reporter final : public Talker {
   const std::optional<Error>& trouble() const { return trouble_; }
   /// It loses its earlier row once a report has been made with that in view.
   const Identity& identity() const { return identity_; }
+  /// Returns whether Kubernetes will delete the row with its Node.
+  bool is_of_a_node() const { return is_of_a_node_; }
   /// Returns whether the identity has been found since the last report.
   bool has_news() const { return is_premature_ && identity_.is_known(); }
 
@@ -69,6 +73,8 @@ class Reporter final : public Talker {
   std::string owner_;
 
   std::optional<Row> row_;
+  std::string remark_;
+  bool is_of_a_node_ = false;
   bool is_premature_ = false;
   Millis silent_after_{};
   std::int64_t spell_ = 0;

@@ -6,11 +6,6 @@
 namespace nodelock::rollout {
 namespace {
 
-bool names_hold(const Row& row, const HoldInfo& hold) {
-  if (row.fleetlock) return hold.owner == fleetlock_owner && hold.node == row.node;
-  return hold.owner == row.owner || (row.absence && hold.owner == row.absence->owner);
-}
-
 /// A coordinator's row does not name a hold before the drain, or after the recovery.
 std::optional<std::size_t> row_of(const HoldInfo& hold, const std::vector<PostedRow>& rows) {
   std::optional<std::size_t> namesake;
@@ -25,6 +20,11 @@ std::optional<std::size_t> row_of(const HoldInfo& hold, const std::vector<Posted
 }
 
 }  // namespace
+
+bool names_hold(const Row& row, const HoldInfo& hold) {
+  if (row.fleetlock) return hold.owner == fleetlock_owner && hold.node == row.node;
+  return hold.owner == row.owner || (row.absence && hold.owner == row.absence->owner);
+}
 
 bool is_for_a_reboot(const HoldInfo& hold) {
   constexpr std::string_view lead = "reboot-";

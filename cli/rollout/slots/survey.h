@@ -14,6 +14,7 @@ struct Slot {
   bool has_ended = false;          ///< while the rows were being read
 };
 
+bool names_hold(const Row& row, const HoldInfo& hold);
 /// Returns whether a coordinator or a FleetLock server has taken the hold, and not a person.
 bool is_for_a_reboot(const HoldInfo& hold);
 

@@ -13,8 +13,9 @@ namespace {
 constexpr std::string_view key_prefix = "nodelock/";
 constexpr int leases_per_page = 500;
 
-Document json_of(const Texts& texts) {
+Document json_of(const Texts& texts, const Texts& others = {}) {
   Document json = Document::object();
+  for (const auto& [key, value] : others) json.set(key, value);
   for (const auto& [key, value] : texts) json.set(format("{}{}", key_prefix, key), value);
   return json;
 }
@@ -26,13 +27,12 @@ std::string selector_of(const Texts& labels) {
   return url_escaped(joined(terms, ","));
 }
 
-Texts read_texts(std::optional<JsonReader> json) {
-  Texts texts;
+void read_texts(std::optional<JsonReader> json, Texts& own, Texts& others) {
   for (const std::string& key : json ? json->keys() : std::vector<std::string>()) {
-    if (key.starts_with(key_prefix))
-      texts[key.substr(key_prefix.size())] = json->at(key.c_str()).text();
+    std::string& text =
+        key.starts_with(key_prefix) ? own[key.substr(key_prefix.size())] : others[key];
+    text = json->at(key.c_str()).text();
   }
-  return texts;
 }
 
 std::string text_at(std::optional<JsonReader> json, const char* key) {
@@ -42,8 +42,8 @@ std::string text_at(std::optional<JsonReader> json, const char* key) {
 
 std::string body_of(const Lease& lease) {
   Document metadata{{"name", lease.name},
-                    {"labels", json_of(lease.labels)},
-                    {"annotations", json_of(lease.annotations)}};
+                    {"labels", json_of(lease.labels, lease.other_labels)},
+                    {"annotations", json_of(lease.annotations, lease.other_annotations)}};
   if (lease.exists()) metadata.merge({{"uid", lease.uid}, {"resourceVersion", lease.version}});
   if (lease.owner) {
     Document owners = Document::array();
@@ -64,12 +64,12 @@ std::string body_of(const Lease& lease) {
 
 Lease lease_in(JsonReader json) {
   const JsonReader metadata = json.at("metadata");
-  Lease lease{metadata.at("name").text(),
-              metadata.at("uid").text(),
-              metadata.at("resourceVersion").text(),
-              read_texts(metadata.member("labels")),
-              read_texts(metadata.member("annotations")),
-              text_at(json.member("spec"), "holderIdentity")};
+  Lease lease{.name = metadata.at("name").text(),
+              .uid = metadata.at("uid").text(),
+              .version = metadata.at("resourceVersion").text(),
+              .holder = text_at(json.member("spec"), "holderIdentity")};
+  read_texts(metadata.member("labels"), lease.labels, lease.other_labels);
+  read_texts(metadata.member("annotations"), lease.annotations, lease.other_annotations);
   if (std::tm time{}; strptime(text_at(json.member("spec"), "renewTime").c_str(),
                                "%Y-%m-%dT%H:%M:%S", &time) != nullptr)
     lease.renewed = WallTime{std::chrono::seconds{timegm(&time)}};
