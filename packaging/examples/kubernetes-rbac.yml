@@ -20,6 +20,7 @@ rules:
   - {apiGroups: [""], resources: [nodes], verbs: [get, patch]}
   - {apiGroups: [""], resources: [pods], verbs: [get, list]}
   - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
   # A drain leaves the pods of a DaemonSet alone.
   - {apiGroups: [apps], resources: [daemonsets], verbs: [get]}
 ---

@@ -1,4 +1,4 @@
-rule_files: [../../packaging/examples/alerts.yml]
+rule_files: [../../packaging/kubernetes/chart/alerts.yml]
 evaluation_interval: 5m
 tests:
   - interval: 5m

@@ -6,6 +6,7 @@ import select
 import shutil
 import socket
 import threading
+from base64 import b64encode
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
@@ -167,12 +168,14 @@ def test_the_hooks_that_use_http(box):
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
-            self.send_response(200)
+            is_query = self.path == "/api/v1/query?query=ALERTS"
+            is_allowed = self.headers["Authorization"] == f"Basic {b64encode(b'me:p@ss').decode()}"
+            self.send_response(200 if is_allowed and (is_query or posted) else 401)
             self.end_headers()
-            alerts = [{"labels": {"alertname": name}, "state": state}
+            series = [{"metric": {"alertname": name, "alertstate": state}}
                       for name, state in [("DiskFull", "firing"), ("Slow", "pending"),
                                           ("NodelockRebootOverdue", "firing")]]
-            self.wfile.write(json.dumps({"data": {"alerts": alerts}}).encode())
+            self.wfile.write(json.dumps({"data": {"result": series}}).encode())
 
         def do_POST(self):
             posted.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
@@ -180,18 +183,20 @@ def test_the_hooks_that_use_http(box):
 
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        url = f"http://127.0.0.1:{server.server_port}"
-        env = {"no_proxy": "*", "WEBHOOK_URL": url, "NODELOCK_REBOOT_STAGE": "pre-reboot",
+        url = f"http://me:p%40ss@127.0.0.1:{server.server_port}"
+        env = {"no_proxy": "*", "WEBHOOK_URL": url, "PROMETHEUS_URL": url,
+               "NODELOCK_REBOOT_STAGE": "pre-reboot", "NODELOCK_REBOOT_NODE": "web2",
                "NODELOCK_REBOOT_REASON": 'a "b"'}
         blocker = EXAMPLES / "hooks/prometheus-quiet"
-        assert box.run([blocker, url], 1, env=env).err == "firing: DiskFull\n"
+        assert box.run([blocker], 1, env=env).out == "STATUS=firing: DiskFull\n"
+        box.run([blocker], env=env | {"NODELOCK_REBOOT_DRAINED": "true"})
         box.run([blocker, url, "^Disk"], env=env)
-        assert box.run([blocker, url, "^S", "--match-only", "--pending"], 1, env=env).err \
-            == "firing: Slow\n"
-        box.run([EXAMPLES / "hooks/webhook-notice"], env=env)
+        assert box.run([blocker, url, "^S", "--match-only", "--pending"], 1, env=env).out \
+            == "STATUS=firing: Slow\n"
+        assert box.run([EXAMPLES / "hooks/webhook-notice"], env=env).err == ""
         server.shutdown()
     for bad in ["", "no url"]:
         notice = box.run([EXAMPLES / "hooks/webhook-notice"], env=env | {"WEBHOOK_URL": bad})
         assert "not sent" in notice.err
-    assert posted[0]["text"].endswith('is about to reboot: a "b"')
+    assert posted[0]["text"] == 'web2 is about to reboot: a "b"'
     box.run([blocker, url], 1, env=env)

@@ -89,7 +89,7 @@ void create_schema(Database& database) {
 
 std::optional<std::string> damage_in(Database& database, std::string_view table) {
   try {
-    const std::string verdict =
+    std::string verdict =
         database.script(format("PRAGMA quick_check({})", table.empty() ? "1" : table));
     if (verdict != "ok") return verdict;
     Database intact;

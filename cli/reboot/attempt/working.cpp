@@ -22,8 +22,9 @@ Next take_last_look(const Context& c, Rebooting& step) {
   if (missing) return Decision{*missing};
   if (against) return call_off(c, *against);
   if (open.work.is_reboot() && open.for_kernel != c.needs.findings.kernel) {
+    // This is stored before the sleep, and a sleep is followed by another last look.
     open.for_kernel = c.needs.findings.kernel;
-    return store_first(meanwhile);
+    return c.sleep_until(c.now.boot + order_pause, meanwhile);
   }
   if (open.work.is_reboot())
     return Decision{{.kind = Effect::Kind::reboot, .subject = c.settings.reboot_command},

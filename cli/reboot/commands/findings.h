@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/reboot/commands/json.h"
+#include "protocol/base/failure.h"
 #include "protocol/base/text.h"
 
 namespace nodelock::reboot {

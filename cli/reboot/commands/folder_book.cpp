@@ -160,7 +160,8 @@ class FolderBook final : public OrderBook {
   }
 
   void follow_up(OrderKind kind, OrderReport& report) override {
-    if (kind == OrderKind::cancel && (awaited_ = awaited_reboot())) give({.kind = kind});
+    if (kind == OrderKind::cancel) awaited_ = awaited_reboot();
+    if (kind == OrderKind::cancel && awaited_) give({.kind = kind});
     if (awaited_) close_attempt_without_reboot(*awaited_, report);
     if (kind == OrderKind::cancel && machine_.config().ever_good()) say_what_still_asks(report);
   }

@@ -1,5 +1,7 @@
 #include "cli/reboot/inputs/shell_line.h"
 
+#include <utility>
+
 #include "protocol/base/text.h"
 
 namespace nodelock::reboot {

@@ -44,10 +44,11 @@ void add_attempt(rollout::Row& row, const Context& c) {
   const WallTime since = open.left_at.value_or(open.began.value_or(open.at)).wall;
   row.absence = {open.holds.owner, open.holds.slots, since,        open.reason,
                  open.by,          open.work.action, open.requests};
-  if (const auto& kept = c.needs.requests.maintenance; kept && open.is<Maintaining>())
+  const auto& kept = c.needs.requests.maintenance;
+  if (kept && open.is<Maintaining>())
     row.absence->maintenance_until = kept->order.at.wall + kept->order.length;
-  const bool has_no_deadline =
-      open.is<Soaking>() || (open.work.is_maintenance && open.came_back && !open.is<Maintaining>());
+  const bool ends_maintenance = open.is<Maintaining>() ? !kept : open.work.is_maintenance && open.came_back;
+  const bool has_no_deadline = open.is<Soaking>() || ends_maintenance;
   if (open.holds.slots.empty() || open.called_off || has_no_deadline) return;
   const auto& committed_at = open.pass.committed_at;
   if (committed_at || !open.is<Locking, Preparing>()) row.owner = open.holds.owner;

@@ -5,19 +5,18 @@
 #include <glob.h>
 #include <sys/stat.h>
 
-#include <cstdlib>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "protocol/base/time.h"
+#include "protocol/os/system.h"
 
 namespace nodelock::reboot {
 
 /// Returns where the host has `path`. In a pod, the host's files are below $NODELOCK_HOST_ROOT.
 inline std::string on_host(std::string_view path) {
-  const char* root = std::getenv("NODELOCK_HOST_ROOT");
-  return std::string(root != nullptr ? root : "").append(path);
+  return environment("NODELOCK_HOST_ROOT").value_or("").append(path);
 }
 
 /// Returns the host's paths that match `pattern`, in order. The pattern may have braces, as in a

@@ -19,9 +19,9 @@ namespace {
 /// The same for one coordinator in every boot. Cloned machines differ at least in their names.
 /// A pod's host name is not its node's.
 double steady_share(const StateDir& folder) {
-  const char* node = std::getenv("NODE_NAME");
+  const std::string node = environment("NODE_NAME").value_or(host_name());
   const std::string identity = read_file("/etc/machine-id").value_or("") +
-                               (node != nullptr ? node : host_name()) + real_path(folder.path());
+                               node + real_path(folder.path());
   std::seed_seq seed(identity.begin(), identity.end());
   return static_cast<double>(std::mt19937(seed)()) / (1.0 + std::mt19937::max());
 }

@@ -97,10 +97,9 @@ Exit Runner::run_hook(const std::string& path, Millis timeout, const Stop& stop,
   return run({path}, timeout, stop, Leftovers::stay_after_success, lock.get());
 }
 
-Exit Runner::shell(const std::string& line, Millis timeout, const Stop& stop) {
-  const std::string command = line;  // the settings may change meanwhile
+Exit Runner::shell(std::string command, Millis timeout, const Stop& stop) {
   Exit exit = run({"/bin/sh", "-c", command}, timeout, stop, Leftovers::stay_after_any_exit, -1);
-  exit.output.command = command;
+  exit.output.command = std::move(command);
   return exit;
 }
 

@@ -38,7 +38,8 @@ class Runner {
 
   /// Also ends those processes if the hook fails. `lock` stays open until they have all ended.
   Exit run_hook(const std::string& path, Millis timeout, const Stop& stop, const Fd& lock);
-  Exit shell(const std::string& line, Millis timeout, const Stop& stop);
+  /// `command` is a copy, since the settings may change meanwhile.
+  Exit shell(std::string command, Millis timeout, const Stop& stop);
 
   /// Starts a command that is never stopped, and that outlives this process. `started` is called
   /// as soon as it runs.

@@ -47,6 +47,7 @@ std::vector<std::string> obstacles_to(const Order& request, const FleetTable& ta
   }
 
   std::vector<std::string> texts;
+  texts.reserve(late.size());
   for (const auto& [start, nodes] : late) {
     texts.push_back(
         format("{} cannot begin before {}, for {}", joined(nodes), format_utc(start),

@@ -85,7 +85,7 @@ void SimulatedCoordinator::serve() {
 void SimulatedCoordinator::boot() {
   stage_.power_off(hardware_.number);
   server_.off_since = stage_.now();
-  const bool stays_away = server_.is_victim && stage_.mishap(2);
+  const bool stays_away = server_.is_victim && stage_.mishap(server_.is_out() ? 1 : 2);
   actor_.sleep(stays_away ? stage_.dice().between(5min, 40min)
                           : stage_.dice().between(10s, stage_.mishap(3) ? 4min : 40s));
   ++hardware_.boots;

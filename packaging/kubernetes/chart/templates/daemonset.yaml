@@ -1,87 +1,122 @@
-{{- define "nodelock.container" -}}
-image: "{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
-imagePullPolicy: {{ .Values.image.pullPolicy }}
-resources: {{ toJson .Values.resources }}
-env:
-  - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
-  {{- range .Values.extraEnvVars }}
-  - {{ toJson . }}
-  {{- end }}
+{{- define "nodelock.mounts" -}}
 volumeMounts:
-  - {name: sockets, mountPath: /run/nodelock}
-  - {name: state, mountPath: /var/lib/nodelock}
-  - {name: config, mountPath: /etc/nodelock}
-  - {name: chart, mountPath: /etc/nodelock-chart}
+  - {name: nodelock-sockets, mountPath: /run/nodelock}
+  - {name: nodelock-state, mountPath: /var/lib/nodelock}
+  - {name: nodelock-config, mountPath: /etc/nodelock}
 {{- end -}}
 
-{{- define "nodelock.confined" -}}
-allowPrivilegeEscalation: false
-readOnlyRootFilesystem: true
-capabilities: {drop: [ALL]}
+{{- define "nodelock.sidecar" -}}
+{{ include "nodelock.image" . }}
+resources: {{ toJson .Values.sidecarResources }}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
 {{- end -}}
 
+{{- $c := include "nodelock.kured" . | fromJson -}}
+{{- $port := $c.metricsPort | default .Values.metrics.port | int -}}
+{{- $nodeName := dict "name" "NODE_NAME" "valueFrom" (dict "fieldRef" (dict "fieldPath" "spec.nodeName")) -}}
+{{- $controlPlane := list (dict "key" "node-role.kubernetes.io/control-plane" "effect" "NoSchedule")
+      (dict "key" "node-role.kubernetes.io/master" "effect" "NoSchedule") -}}
 apiVersion: apps/v1
 kind: DaemonSet
-metadata:
-  name: {{ .Release.Name }}
+metadata: {{- include "nodelock.metadata" . | nindent 2 }}
+  annotations: {{ toJson .Values.dsAnnotations }}
 spec:
+  revisionHistoryLimit: {{ .Values.revisionHistoryLimit }}
+  updateStrategy:
+    type: {{ .Values.updateStrategy }}
+    {{- if eq .Values.updateStrategy "RollingUpdate" }}
+    rollingUpdate: {maxUnavailable: {{ .Values.maxUnavailable }}}
+    {{- end }}
   selector:
-    matchLabels: {app.kubernetes.io/name: nodelock, app.kubernetes.io/instance: {{ .Release.Name }}}
+    matchLabels: {{- include "nodelock.selector" . | nindent 6 }}
   template:
     metadata:
-      labels:
-        app.kubernetes.io/name: nodelock
-        app.kubernetes.io/instance: {{ .Release.Name }}
-        {{- with .Values.podLabels }}{{ toYaml . | nindent 8 }}{{ end }}
-      annotations:
-        kubectl.kubernetes.io/default-container: coordinator
-        prometheus.io/scrape: "true"
-        prometheus.io/port: {{ quote .Values.metrics.port }}
-        # New settings restart the pods.
-        nodelock/settings: {{ print (include "nodelock.config" .) (include "nodelock.variables" .) | sha256sum }}
-        {{- with .Values.podAnnotations }}{{ toYaml . | nindent 8 }}{{ end }}
+      labels: {{ merge (include "nodelock.labels" . | fromJson) (.Values.podLabels | default dict) | toJson }}
+      {{- $settings := print (include "nodelock.config" .) (include "nodelock.variables" .) (include "nodelock.scripts" .) }}
+      {{- $annotations := dict "kubectl.kubernetes.io/default-container" "coordinator"
+            "prometheus.io/scrape" "true" "prometheus.io/port" (toString $port) }}
+      # New settings restart the pods.
+      annotations: {{ merge (dict "nodelock/settings" (sha256sum $settings)) (.Values.podAnnotations | default dict) $annotations | toJson }}
     spec:
-      serviceAccountName: {{ .Release.Name }}
+      serviceAccountName: {{ include "nodelock.account" . }}
       hostPID: true
       hostNetwork: {{ .Values.hostNetwork }}
       dnsPolicy: {{ ternary "ClusterFirstWithHostNet" "ClusterFirst" .Values.hostNetwork }}
-      # A node's row depends on the host name, which must not change with the pod.
-      hostname: nodelock
-      priorityClassName: {{ quote .Values.priorityClassName }}
+      # SELinux lets no other type write the agent's folder on the host.
+      securityContext: {{ merge (dict) (.Values.podSecurityContext | default dict) (dict "seLinuxOptions" (dict "type" "spc_t")) | toJson }}
+      terminationGracePeriodSeconds: 60
+      priorityClassName: {{ .Values.priorityClassName | default "" | quote }}
       imagePullSecrets: {{ toJson .Values.image.pullSecrets }}
       nodeSelector: {{ toJson .Values.nodeSelector }}
-      tolerations: {{ toJson .Values.tolerations }}
+      tolerations: {{ .Values.tolerations | default $controlPlane | toJson }}
       affinity: {{ toJson .Values.affinity }}
       initContainers:
+        {{- range .Values.initContainers }}
+        - {{ toJson . }}
+        {{- end }}
         - name: agent
           restartPolicy: Always
           command: [nodelockd, --db, /var/lib/nodelock/locks.db, --socket-mode, "0666"]
-          securityContext: {{- include "nodelock.confined" . | nindent 12 }}
-          {{- include "nodelock.container" . | nindent 10 }}
+          startupProbe: {exec: {command: [nodelock, ping]}, periodSeconds: 2, timeoutSeconds: 10, failureThreshold: 60}
+          {{- include "nodelock.sidecar" . | nindent 10 }}
+          {{- include "nodelock.mounts" . | nindent 10 }}
         - name: fleet-agent
           restartPolicy: Always
           command: [nodelock-fleetd, --kubernetes, in-cluster, --node, $(NODE_NAME), --socket-mode, "0666"]
-          securityContext: {{- include "nodelock.confined" . | nindent 12 }}
-          {{- include "nodelock.container" . | nindent 10 }}
+          env:
+            - {{ toJson $nodeName }}
+            {{- include "nodelock.extraEnv" . | indent 12 }}
+          {{- include "nodelock.sidecar" . | nindent 10 }}
+          {{- include "nodelock.mounts" . | nindent 10 }}
       containers:
         - name: coordinator
           command: [start-coordinator]
-          envFrom: [{secretRef: {name: {{ .Release.Name }}}}]
-          # Only this container enters the host, to reboot it.
-          securityContext: {privileged: true}
-          {{- include "nodelock.container" . | nindent 10 }}
-            - {name: sentinel, mountPath: /sentinel, readOnly: true}
+          {{- include "nodelock.image" . | nindent 10 }}
+          resources: {{ toJson .Values.resources }}
+          # Only this container sees the host, and enters it.
+          securityContext: {{ toJson .Values.containerSecurityContext }}
+          envFrom: [{secretRef: {name: {{ include "nodelock.name" . }}-hooks}}]
+          env:
+            - {{ toJson $nodeName }}
+            - {name: HOME, value: /etc/nodelock/.home}
+            - {name: NODELOCK_HOST_ROOT, value: /nodelock-host}
+            - {name: DBUS_SYSTEM_BUS_ADDRESS, value: "unix:path=/nodelock-host/run/dbus/system_bus_socket"}
+            {{- include "nodelock.extraEnv" . | indent 12 }}
+          {{- include "nodelock.mounts" . | nindent 10 }}
+            - {name: nodelock-chart, mountPath: /etc/nodelock-chart}
+            - {name: nodelock-host, mountPath: /nodelock-host, readOnly: true, mountPropagation: HostToContainer}
+            {{- if $c.rebootSentinel }}
+            - {name: nodelock-sentinel, mountPath: /sentinel, readOnly: true}
+            {{- end }}
+            {{- range .Values.volumeMounts }}
+            - {{ toJson . }}
+            {{- end }}
         - name: metrics
-          command: [serve-metrics, {{ quote .Values.metrics.port }}]
-          ports: [{name: metrics, containerPort: {{ .Values.metrics.port }}}]
-          securityContext:
+          command: [nc, -ll, -p, {{ quote $port }}, -e, serve-metrics]
+          ports: [{name: metrics, containerPort: {{ $port }}}]
+          {{- $runs := list "sh" "-c" "nodelock-reboot metrics | grep -q '^nodelock_reboot_coordinator_running 1'" }}
+          readinessProbe: {{ omit (.Values.readinessProbe | default dict) "enabled"
+            | default (dict "exec" (dict "command" $runs) "timeoutSeconds" 20) | toJson }}
+          livenessProbe: {{ omit (.Values.livenessProbe | default dict) "enabled"
+            | default (dict "tcpSocket" (dict "port" "metrics") "periodSeconds" 30) | toJson }}
+          {{- include "nodelock.sidecar" . | nindent 10 }}
             runAsUser: 65534
-            {{- include "nodelock.confined" . | nindent 12 }}
-          {{- include "nodelock.container" . | nindent 10 }}
-            - {name: sentinel, mountPath: /sentinel, readOnly: true}
+          {{- include "nodelock.mounts" . | nindent 10 }}
+            {{- if $c.rebootSentinel }}
+            - {name: nodelock-sentinel, mountPath: /sentinel, readOnly: true}
+            {{- end }}
       volumes:
-        - {name: sockets, emptyDir: {}}
-        - {name: config, emptyDir: {}}
-        - {name: chart, configMap: {name: {{ .Release.Name }}}}
-        - {name: state, hostPath: {path: {{ quote .Values.stateDir }}, type: DirectoryOrCreate}}
-        - {name: sentinel, hostPath: {path: {{ dir .Values.configuration.rebootSentinel | quote }}, type: Directory}}
+        - {name: nodelock-sockets, emptyDir: {}}
+        - {name: nodelock-config, emptyDir: {}}
+        - {name: nodelock-chart, configMap: {name: {{ include "nodelock.name" . }}}}
+        - {name: nodelock-state, hostPath: {path: {{ quote .Values.stateDir }}, type: DirectoryOrCreate}}
+        - {name: nodelock-host, hostPath: {path: /, type: Directory}}
+        {{- with $c.rebootSentinel }}
+        - {name: nodelock-sentinel, hostPath: {path: {{ dir . | quote }}, type: DirectoryOrCreate}}
+        {{- end }}
+        {{- range .Values.volumes }}
+        - {{ toJson . }}
+        {{- end }}

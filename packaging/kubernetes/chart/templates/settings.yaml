@@ -1,17 +1,19 @@
 {{- include "nodelock.check" . -}}
 apiVersion: v1
 kind: ConfigMap
-metadata:
-  name: {{ .Release.Name }}
+metadata: {{- include "nodelock.metadata" . | nindent 2 }}
 data:
   reboot.conf: |
     {{- include "nodelock.config" . | nindent 4 }}
+  {{- range $file, $text := include "nodelock.scripts" . | fromJson }}
+  {{ quote $file }}: {{ toJson $text }}
+  {{- end }}
 ---
-# The URL of a webhook is a secret.
+# The URLs may be secret. An upgrade removes a key of `data`, but never one of `stringData`.
 apiVersion: v1
 kind: Secret
 metadata:
-  name: {{ .Release.Name }}
-stringData:
-  KUBECONFIG: /dev/null
-  {{- include "nodelock.variables" . | indent 2 }}
+  name: {{ include "nodelock.name" . }}-hooks
+  namespace: {{ .Release.Namespace }}
+  labels: {{ include "nodelock.labels" . }}
+data: {{ include "nodelock.variables" . }}
