@@ -67,8 +67,8 @@ class Kubernetes:
         self("create", "-f", "-", input=json.dumps(
             {"apiVersion": version, "kind": kind, "metadata": metadata, **rest}))
 
-    def set_status(self, kind, name, **status):
-        self("patch", kind, name, "--subresource", "status", "--type", "merge",
+    def set_status(self, kind, name, *words, **status):
+        self("patch", kind, name, *words, "--subresource", "status", "--type", "merge",
              "-p", json.dumps({"status": status}))
 
 

@@ -43,6 +43,7 @@ class Site:
                       ROOT / "packaging/kubernetes/chart", "-n", "nodelock", "--create-namespace",
                       "--set", "image.repository=localhost/nodelock,image.tag=test",
                       "--set", "hostNetwork=true,configuration.period=10s",
+                      "--set", "resources.limits.memory=105M,deleteBarePods=true",
                       "--set-string", "nodeSelector.real=true", *words],
                      env=self.kubectl.admin)
         until(lambda: "successfully" in self.kubectl(
@@ -52,6 +53,16 @@ class Site:
     def in_pod(self, *words, code=0):
         return self.kubectl("exec", "-n", "nodelock", "ds/nodelock", "--", *words, code=code)
 
+    def memory(self):
+        """Returns the pod's working set in MiB, as the kubelet counts it."""
+        summary = json.loads(self.kubectl.get("/api/v1/nodes/localhost/proxy/stats/summary"))
+        pod, = [pod for pod in summary["pods"] if pod["podRef"]["namespace"] == "nodelock"]
+        return pod["memory"]["workingSetBytes"] / 2**20
+
+    def restarts(self):
+        return self.kubectl("get", "pods", "-n", "nodelock", "-o",
+                            "jsonpath={..lastState.terminated.reason}")
+
 
 @pytest.fixture
 def site(box):
@@ -59,13 +70,13 @@ def site(box):
     site = Site(box)
     until(lambda: site.node(".status.nodeInfo.bootID"), SLOW)
     yield site
-    print(site.kubectl("describe", "pods", "-A"),
+    print(site.kubectl("describe", "pods", "-A", code=None),
           site.kubectl("logs", "-n", "nodelock", "ds/nodelock", "--all-containers", code=None))
 
 
 def vanish_with_a_slot(site, fleet, name):
     site.kubectl.create("v1", "Node", {"name": name}, spec={"unschedulable": True})
-    stub = fleet_node(fleet, name, "--group", "default", "--lock-ttl", "40s")
+    stub = fleet_node(fleet, name, "--group", "default")
     stub.once()
     stub.fleet.kill()
 
@@ -76,33 +87,38 @@ def test_the_chart_reboots_a_real_node(site):
     fleet = KubernetesAgent(site.box, kubectl, "admin", "nodelock").start()
     admin = Admin(fleet)
     kubectl("run", "app", "--image", "localhost/nodelock:test", "--overrides", json.dumps(
-        {"spec": {"hostNetwork": True, "terminationGracePeriodSeconds": 1}}), "sleep", "infinity")
+        {"spec": {"hostNetwork": True, "terminationGracePeriodSeconds": 1}}), "sleep", "1d")
     kubectl("wait", "pod/app", "--for", "condition=Ready", "--timeout", "3m")
     until(lambda: "1 idle" in site.in_pod("nodelock-reboot", "status", "--all", code=None), SLOW)
     until(lambda: 'nodelock_reboot_state{state="idle"} 1' in site.box.run(
         ["curl", "-sf", "--noproxy", "*", "http://127.0.0.1:8080/metrics"], None).out, 240)
 
-    # The roll-out goes on at the deadline of a node that has vanished.
+    idle = until(site.memory)
+    print(f"the idle pod takes {idle:.0f} MiB")
+    assert idle < 64
+
+    # A node that has vanished counts until its Node is deleted.
     boot = site.node(".status.nodeInfo.bootID")
     vanish_with_a_slot(site, fleet, "stub")
+    site.in_pod("on-host", "systemd-run --unit busy systemd-inhibit --why testing sleep 1d")
     site.in_pod("on-host", "touch /run/reboot-required")
+    until(lambda: "inhibits shutdown" in (admin.row("localhost")["detail"] or ""), SLOW)
+    site.in_pod("on-host", "systemctl stop busy")
     until(lambda: "held by stub" in (admin.row("localhost")["detail"] or ""), SLOW)
+    kubectl("delete", "node", "stub")
     until(lambda: site.node(".spec.unschedulable") == "true", SLOW)
+    until(lambda: admin.row("localhost")["state"] == "rebooting", SLOW)
+    assert "OOMKilled" not in site.restarts()
     until(lambda: site.node(".status.nodeInfo.bootID") != boot, SLOW)
     until(lambda: admin.row("localhost")["state"] == "idle", SLOW)
     assert site.node(".spec.unschedulable") == "" and kubectl("get", "pods", "-o", "name") == ""
-    assert admin.row("stub")["state"] == "lost"
+    assert "RebootHealthy" in kubectl("describe", "node", "localhost")
+    print(f"after the reboot, the idle pod takes {until(site.memory):.0f} MiB")
 
-    # Under keep, that node counts until its Node is deleted.
-    kubectl("label", "node", "localhost", "topology.kubernetes.io/zone=a")
-    site.install("--set", "onExpiry=keep",
-                 "--set", r"limitLabels.topology\.kubernetes\.io/zone=1")
-    until(lambda: admin.row("localhost")["groups"] == ["default", "zone-a"], SLOW)
-    site.in_pod("nodelock-reboot", "request", "--node", "localhost", "--now")
-    until(lambda: "stub is down" in (admin.row("localhost")["detail"] or ""), SLOW)
-    kubectl("delete", "node", "stub")
-    until(lambda: admin.states() == {"localhost": "rebooting"}, SLOW)
-    until(lambda: admin.states() == {"localhost": "idle"}, SLOW)
-    # The history is posted after the row.
-    until(lambda: [line["outcome"] for line in admin.lines("history", "--node", "localhost")
-                   if line["kernel_after"]] == ["rebooted"] * 2)
+    # An uninstall during a drain leaves no cordon.
+    site.install("--set", "configuration.drainDelay=30m")
+    site.in_pod("nodelock-reboot", "request", "--now")
+    until(lambda: site.node(".spec.unschedulable") == "true", SLOW)
+    site.box.run(["helm", "uninstall", "nodelock", "-n", "nodelock", "--wait"], env=kubectl.admin,
+                 patience=SLOW)
+    assert site.node(".spec.unschedulable") == ""

@@ -79,6 +79,42 @@ def test_a_role_that_lacks_a_verb_gives_77(fleet, verb, words):
     assert f"cannot {verb} " in fleet.cli(*words.split(), code=77).err
 
 
+def test_a_refusal_of_what_has_worked_is_an_outage_that_ends_no_job(fleet, kubernetes):
+    """That is how an API server answers until it has loaded its roles."""
+    fleet.token = fleet.folder / "token"
+    fleet.token.write_text(account_with(fleet, VERBS))
+    fleet.restart()
+    job = fleet.spawn("run", "x", "--ttl", "2m", "sh", "-c", "until [ -e end ]; do sleep 0.1; done")
+    until(lambda: fleet.holds("x"))
+    binding = kubernetes("get", "rolebinding", "agent", "-n", fleet.namespace, "-o", "json")
+    kubernetes("delete", "-f", "-", input=binding)
+    refused = until(lambda: (asked := fleet.cli("status", "x", code=None)).returncode and asked)
+    assert refused.returncode == 69 and "cannot get" in refused.err
+    kubernetes("create", "-f", "-", input=binding)
+    until(lambda: fleet.cli("status", "x", code=None).returncode == 0)
+    (fleet.folder / "end").touch()
+    finish(job)
+
+
+def test_a_full_quota_gives_73_and_a_missing_namespace_fails_the_ping(fleet, kubernetes):
+    fleet.acquire("x")
+    here, leases = ("-n", fleet.namespace), "count/leases.coordination.k8s.io"
+    kubernetes("create", "quota", "few", f"--hard={leases}=1", *here)
+    kubernetes.set_status("quota", "few", *here, hard={leases: "1"}, used={leases: "1"})
+    until(lambda: fleet.cli("acquire", f"y{time.time()}", code=None).returncode == 73)
+    nowhere = KubernetesAgent(fleet.box, kubernetes, "lost", "typo").start()
+    assert "typo" in nowhere.cli("ping", code=69).err
+
+
+def test_a_renewal_keeps_other_peoples_labels(fleet, kubernetes):
+    token = fleet.acquire("x")
+    for verb in ["label", "annotate"]:
+        kubernetes(verb, "leases", "-n", fleet.namespace, "-l", "nodelock/kind=lock", "team=a")
+    fleet.cli("renew", "x", "--token", token, "--ttl", "1h")
+    lock, = [lease["metadata"] for lease in fleet.leases() if "-lock-" in lease["metadata"]["name"]]
+    assert lock["labels"]["team"] == lock["annotations"]["team"] == "a"
+
+
 def test_a_token_may_be_replaced(fleet):
     fleet.token = fleet.folder / "token"
     fleet.token.write_text("expired")
@@ -127,7 +163,7 @@ def test_past_the_size_of_an_object_a_request_gets_73(fleet):
     fleet.cli("release", "x", "--owner", "o0")
 
 
-def test_a_row_goes_with_its_node_and_the_hold_stays(fleet, admin, kubernetes):
+def test_a_row_goes_with_its_node(fleet, admin, kubernetes):
     name = f"{fleet.namespace}-node"
     kubernetes.create("v1", "Node", {"name": name})
     node = fleet_node(fleet, name.upper(), "--on-expiry", "keep")

@@ -45,6 +45,8 @@ void Patrol::make_round(const Plan& plan, const rollout::Identity& identity) {
                      .ttl = std::clamp<Millis>(settings.period, limits::fleet_min_ttl, 1h),
                      .reason = "looks for lost nodes"};
   if (error_of(agent->call(turn))) return;
+  agent->call(
+      Release{.name = turn.name, .which = {.owner = turn.owner}, .after = *turn.ttl * 4 / 5});
   const Picture picture = agent->converse(rollout::RowSurvey(settings.lock, now.boot)).picture();
   const Orders orders = agent->converse(rollout::OrderSurvey({}, now.boot)).orders();
   const Result told =
