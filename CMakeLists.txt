@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(nodelock VERSION 0.3.0 LANGUAGES CXX)
+project(nodelock VERSION 0.4.0 LANGUAGES CXX)
 
 option(BUILD_TESTING "Build the tests" ON)
 option(NODELOCK_WERROR "Treat warnings as errors" OFF)

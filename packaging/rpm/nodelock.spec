@@ -1,7 +1,7 @@
 %global units %{_prefix}/lib/systemd/system
 
 Name:           nodelock
-Version:        0.3.0
+Version:        0.4.0
 Release:        1%{?dist}
 Summary:        Locks with deadlines for scripts, systemd units and reboots
 License:        MIT
@@ -120,5 +120,8 @@ fi
 %{_mandir}/man8/nodelock-fleet*.8*
 
 %changelog
+* Fri Jan 01 2027 The nodelock authors <maintainers@users.noreply.nodelock.example> - 0.4.0-1
+- The defaults are the safe settings. CHANGELOG.md has the upgrade steps.
+
 * Tue Dec 29 2026 The nodelock authors <maintainers@users.noreply.nodelock.example> - 0.3.0-1
 - The first release as an RPM.

@@ -83,7 +83,7 @@ void Options::refused(const std::string& names, const std::string& advice) {
   declare({names, "", "", refuse, Takes::optional_value});
 }
 
-void Options::Declaration::add_to(CLI::App& app) {
+void Options::Declaration::add_to(CLI::App& app, const std::string& heading) {
   const CLI::callback_t set_each = [this](const CLI::results_t& values) {
     on_command_line = true;
     try {
@@ -94,7 +94,7 @@ void Options::Declaration::add_to(CLI::App& app) {
     return true;
   };
   CLI::Option* option = app.add_option(names, set_each, help);
-  option->type_name(kind)->group(help.empty() ? "" : "Options");
+  option->type_name(kind)->group(help.empty() ? "" : heading);
   if (takes == Takes::no_value) option->expected(0);
   if (takes == Takes::optional_value) option->expected(0, 1);
   if (takes == Takes::every_value) {
@@ -106,7 +106,7 @@ void Options::Declaration::add_to(CLI::App& app) {
 
 void Options::end_config_keys() {
   declares_keys_ = false;
-  text("--config", "FILE", config_, "Read the options above from this file too");
+  text("--config", "FILE", config_, "Read the settings from this file");
 }
 
 bool Options::takes_next_word(const std::string& word) const {
@@ -133,7 +133,11 @@ void Options::print_if_asked() {
   if (wants_help_) {
     CLI::App app(description_, program_);
     app.footer(footer_)->set_help_flag();
-    for (Declaration& option : declared_) option.add_to(app);
+    for (const std::string_view name : split(shown_first_, " "))
+      std::ranges::find(declared_, name, &Declaration::names)->add_to(app, "Common options");
+    for (Declaration& option : declared_) {
+      if (!is_among(option.names, shown_first_)) option.add_to(app);
+    }
     throw Printout{app.help()};
   }
   if (wants_version_) throw Printout{format("{} {}\n", split(program_, " ").front(), version)};

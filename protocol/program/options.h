@@ -83,6 +83,9 @@ class Options {
   /// Declares --config. What is declared after this cannot be set in a config file.
   void end_config_keys();
 
+  /// Makes --help begin with these options, whose names are separated by spaces.
+  void show_first(std::string names) { shown_first_ = std::move(names); }
+
   /// Throws Failure(invalid) for bad usage, and Printout for --help and --version.
   void parse(std::vector<std::string> arguments);
   /// These do parse() in two steps, for a program that has more to check before it may exit 0.
@@ -124,7 +127,7 @@ class Options {
     bool on_command_line = false;
     int last_line = 0;  ///< 0 unless the file sets it
 
-    void add_to(CLI::App& app);
+    void add_to(CLI::App& app, const std::string& heading = "Options");
   };
 
   void declare(Declaration declaration);
@@ -135,6 +138,7 @@ class Options {
   std::string program_;
   std::string description_;
   std::string footer_;
+  std::string shown_first_;
   std::vector<Declaration> declared_;
   bool declares_keys_ = false;
   bool wants_help_ = false;

@@ -12,6 +12,7 @@ from fairness import fairness
 from fleet import fleet
 from harness import BIN, Agent, Sandbox, now, proc_field, until
 from kubernetes import kubernetes
+from orders import orders
 from rollout import rollout
 from rows import alternate, compare, load, row, show, whole_process
 
@@ -37,30 +38,23 @@ def process(box):
     agent = Agent(box).start()
     run = f"{BIN}/nodelock --socket {agent.socket} run x -- true"
     load(box, agent.socket, "cycle")
-    ours, flock, commit = alternate(lambda: whole_process(box, run, 200),
-                                    lambda: whole_process(box, "flock f true", 200),
-                                    lambda: load(box, agent.socket, "acquire") / 1000)
-    row("`run x -- true`", show(ours, "ms"), f"`flock f true`: {show(flock, 'ms')}",
-        median(ours) / median(flock), "try for ≤ 1.5")
-    allowed = 1.5 * median(flock) + 2 * median(commit)
-    row("the same", show([median(ours)], "ms"), f"1.5 × flock + 2 commits: {allowed:.2f} ms",
-        median(ours) / allowed, "≤ 1")
+    compare("`run x -- true`", "ms", lambda: whole_process(box, run, 200),
+            "`flock f true`", lambda: whole_process(box, "flock f true", 200))
 
 
 def requests(box):
     agent = Agent(box).start()
     redis = start_redis(box)[1]
-    for work, name, peer, targets in [
-            ("cycle", "durable acquires and releases", "Redis", {1: "≥ 1.1", 64: "≥ 1.2"}),
-            ("status", "`status`", "Redis `PTTL`", {1: "≥ 1", 64: "≥ 1"})]:
-        for clients, target in targets.items():
+    for work, name, peer in [("cycle", "durable acquires and releases", "Redis"),
+                             ("status", "`status`", "Redis `PTTL`")]:
+        for clients in [1, 64]:
             # A VM's speed changes from second to second, so the rounds are many and short.
             words = [work, "--clients", clients, "--duration", "150ms"]
             compare(f"{name}, {clients} client{'s' * (clients > 1)}", "/s",
                     lambda: load(box, agent.socket, *words), peer,
-                    lambda: load(box, redis, *words, "--redis"), target, rounds=101)
+                    lambda: load(box, redis, *words, "--redis"), rounds=101)
     compare("hand-over", "µs", lambda: load(box, agent.socket, "handover"),
-            "uncontended acquire", lambda: load(box, agent.socket, "acquire"), "≤ 1.5")
+            "uncontended acquire", lambda: load(box, agent.socket, "acquire"))
 
 
 def idle(box):
@@ -74,16 +68,16 @@ def idle(box):
     wakes = proc_field(agent.process.pid, "voluntary_ctxt_switches") - wakes
     ours, theirs, etcds = (proc_field(p.pid, "VmRSS") / 1024 for p in (agent.process, redis, etcd))
     row("idle, resident", f"{ours:.1f} MB", f"Redis: {theirs:.1f} MB; etcd: {etcds:.1f} MB",
-        ours / theirs, "≤ 0.6")
-    row("idle, wake-ups in 5 s", wakes, target="0")
+        ours / theirs)
+    row("idle, wake-ups in 5 s", wakes)
 
 
 def growth(box):
     few, many = filled(box, "few", 100), filled(box, "many", MANY)
     size = proc_field(many.process.pid, "VmRSS") - proc_field(few.process.pid, "VmRSS")
-    row("memory for a hold, of 100,000", f"{size * 1024 / MANY:.0f} bytes", target="< 600")
+    row("memory for a hold, of 100,000", f"{size * 1024 / MANY:.0f} bytes")
     compare("acquire with 100,000 holds", "µs", lambda: load(box, many.socket, "acquire"),
-            "with 100", lambda: load(box, few.socket, "acquire"), "≤ 1.5")
+            "with 100", lambda: load(box, few.socket, "acquire"))
 
     def start_up():
         many.kill()
@@ -91,7 +85,7 @@ def growth(box):
         many.start()
         return (now() - start) * 1000
 
-    row("start after a crash, 100,000 holds", show(alternate(start_up)[0], "ms"), target="< 500")
+    row("start after a crash, 100,000 holds", show(alternate(start_up)[0], "ms"))
 
 
 def expiry(box):
@@ -103,7 +97,7 @@ def expiry(box):
         wire.call("wait", name="x")
         late.append(time.time() * 1000 - deadline)
     row("lateness of expiry, 100,000 holds",
-        f"p50 {median(late):.2f} ms, p99 {quantiles(late, n=100)[98]:.2f} ms", target="p99 < 5")
+        f"p50 {median(late):.2f} ms, p99 {quantiles(late, n=100)[98]:.2f} ms")
 
     agent.restart("--max-ttl", "3s")  # which gives every hold the very same deadline
     wire = agent.wire()
@@ -118,13 +112,13 @@ def expiry(box):
             shown += len(wire.call("list", prefix=f"lock/{-len(delays) % 4096:03x}")["holds"])
     assert wire.call("stats")["expiries"] >= MANY
     row("100,000 holds with one deadline",
-        f"{shown} shown as held after it; slowest other request {max(delays):.1f} ms",
-        target="0; ≤ 50 ms")
+        f"{shown} shown as held after it; slowest other request {max(delays):.1f} ms")
 
 
 def main():
-    print("| work | nodelock | compared with | ratio | target |\n|---|---|---|---|---|")
-    for section in [process, requests, expiry, idle, growth, fairness, fleet, rollout, kubernetes]:
+    print("| work | nodelock | compared with | ratio |\n|---|---|---|---|")
+    for section in [process, requests, expiry, idle, growth, fairness, fleet, rollout, orders,
+                    kubernetes]:
         if sys.argv[1:] and section.__name__ not in sys.argv[1:]:
             continue
         box = Sandbox(Path(tempfile.mkdtemp(prefix="nodelock.")))

@@ -135,5 +135,4 @@ def fairness(box):
         root.join()
         assert root.exitcode == 0
         agent.kill()
-        row(f"root's slowest renewal: {work}", f"{slowest.value * 1000:.0f} ms",
-            target="≤ 100; try for 20")
+        row(f"root's slowest renewal: {work}", f"{slowest.value * 1000:.0f} ms")

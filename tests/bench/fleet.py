@@ -86,8 +86,7 @@ def fleet(box):
     compare("`run --fleet x -- true`", "ms",
             lambda: whole_process(box, f"{BIN}/nodelock --socket {agent.socket} run x -- true", 40),
             "`etcdctl lock`",
-            lambda: whole_process(box, f"etcdctl --endpoints {cluster.urls()} lock y true", 40),
-            "≤ 0.5")
+            lambda: whole_process(box, f"etcdctl --endpoints {cluster.urls()} lock y true", 40))
 
     def calls():
         return cluster.counter("grpc_server_msg_received_total")
@@ -99,7 +98,7 @@ def fleet(box):
     time.sleep(5)
     before = calls()
     time.sleep(60)
-    row("an idle agent", f"{(calls() - before) / (NODES + 1):.1f} calls a minute", target="≤ 6")
+    row("an idle agent", f"{(calls() - before) / (NODES + 1):.1f} calls a minute")
 
     before = raft_index()
     job, runs = all_queue(agent, nodes)
@@ -107,8 +106,7 @@ def fleet(box):
     time.sleep(15)
     waiting = (calls() - before) / 15
     kept = "keeps" if job.poll() is None else "LOSES"
-    row("100 nodes queue at once", f"{entries} raft entries; the holder of a 10 s TTL {kept} it",
-        target="≤ 400; keeps it")
+    row("100 nodes queue at once", f"{entries} raft entries; the holder of a 10 s TTL {kept} it")
     row("those 100 wait", f"{waiting:.0f} calls/s")
     start = now()
     for run in [job] + runs:
@@ -117,10 +115,10 @@ def fleet(box):
 
     ours, theirs = our_hand_overs(agent, nodes, "few", NODES), etcds_hand_overs(cluster)
     row("a hand-over, 100 waiting nodes", show(ours, "ms"), f"`/v3/lock`: {show(theirs, 'ms')}",
-        median(ours) / median(theirs), "≤ 5; try for 3")
+        median(ours) / median(theirs))
     many = our_hand_overs(agent, nodes, "many", 10 * NODES)
     row("a hand-over, 1,000 waiters on 100 agents", show(many, "ms"),
-        f"with 100: {show([median(ours)], 'ms')}", median(many) / median(ours), "≤ 2")
+        f"with 100: {show([median(ours)], 'ms')}", median(many) / median(ours))
 
     relays = [Relay(member) for member in cluster.members]
     for node in nodes + [agent]:
@@ -131,7 +129,7 @@ def fleet(box):
     for run in [job] + runs:
         finish(run)
     sent = (sum(relay.received for relay in relays) - before) / NODES
-    row("what etcd sends for one hand-over", f"{sent / 1000:.1f} kB", target="≤ 20")
+    row("what etcd sends for one hand-over", f"{sent / 1000:.1f} kB")
 
     with agent.wire() as wire:
         text = json.dumps({"format": 1, "groups": ["db", "rack1"], "kernel": "6.1.0-28-amd64"})
@@ -139,5 +137,4 @@ def fleet(box):
                              "silent_after_ms": 600_000}) for i in range(1000)])
     command = f"{BIN}/nodelock-reboot --config /dev/null --fleet-socket {agent.socket} status --all"
     assert "1000 nodes: 1000 idle" in box.run(command.split()).out
-    row("`status --all`, 1,000 rows", show([whole_process(box, command, 20)], "ms"),
-        target="< 1,000")
+    row("`status --all`, 1,000 rows", show([whole_process(box, command, 20)], "ms"))

@@ -12,9 +12,8 @@ def show(values, unit):
     return f"{middle} {unit}" + (f" ({low} to {high})" if len(values) > 1 else "")
 
 
-def row(work, ours, peer="", ratio=None, target=""):
-    print(f"| {work} | {ours} | {peer} | {'' if ratio is None else f'{ratio:.2f}'} | {target} |",
-          flush=True)
+def row(work, ours, peer="", ratio=None):
+    print(f"| {work} | {ours} | {peer} | {'' if ratio is None else f'{ratio:.2f}'} |", flush=True)
 
 
 def alternate(*measures, rounds=ROUNDS):
@@ -22,10 +21,9 @@ def alternate(*measures, rounds=ROUNDS):
     return list(zip(*([measure() for measure in measures] for _ in range(rounds))))
 
 
-def compare(work, unit, ours, peer_name, peer, target, rounds=ROUNDS):
+def compare(work, unit, ours, peer_name, peer, rounds=ROUNDS):
     mine, theirs = alternate(ours, peer, rounds=rounds)
-    row(work, show(mine, unit), f"{peer_name}: {show(theirs, unit)}",
-        median(mine) / median(theirs), target)
+    row(work, show(mine, unit), f"{peer_name}: {show(theirs, unit)}", median(mine) / median(theirs))
 
 
 def load(box, socket, *words):

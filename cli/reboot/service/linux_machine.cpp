@@ -16,12 +16,13 @@
 namespace nodelock::reboot {
 namespace {
 
-/// The same for one coordinator in every boot. Cloned machines differ at least in their names.
 /// A pod's host name is not its node's.
+std::string name_of_machine() { return environment("NODE_NAME").value_or(host_name()); }
+
+/// The same for one coordinator in every boot. Cloned machines differ at least in their names.
 double steady_share(const StateDir& folder) {
-  const std::string node = environment("NODE_NAME").value_or(host_name());
-  const std::string identity = read_file("/etc/machine-id").value_or("") +
-                               node + real_path(folder.path());
+  const std::string identity =
+      read_file("/etc/machine-id").value_or("") + name_of_machine() + real_path(folder.path());
   std::seed_seq seed(identity.begin(), identity.end());
   return static_cast<double>(std::mt19937(seed)()) / (1.0 + std::mt19937::max());
 }
@@ -177,7 +178,7 @@ std::string LinuxMachine::storage_fault() { return folder_.write_fault(); }
 
 void LinuxMachine::export_variables(const State& state) {
   const std::string& node = agents_.fleet.identity().node;
-  runner_.variables = {{"NODELOCK_REBOOT_NODE", node.empty() ? host_name() : node}};
+  runner_.variables = {{"NODELOCK_REBOOT_NODE", node.empty() ? name_of_machine() : node}};
   if (!state.attempts.open) return;
   const Attempt& open = *state.attempts.open;
   const char* work = open.work.is_reboot()      ? "reboot"

@@ -35,9 +35,10 @@ constexpr const char* footer = R"(Commands:
   forget       Remove the row of a node that has left the fleet for good
 
 With --all, --in GROUP or --node NAME, a command is about those nodes of the fleet.
+Settings, such as --window and --group, belong in /etc/nodelock/reboot.conf.
 
 Examples:
-  nodelock-reboot --window 'Mon..Thu 22:00-02:00' --time-zone Europe/Berlin
+  nodelock-reboot check
   nodelock-reboot request --in web --now --reason CVE-2026-1 --wait 2h
   nodelock-reboot request --all --action restart-nginx --wait 30m
   nodelock-reboot pause 2h --all --reason 'bad kernel'
@@ -216,7 +217,8 @@ void declare_lock(Options& options, Settings& s, FleetFlags& flags) {
   options.value("--lock", "NAME", "The lock to take (reboot)", lock_name(s.lock));
   rollout::declare_slot_terms(options, s);
   options.duration("--lock-wait", s.lock_wait, "How long to queue for the lock (15m)");
-  options.flag("--fleet", flags.fleet, "Also take a slot of the group's lock in the fleet");
+  options.flag("--fleet", flags.fleet,
+               "Take turns with the other nodes; 'nodelock-fleet join' sets this");
   options.value("--group", "NAME", "The nodes that take turns (default)",
                 lock_name(flags.own.name));
   options.value("--concurrency", "N",
@@ -315,6 +317,9 @@ CommandLine::CommandLine(std::vector<std::string> words, const std::optional<std
   declare_steps(options, settings);
   refuse_kured_only(options);
   options.end_config_keys();
+  options.show_first(
+      "--all --in --node --now --wait --reason --json --window --time-zone --health-check --group "
+      "--concurrency");
   options.text("COMMAND", "", command, "See below");
   options.text("ARGUMENT", "", operand, "A duration; for excuse and forget, the node");
   options.text("DURATION", "", second_operand, "For excuse: how long");

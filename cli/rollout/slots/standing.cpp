@@ -32,10 +32,7 @@ bool is_overdue(const PostedRow& posted) {
 }
 
 std::string advice_about(const std::string& node) {
-  return format(
-      "mend it, or go on without it by 'nodelock-reboot excuse {0} 1d' or "
-      "'nodelock-reboot forget {0}'",
-      shell_word(node));
+  return format("to go on without it, run 'nodelock-reboot excuse {} 1d'", shell_word(node));
 }
 
 }  // namespace nodelock::rollout
