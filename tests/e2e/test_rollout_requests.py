@@ -5,6 +5,7 @@ import signal
 
 import pytest
 
+from cluster import free_port
 from harness import (ALICE, BIN, ROOT, SANITIZED, as_user, finish, needs_namespaces, needs_root,
                      text_of, until)
 from node import fall_silent, fleet_node, idle_node
@@ -185,11 +186,14 @@ def test_the_ansible_task_waits_for_the_roll_out_and_fails_with_it(fleet, admin)
                        f'--fleet-socket {fleet.socket} "$@"\n')
     wrapper.chmod(0o755)
     (fleet.folder / "play.yml").write_text(json.dumps([{
-        "hosts": "localhost", "gather_facts": False, "vars": {"ansible_become": False},
+        "hosts": "all", "gather_facts": False, "vars": {"ansible_become": False},
         "tasks": [{"import_tasks": str(ROOT / "packaging/examples/patch-fleet.yml")}]}]))
     env = {"PATH": f"{fleet.folder}:{fleet.box.env['PATH']}", "HOME": str(fleet.folder),
            "ANSIBLE_REMOTE_TMP": str(fleet.folder), "LC_ALL": "C.UTF-8"}
+    # The play's host is down: nothing listens on its port.
+    (fleet.folder / "hosts").write_text(f"node ansible_host=127.0.0.1 ansible_port={free_port()}")
+    play = ["ansible-playbook", "-i", "hosts", "play.yml"]
     idle_node(fleet, "node")
-    assert "changed=0" in fleet.box.run(["ansible-playbook", "play.yml"], env=env).out
+    assert "changed=0" in fleet.box.run(play, env=env).out
     fall_silent(fleet, admin, "off", "web")
-    assert "off is lost" in fleet.box.run(["ansible-playbook", "play.yml"], 2, env=env).out
+    assert "off is lost" in fleet.box.run(play, 2, env=env).out

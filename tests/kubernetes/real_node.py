@@ -55,9 +55,11 @@ class Site:
 
     def memory(self):
         """Returns the pod's working set in MiB, as the kubelet counts it."""
-        summary = json.loads(self.kubectl.get("/api/v1/nodes/localhost/proxy/stats/summary"))
-        pod, = [pod for pod in summary["pods"] if pod["podRef"]["namespace"] == "nodelock"]
-        return pod["memory"]["workingSetBytes"] / 2**20
+        summary = json.loads(self.box.run(["curl", "-ksf", "--noproxy", "*",
+                                           "https://127.0.0.1:10250/stats/summary"]).out)
+        pods = [pod for pod in summary["pods"] if pod["podRef"]["namespace"] == "nodelock"]
+        print([(each["name"], each.get("memory")) for pod in pods for each in pod["containers"]])
+        return sum(pod.get("memory", {}).get("workingSetBytes", 0) for pod in pods) / 2**20
 
     def restarts(self):
         return self.kubectl("get", "pods", "-n", "nodelock", "-o",
