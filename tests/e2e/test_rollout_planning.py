@@ -2,7 +2,7 @@
 
 import time
 
-from harness import crash, needs_namespaces, until
+from harness import crash, finish, needs_namespaces, until
 from node import fleet_node, idle_node
 
 pytestmark = needs_namespaces
@@ -93,3 +93,22 @@ def test_a_wait_for_notes_ends_with_their_change(fleet):
         wire.send("await_notes", **watch, wait_ms=3600_000)
         post("two")
         assert wire.receive()[3]["name"] != version
+
+
+def test_a_drain_may_stop_what_last_if_asks(fleet):
+    node = fleet_node(fleet, "db1", "--last-if", "test ! -e stopped || exit 2")
+    node.hook("pre-reboot", "stop", "touch stopped")
+    node.once()
+    assert node.trail() == ["stop", "reboot"]
+
+
+def test_a_hook_tells_the_fleet_only_its_status_line(fleet, admin):
+    node = fleet_node(fleet, "db1")
+    node.hook("pre-reboot", "drain", "echo secret; echo STATUS=2 clients are left; echo secret;"
+              "until [ -e end ]; do sleep 0.1; done; exit 3")
+    attempt = node.spawn("--once")
+    until(lambda: "2 clients are left" in (admin.row("db1").get("detail") or ""))
+    (node.folder / "end").touch()
+    finish(attempt, 80)
+    detail = admin.row("db1")["detail"]
+    assert "exited with 3: 2 clients are left" in detail and "secret" not in detail

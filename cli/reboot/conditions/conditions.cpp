@@ -73,9 +73,11 @@ std::optional<Effect> missing_for(Basis basis, const Case& c) {
   return std::nullopt;
 }
 
+/// The last look goes by the earlier answer, since the hooks may have stopped what the command
+/// asks.
 bool has_last_if(const Case& c) {
   return c.settings.fleet() && !c.settings.last_if.empty() && c.need &&
-         !c.need->work.is_maintenance;
+         !c.need->work.is_maintenance && !c.since_renewal && !c.skips_count();
 }
 
 bool applies(const Condition& condition, const Case& c) {
