@@ -125,7 +125,8 @@ class Admin:
 
     def row(self, node):
         rows = self.lines("status", "--all", code=None)
-        return next((row for row in rows if row["node"] == node), {"state": None, "cause": None})
+        return next((row for row in rows if row.get("node") == node),
+                    {"state": None, "cause": None})
 
     def lines(self, *words, code=0):
         return [json.loads(line) for line in self(*words, "--json", code=code).out.splitlines()]
