@@ -18,7 +18,7 @@ def test_a_silent_node_uses_a_slot_until_a_person_acts(fleet, admin, on_expiry, 
     node = fleet_node(fleet, "node", "--on-expiry", on_expiry, *NO_WAIT)
     fall_silent(fleet, admin, "elsewhere", "db")
     fall_silent(fleet, admin, "off", "rack", "web")
-    assert "nodelock-reboot forget off" in node.once(code=75)
+    assert "nodelock-reboot excuse off 1d" in node.once(code=75)
     assert node.status(code=75)["cause"] == "slot" and "off is down" in admin.row("node")["detail"]
     assert time.time() * 1000 - admin.row("off")["since_unix_ms"] < 3600_000
     if way_on == "forget":

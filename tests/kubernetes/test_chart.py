@@ -93,7 +93,7 @@ def test_every_key_of_the_config_file_is_a_setting(box):
     keys = set(re.findall(r"Fl -([a-z-]+)", manual[manual.index("\n.Sh OPTIONS"):]))
     refused = render(box, {"settings": dict.fromkeys(keys, "1")}, 1).err
     assert set(re.findall(r"settings.(\S+): nodelock-reboot", refused)) \
-        == {"config", "help", "version", "once"} & keys
+        == {"config", "help", "version", "once", "now"}
 
 
 def test_all_that_cannot_be_honoured_is_named_at_once(box):
