@@ -158,8 +158,13 @@ Objection halt_among(const Case& c, bool only_own) {
     const bool own = is_own_halt(lock, view, c.owner);
     if (!view.is(Code::halted) || (only_own && !own)) continue;
     Verdict verdict = refusal(lock, *view.error);
-    if (own)
-      verdict.text += " (or, for every lock that this node has halted: nodelock-reboot resume)";
+    if (own) {
+      verdict.text = format(
+          "{} is halted: the hold of {} {}; when it is safe to go on, run: nodelock-reboot "
+          "resume",
+          lock.name, view.error->owner.value_or("a job"),
+          past_tense(view.error->cause.value_or(EventKind::expired)));
+    }
     return verdict;
   }
   return std::nullopt;

@@ -71,15 +71,13 @@ Verdict combined(const Plan& first, const Plan& ending) {
   Verdict present = *first.verdict;
   if (present.state == NodeState::failed && may_fail_again(first.memory.state, present.cause))
     return present;
+  if (first.attempt() && first.attempt()->is_unplanned()) return last;
   const bool gets_past =
       first.effect.kind == Effect::Kind::resume_lock || has_begun_attempt(ending);
   if (present.state == NodeState::halted && !gets_past) return present;
   const bool at_work =
       present.state == NodeState::preparing || present.state == NodeState::recovering;
-  const bool is_unplanned = first.attempt() && first.attempt()->is_unplanned();
-  if (!at_work || is_unplanned || last.state == NodeState::failed ||
-      last.state == NodeState::halted)
-    return last;
+  if (!at_work || last.state == NodeState::failed || last.state == NodeState::halted) return last;
   if (present.code != last.code) present.text += format("; after that, {}", summary_of(last));
   present.code = last.code;
   return present;

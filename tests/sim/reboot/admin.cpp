@@ -169,7 +169,7 @@ void Admin::force_release(Node& node) {
   const bool own_lock = dice_.one_in(2);
   LockAgent& agent = own_lock ? node.hardware().agent : site_.fleet.agent;
   const std::string name = own_lock ? "reboot" : "reboot/" + dice_.among(site_.group_slots).first;
-  if (const auto& attempt = node.stored().attempts.open)
+  if (const auto& attempt = node.stored().attempts.open; attempt && !attempt->is_unplanned())
     agent.call(node.hardware().number,
                Release{.name = name, .which = {.owner = attempt->holds.owner}, .force = true});
   if (own_lock) node.checker.no_reboot_is_expected();
