@@ -82,7 +82,7 @@ struct Reply {
   std::string message;
   std::vector<Lease> leases;
   std::string next;
-  std::string version;       ///< of a list
+  std::string version;       ///< of a list, or as far as a watch has come
   bool is_deletion = false;  ///< from a watch
   std::optional<WallTime> date;
   Millis retry_after{};

@@ -75,38 +75,62 @@ class Getting final : public Operation {
   Step step_ = Step::fetching;
 };
 
-/// Lists the notes, and then follows their changes.
+/// Lists the notes, and then follows their changes. If the caller knows what the last wait has
+/// seen, this one goes on from there.
 class AwaitingNotes final : public Operation {
  public:
   AwaitingNotes(Shared& shared, const store::AwaitNotes& await)
-      : Operation(shared), labels_(labels_of_notes(await.topic, await.id)), known_(await.version) {}
+      : Operation(shared),
+        labels_(labels_of_notes(await.topic, await.id)),
+        is_of_a_topic_(!await.id),
+        known_(await.version) {}
 
  private:
-  void go_on() override { ask(Select{labels_}); }
+  void go_on() override {
+    const auto last = shared_.topics.find(labels_);
+    if (last == shared_.topics.end() || version_of(last->second) != known_)
+      return ask(Select{labels_});
+    seen_ = last->second;
+    follow();
+  }
 
   void on_reply(const Reply& reply) override {
     if (!reply.is_good()) {
+      shared_.topics.erase(labels_);
       result = failure_of(reply);
       return;
     }
-    for (const Lease& lease : reply.leases)
-      notes_[lease.name] = reply.is_deletion || lease.annotation("note").empty()
-                               ? ""
-                               : fingerprint(lease.annotation("note"));
+    for (const Lease& lease : reply.leases) {
+      seen_.fingerprints[lease.name] = fingerprint(lease.annotation("note"));
+      if (reply.is_deletion || lease.annotation("note").empty())
+        seen_.fingerprints.erase(lease.name);
+    }
     if (!reply.next.empty()) return ask(Select{labels_, reply.next});
 
-    std::string all;
-    for (const auto& [name, note] : notes_) all += note;
-    if (const std::string version = fingerprint(all); version != known_) {
-      result = {.version = version};
-    } else if (!std::exchange(is_following_, true)) {
-      ask(Follow{.labels = labels_, .version = reply.version});
+    seen_.as_of = reply.version.empty() ? reply.leases.at(0).version : reply.version;
+    if (is_of_a_topic_) shared_.topics[labels_] = seen_;
+    if (version_of(seen_) != known_) {
+      result = {.version = version_of(seen_)};
+    } else if (!is_following_) {
+      follow();
     }
   }
 
+  void follow() {
+    is_following_ = true;
+    ask(Follow{.labels = labels_, .version = seen_.as_of});
+  }
+
+  static std::string version_of(const SeenNotes& seen) {
+    std::string all;
+    for (const auto& [name, note] : seen.fingerprints) all += note;
+    return fingerprint(all);
+  }
+
   Texts labels_;
+  bool is_of_a_topic_;
   std::string known_;
-  Texts notes_;  ///< a fingerprint for the name of each Lease
+  SeenNotes seen_;
   bool is_following_ = false;
 };
 

@@ -22,6 +22,12 @@ struct SeenLock {
   Sequence as_of(const Lease& version) const;
 };
 
+/// The notes of a topic, as of one version of the API server.
+struct SeenNotes {
+  Texts fingerprints;  ///< by the names of their Leases
+  std::string as_of;
+};
+
 /// What all the operations of one agent share.
 struct Shared {
   Shared(const core::Node& own, Token first_token)
@@ -44,6 +50,7 @@ struct Shared {
   Sequence epochs = 0;
   std::map<std::string, SeenLock> locks;
   std::map<std::string, Lease> own_rows;  ///< by their names, so that a heartbeat is one call
+  std::map<Texts, SeenNotes> topics;      ///< by their labels, so that a new wait lists nothing
   std::optional<Owner> own_node;
   std::vector<std::string> warnings;
 };

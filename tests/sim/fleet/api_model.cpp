@@ -46,7 +46,7 @@ kube::Reply ApiModel::store(kube::Lease lease, int status) {
   if (contents(stored) != contents(lease)) {
     stored = std::move(lease);
     stored.version = std::to_string(++version_);
-    on_change({200, "", {stored}});
+    announce({200, "", {stored}});
   }
   return {status, "", {stored}};
 }
@@ -63,14 +63,35 @@ kube::Reply ApiModel::remove(const kube::Delete& removal) {
   const auto found = leases_.find(removal.name);
   if (found == leases_.end()) return {404};
   if (found->second.uid != removal.uid || found->second.version != removal.version) return {409};
-  ++version_;
-  on_change({.status = 200, .leases = {found->second}, .is_deletion = true});
+  found->second.version = std::to_string(++version_);
+  announce({.status = 200, .leases = {found->second}, .is_deletion = true});
   leases_.erase(found);
   return {200, "", {{}}};
 }
 
+void ApiModel::announce(const kube::Reply& event) {
+  constexpr std::size_t most_kept = 200;
+  last_events_.push_back(event);
+  if (last_events_.size() > most_kept) last_events_.pop_front();
+  on_change(event);
+}
+
+std::vector<kube::Reply> ApiModel::first_events(const kube::Follow& watch) {
+  if (!watch.name.empty()) {
+    const kube::Reply present = apply(kube::Get{watch.name});
+    return present.is_good() ? std::vector{present} : std::vector<kube::Reply>();
+  }
+  const std::int64_t missed = version_ - std::stoll(watch.version);
+  if (missed > std::ssize(last_events_)) return {{410}};
+  std::vector<kube::Reply> events(last_events_.end() - missed, last_events_.end());
+  std::erase_if(events, [&](const kube::Reply& event) {
+    return !std::ranges::includes(event.leases.at(0).labels, watch.labels);
+  });
+  return events;
+}
+
 kube::Reply ApiModel::select(const kube::Select& select) const {
-  kube::Reply reply{200};
+  kube::Reply reply{.status = 200, .version = std::to_string(version_)};
   for (const auto& [name, lease] : leases_) {
     if (std::includes(lease.labels.begin(), lease.labels.end(), select.labels.begin(),
                       select.labels.end()))

@@ -34,11 +34,7 @@ void SimulatedFleet::at_server(const Route& route, const kube::Query& query) {
     if (route.life != agents_[route.node].life) return;
     Watcher& watcher = watchers_.emplace_back(
         Watcher{.route = route, .key = watch->name, .labels = watch->labels});
-    // The model keeps no old versions, so a watch by labels begins with every Lease as it is.
-    const kube::Query present =
-        watch->name.empty() ? kube::Query(kube::Select{watch->labels}) : kube::Get{watch->name};
-    for (const kube::Lease& lease : api_.apply(present).leases)
-      send_event(watcher, {.status = 200, .leases = {lease}});
+    for (const kube::Reply& event : api_.first_events(*watch)) send_event(watcher, event);
     return;
   }
 

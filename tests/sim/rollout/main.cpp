@@ -172,6 +172,7 @@ int main(int argc, char** argv) {
                                     "shown as excused",
                                     "begins beside another node",
                                     "goes after the canary",
+                                    "goes after a replica",
                                     "wait exits 0",
                                     "request --wait exits 0",
                                     "status halted",

@@ -116,10 +116,12 @@ void Promises::require_order(const Server& server) {
       std::all_of(server.requests.begin(), server.requests.end(),
                   [](const Order& request) { return request.is_spent; });
   for (const Server& other : servers_) {
-    if (server.settings.after.empty() || !is_in(other, server.settings.after.front()) ||
-        is_excused(other))
-      continue;
-    stage_.record("goes after the canary");
+    const bool is_canary =
+        !server.settings.after.empty() && is_in(other, server.settings.after.front());
+    const bool is_replica = server.is_primary && !other.is_primary && !other.is_fleetlock &&
+                            is_in(other, server.settings.groups.front().name);
+    if ((!is_canary && !is_replica) || is_excused(other)) continue;
+    stage_.record(is_canary ? "goes after the canary" : "goes after a replica");
     require(!other.working_since || stage_.now() < *other.working_since + count_bound, server,
             "does not wait for the canary to come back");
     require(!other.sick_since || !other.has_a_row ||

@@ -132,9 +132,10 @@ Message message_for(const Query& query, const std::string& name_space) {
           },
           [&](const Follow& follow) {
             if (follow.name.empty()) {
-              return Message{"GET",
-                             format("{}?watch=1&labelSelector={}&resourceVersion={}", leases,
-                                    selector_of(follow.labels), url_escaped(follow.version))};
+              return Message{
+                  "GET",
+                  format("{}?watch=1&allowWatchBookmarks=true&labelSelector={}&resourceVersion={}",
+                         leases, selector_of(follow.labels), url_escaped(follow.version))};
             }
             return Message{"GET", format("{}?watch=1&fieldSelector={}", leases,
                                          url_escaped("metadata.name=" + follow.name))};
@@ -163,6 +164,10 @@ Reply event_in(std::string_view line) {
     read_json(line, [&](JsonReader json) {
       const std::string type = json.at("type").text();
       const JsonReader object = json.at("object");
+      if (type == "BOOKMARK") {
+        reply = {.status = 200, .version = object.at("metadata").at("resourceVersion").text()};
+        return;
+      }
       reply =
           read_reply(type == "ERROR" ? static_cast<int>(object.at("code").number()) : 200, object);
       reply.is_deletion = type == "DELETED";
