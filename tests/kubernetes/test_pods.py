@@ -163,7 +163,8 @@ def test_an_uninstall_lifts_our_cordons_and_no_others(release):
     assert not machine.is_cordoned() and other.is_cordoned()
     assert release.get("daemonsets")["items"] == []
     now = job["metadata"]["creationTimestamp"]
+    met = [{"type": each, "status": "True"} for each in ["SuccessCriteriaMet", "Complete"]]
     release.kubectl.set_status(
         "job", job["metadata"]["name"], "-n", release.namespace, startTime=now, completionTime=now,
-        conditions=[{"type": each, "status": "True"} for each in ["SuccessCriteriaMet", "Complete"]])
+        conditions=met)
     finish(uninstall)

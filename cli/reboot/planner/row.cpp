@@ -47,7 +47,8 @@ void add_attempt(rollout::Row& row, const Context& c) {
   const auto& kept = c.needs.requests.maintenance;
   if (kept && open.is<Maintaining>())
     row.absence->maintenance_until = kept->order.at.wall + kept->order.length;
-  const bool ends_maintenance = open.is<Maintaining>() ? !kept : open.work.is_maintenance && open.came_back;
+  const bool ends_maintenance =
+      open.is<Maintaining>() ? !kept : open.work.is_maintenance && open.came_back;
   const bool has_no_deadline = open.is<Soaking>() || ends_maintenance;
   if (open.holds.slots.empty() || open.called_off || has_no_deadline) return;
   const auto& committed_at = open.pass.committed_at;
