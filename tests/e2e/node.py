@@ -2,6 +2,7 @@
 
 import json
 import os
+from datetime import datetime, timezone
 
 from harness import BIN, Agent, finish, in_boot, until
 from host import Host
@@ -82,6 +83,11 @@ class Node:
     def boot(self):
         self.boots += 1
         self.sentinel.unlink(missing_ok=True)
+
+
+def closed_window():
+    hour = (datetime.now(timezone.utc).hour + 6) % 24
+    return ["--window", f"{hour:02}:00-{hour:02}:30"]
 
 
 def fleet_node(fleet, name, *flags):

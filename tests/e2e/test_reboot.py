@@ -9,14 +9,10 @@ import pytest
 
 from harness import (ALICE, FakeClock, alive, as_user, crash, finish, needs_namespaces, needs_root,
                      text_of, until)
+from node import closed_window
 
 pytestmark = needs_namespaces
 HANG = "echo $$ >pid; exec sleep 600"
-
-
-def closed_window():
-    hour = (datetime.now(timezone.utc).hour + 6) % 24
-    return ["--window", f"{hour:02}:00-{hour:02}:30"]
 
 
 def test_the_whole_cycle(node, agent):

@@ -2,7 +2,8 @@
 
 import pytest
 
-from harness import needs_namespaces
+from harness import ALICE, as_user, needs_namespaces, needs_root
+from node import closed_window
 
 pytestmark = needs_namespaces
 
@@ -50,6 +51,29 @@ def test_a_tool_that_says_no_or_fails_reboots_nothing(host, script, code):
     host.write("tools/needs-restarting", f"#!/bin/sh\n{script}")
     host("--once", code=code)
     assert host.node.trail() == []
+
+
+@needs_root
+def test_an_ordinary_user_sees_the_signs_as_they_are_now(host):
+    node, user = host.node, as_user(ALICE)
+    node.flags = closed_window()
+    host("--once")
+    sign = node.host.write("run/reboot-required")
+    node.run("status", code=75, prefix=user)
+    host("--once", code=75)
+    sign.unlink()
+    node.run("status", prefix=user)
+
+
+@needs_root
+def test_kernels_hidden_from_a_user_are_not_shown_as_absent(host):
+    node, user = host.node, as_user(ALICE)
+    node.flags = closed_window()
+    (node.host.root / "boot").chmod(0o700)
+    assert "cannot look for kernels" in node.run("status", code=80, prefix=user).out
+    host.write("boot/vmlinuz-99.1.0")
+    host("--once", code=75)
+    assert "vmlinuz-99.1.0" in node.run("status", code=75, prefix=user).out
 
 
 def test_dnf_is_asked_once_for_each_change_of_the_packages(host):

@@ -1,5 +1,8 @@
 #include "cli/reboot/service/kernels.h"
 
+#include <unistd.h>
+
+#include <cerrno>
 #include <filesystem>
 
 #include "cli/reboot/inputs/kernel_release.h"
@@ -80,6 +83,8 @@ bool has_initrd(const std::string& release) {
 Sentinel sign_in_kernels(WallTime booted) {
   const std::string running = kernel_release();
   std::vector<Kernel> kernels = installed_kernels();
+  if (kernels.empty() && access(on_host("/boot").c_str(), R_OK | X_OK) != 0 && errno == EACCES)
+    return {.failure = "cannot look for kernels in /boot: permission denied"};
   const bool is_running_gone = std::ranges::count(kernels, running, &Kernel::release) == 0;
   std::erase_if(kernels, [&](const Kernel& kernel) {
     // pacman removes the running kernel when it installs another version, even an older one.

@@ -35,28 +35,21 @@ void LinuxMachine::look(const Effect& effect, const State& state, Observations& 
   }
 }
 
-/// An ordinary user may not be able to look, or to run the admin's commands, and gets the
-/// coordinator's last answer.
+/// An ordinary user who cannot look, or cannot run the admin's command, gets the coordinator's last
+/// answer.
 Sentinel LinuxMachine::ask_sentinel(const State& state, const Stop& stop) {
   const Findings& last = state.needs.findings;
   const bool admin = folder_.writable();
   const bool goes_by_last = !admin && last.at.same_boot(now());
-  if (settings().has_sentinel_file()) {
-    Sentinel file = sentinel_at(settings().sentinel);
-    if (file.failure.empty() || !goes_by_last) return file;
+  if (settings().sentinel_command.empty()) {
+    const Sentinel sign =
+        settings().has_sentinel_file()
+            ? sentinel_at(settings().sentinel)
+            : any_sign(state.needs, now(), runner_, settings().command_timeout, stop);
+    return goes_by_last && !sign.failure.empty() ? last.sentinel() : sign;
   }
   if (goes_by_last) return last.sentinel();
 
-  if (settings().sentinel_command.empty()) {
-    const auto time_of = [&](const std::optional<Stamp>& boot) {
-      const bool is_known = boot && boot->same_boot(now());
-      return wall_now() - (is_known ? boot->age(now()) : boot_now().time_since_epoch());
-    };
-    Sentinel sign = signs_in_files(time_of(state.needs.cold_boot));
-    if (sign.needed || !sign.failure.empty()) return sign;
-    return signs_from_tools(runner_, settings().command_timeout, stop, time_of(state.needs.boot),
-                            last.sentinel());
-  }
   const Exit exit = runner_.shell(settings().sentinel_command, settings().command_timeout, stop);
   if (exit.good()) return {.needed = true};
   if (!admin) {

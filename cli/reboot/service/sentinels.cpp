@@ -47,15 +47,6 @@ std::optional<Sentinel> ask_tool(const std::string& command, Runner& runner, Mil
   return Sentinel{.failure = format("'{}' {}", command, exit.code ? "has failed" : exit.text)};
 }
 
-}  // namespace
-
-Sentinel sentinel_at(const std::string& path) {
-  // Each package that wants a reboot touches the file again, which leaves its birth time alone.
-  if (const auto file = facts_of(path)) return {true, std::min(file->born, file->modified)};
-  if (errno == ENOENT || errno == ENOTDIR) return {};
-  return {.failure = format("cannot look for the sentinel {}: {}", path, errno_text(errno))};
-}
-
 Sentinel signs_in_files(WallTime booted) {
   Sentinel kernel = sign_in_kernels(booted);
   for (const char* path : asking_files) {
@@ -77,6 +68,26 @@ Sentinel signs_from_tools(Runner& runner, Millis timeout, const Stop& stop, Wall
   Sentinel sign = ask_tool("dnf needs-restarting -r", runner, timeout, stop).value_or(Sentinel{});
   if (sign.failure.empty()) sign.asked_dnf_for = changed;
   return sign;
+}
+
+}  // namespace
+
+Sentinel sentinel_at(const std::string& path) {
+  // Each package that wants a reboot touches the file again, which leaves its birth time alone.
+  if (const auto file = facts_of(path)) return {true, std::min(file->born, file->modified)};
+  if (errno == ENOENT || errno == ENOTDIR) return {};
+  return {.failure = format("cannot look for the sentinel {}: {}", path, errno_text(errno))};
+}
+
+Sentinel any_sign(const Needs& needs, const Stamp& now, Runner& runner, Millis timeout,
+                  const Stop& stop) {
+  const auto time_of = [&](const std::optional<Stamp>& boot) {
+    const bool is_known = boot && boot->same_boot(now);
+    return wall_now() - (is_known ? boot->age(now) : boot_now().time_since_epoch());
+  };
+  Sentinel sign = signs_in_files(time_of(needs.cold_boot));
+  if (sign.needed || !sign.failure.empty()) return sign;
+  return signs_from_tools(runner, timeout, stop, time_of(needs.boot), needs.findings.sentinel());
 }
 
 std::string about_sentinel(const Settings& settings) {
