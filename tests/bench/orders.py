@@ -61,7 +61,7 @@ def post_stubs(agent, count):
 
 def begin_to_wait(box, rows, waits):
     """Returns the store of a fleet whose only running node is idle, or waits for a canary."""
-    cluster = Cluster(box, 1)
+    cluster = Cluster(box, 1, name=f"etcd{rows}{waits}")
     agent = FleetAgent(box, cluster, f"admin{rows}{waits}").start()
     admin = Admin(agent)
     post_stubs(agent, rows)

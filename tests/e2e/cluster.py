@@ -36,12 +36,12 @@ class Member:
 
 
 class Cluster:
-    def __init__(self, box, size=3, flags=(), tls=None):
+    def __init__(self, box, size=3, flags=(), tls=None, name="etcd"):
         if ON_KUBERNETES and size > 1:
             pytest.skip("this test is about etcd itself")
         self.box, self.flags = box, flags
         self.opener = urllib.request.build_opener(DIRECT, urllib.request.HTTPSHandler(context=tls))
-        self.members = [Member(f"etcd{i}", "https" if tls else "http") for i in range(size)]
+        self.members = [Member(f"{name}{i}", "https" if tls else "http") for i in range(size)]
         for member in self.members:
             self.start(member)
         self.leader()
