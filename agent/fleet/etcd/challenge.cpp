@@ -12,11 +12,10 @@ BootTime Challenge::step() {
   if (!watch_ && now_ >= watch_back_off_.next_try())
     watch_ = link_.start(kv::Watch{key_}, [this](const kv::Reply& reply) { on_change(reply); });
   if (const Move move = check.next_move(now_); move != Move::none) {
-    call_ =
-        link_.start(move == Move::challenge
-                        ? kv::Swap{.changes = {kv::Put{key_, own_value_}}}
-                        : kv::Swap{{kv::Unchanged{key_, written_}}, {kv::Delete{key_}}, {{key_}}},
-                    [this, move](const kv::Reply& reply) { on_reply(move, reply); });
+    const kv::Swap challenge{.changes = {kv::Put{key_, own_value_}}};
+    const kv::Swap judgement{{kv::Unchanged{key_, written_}}, {kv::Delete{key_}}, {{key_}}};
+    call_ = link_.start(move == Move::challenge ? challenge : judgement,
+                        [this, move](const kv::Reply& reply) { on_reply(move, reply); });
   }
   return std::min(check.wake_at(), watch_ ? BootTime::max() : watch_back_off_.next_try());
 }

@@ -155,9 +155,9 @@ void NoteCall::start(const store::Probe& probe) {
                        .store_quota_bytes = reply.quota_bytes,
                        .store_warnings = reply.warnings}});
   };
-  call_ = etcd_.link.start(
-      probe.wants_figures ? kv::Query(kv::GetStatus{}) : kv::Read{{{etcd_.keys.next_token()}}},
-      on_reply, {.urgent = urgent_});
+  const kv::Query read = kv::Read{{{etcd_.keys.next_token()}}};
+  call_ =
+      etcd_.link.start(probe.wants_figures ? kv::GetStatus{} : read, on_reply, {.urgent = urgent_});
 }
 
 }  // namespace nodelock::fleet
