@@ -33,6 +33,11 @@ std::vector<Scenario> about_last_moments() {
          node.during("the last answer", [&] { node.wait(11s); });
          node.once();
        }},
+      {"the last look finds a reboot-delay that has been raised",
+       [](Scene& node, Scene&) {
+         node.during("the last renewal", [&] { node.config.reboot_delay = 1min; });
+         node.once();
+       }},
       {"a hold that is lost stops the hooks",
        [](Scene& node, Scene&) {
          node.join("db");

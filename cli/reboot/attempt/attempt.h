@@ -21,8 +21,6 @@ struct Locking {
 
 /// Runs pre-reboot.d, waits for the reboot-delay, and renews the holds.
 struct Preparing : HookRun {
-  std::optional<Stamp> hooks_ended;
-
   struct InPass {
     bool has_posted = false;
   };
@@ -168,6 +166,7 @@ struct Attempt {
   bool drained = false;     ///< pre-reboot.d has begun, and has not been undone
   bool came_back = false;   ///< the node has booted or has run its action, so it needs a check
   bool began_down = false;  ///< it has taken over from an attempt that left the node out of service
+  std::optional<Stamp> hooks_ended;  ///< those of pre-reboot.d; the reboot-delay counts from then
   std::optional<Verdict> called_off;
 
   // For the history.

@@ -81,9 +81,8 @@ Case Context::as_case() const {
 
   if (const auto* locking = std::get_if<Locking>(&open.step); locking != nullptr && !reports_only())
     c.waited = now.boot - locking->pass.seeking.since();
-  if (const auto* step = std::get_if<Preparing>(&open.step); step != nullptr && step->hooks_ended)
-    c.delay_left = std::max<Micros>(c.delay_left - step->hooks_ended->age(now), 0s);
-  if (open.is<Rebooting, Acting>()) c.delay_left = 0s;
+  if (open.hooks_ended)
+    c.delay_left = std::max<Micros>(c.delay_left - open.hooks_ended->age(now), 0s);
   if (open.is<Rebooting>()) c.since_renewal = open.at.age(now);
   return c;
 }

@@ -82,10 +82,10 @@ Next go_on(const Context& c, Preparing& step) {
   const Verdict meanwhile = while_preparing(open);
   const auto& fresh = c.trouble().pass.fresh;
   if (const auto against = fresh ? fresh : reason_to_stop(c)) return call_off(c, *against);
-  if (!step.hooks_ended) {
+  if (!open.hooks_ended) {
     if (auto hook = next_hook(c, step, Stage::pre_reboot, meanwhile)) return hook;
     if (fresh) return std::nullopt;
-    step.hooks_ended = c.now;
+    open.hooks_ended = c.now;
   }
   const Case now = c.as_case();
   if (now.delay_left > 0s) return c.sleep_until(c.now.boot + now.delay_left, meanwhile);

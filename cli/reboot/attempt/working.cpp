@@ -18,7 +18,10 @@ Next take_last_look(const Context& c, Rebooting& step) {
   if (c.now.boot < step.pass.sleep_until) return c.sleep_until(step.pass.sleep_until, meanwhile);
   if (c.seen.config_still_at) return c.sleep_until(*c.seen.config_still_at, meanwhile);
 
-  const auto [missing, against] = judge(c.as_case());
+  const Case now = c.as_case();
+  if (now.delay_left > 0s)
+    return call_off(c, deferred(Cause::unavailable, "the reboot-delay has just been raised"));
+  const auto [missing, against] = judge(now);
   if (missing) return Decision{*missing};
   if (against) return call_off(c, *against);
   if (open.work.is_reboot() && open.for_kernel != c.needs.findings.kernel) {

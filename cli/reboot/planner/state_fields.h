@@ -42,7 +42,6 @@ void fields(Is<FailureStreak> auto& m, auto&& field) {
 
 void step_fields(auto& step, auto&& field) {
   if constexpr (requires { step.hooks_done; }) field("hooks_done", step.hooks_done);
-  if constexpr (requires { step.hooks_ended; }) field("hooks_ended", step.hooks_ended);
   if constexpr (requires { step.in_last_look; }) field("in_last_look", step.in_last_look);
   if constexpr (requires { step.failure; }) field("action_failure", step.failure);
   if constexpr (requires { step.failing_check; }) field("failing_check", step.failing_check);
@@ -51,6 +50,7 @@ void step_fields(auto& step, auto&& field) {
 void plain_fields(Is<Attempt> auto& m, auto&& field) {
   std::visit([&](auto& step) { step_fields(step, field); }, m.step);
   field("at", m.at);
+  field("hooks_ended", m.hooks_ended);
   field("began", m.began);
   field("reason", m.reason);
   field("by", m.by);
