@@ -112,3 +112,13 @@ def test_a_hook_tells_the_fleet_only_its_status_line(fleet, admin):
     finish(attempt, 80)
     detail = admin.row("db1")["detail"]
     assert "exited with 3: 2 clients are left" in detail and "secret" not in detail
+
+
+def test_a_wait_for_notes_does_not_walk_through_the_changes_that_it_has_missed(fleet):
+    def version(known, wait_ms):
+        return fleet.call("await_notes", topic="orders", version=known, wait_ms=wait_ms)["name"]
+
+    first = version("", 10_000)
+    for i in range(5):
+        fleet.call("post", topic="orders", id=f"n{i}", text="x", ttl_ms=3600_000)
+    assert version(version(first, 10_000), 1000) == version("", 0)

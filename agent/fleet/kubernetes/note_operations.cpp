@@ -108,12 +108,14 @@ class AwaitingNotes final : public Operation {
     if (!reply.next.empty()) return ask(Select{labels_, reply.next});
 
     seen_.as_of = reply.version.empty() ? reply.leases.at(0).version : reply.version;
-    if (is_of_a_topic_) shared_.topics[labels_] = seen_;
     if (version_of(seen_) != known_) {
+      // More changes may have followed this one, and a watch would show them one at a time.
+      shared_.topics.erase(labels_);
       result = {.version = version_of(seen_)};
-    } else if (!is_following_) {
-      follow();
+      return;
     }
+    if (is_of_a_topic_) shared_.topics[labels_] = seen_;
+    if (!is_following_) follow();
   }
 
   void follow() {
