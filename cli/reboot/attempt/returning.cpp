@@ -148,6 +148,7 @@ Next go_on(const Context& c, Checking&) {
   if (is_unhealthy(c)) c.trouble().stands = false;
   open.healthy_at = c.now;
   open.pass.checking_since.reset();
+  c.attempts.health.failure.reset();
   enter(c, Healthy{});
   return std::nullopt;
 }
