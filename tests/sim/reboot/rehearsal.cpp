@@ -152,9 +152,9 @@ reboot::Verdict require_true_status(const Hardware& machine, const reboot::State
   if (world.time() > now && status.code == Code::unavailable && stored.attempts.open &&
       !last.memory.state.attempts.open)
     return status;
-  // While the pass waited for the fleet, the node's own pause has ended.
+  // While the pass waited to release its slots, the node's own pause has ended.
   const reboot::Order* pause = machine.orders.last(rollout::OrderKind::pause);
-  if (status.cause == Cause::pause && once.code == Code::unavailable && pause != nullptr &&
+  if (status.cause == Cause::pause && stored.attempts.open && pause != nullptr &&
       pause->left(began) > 0s && pause->left(world.now()) <= 0s)
     return status;
   if (has_caught_up(began, world.now(), counted_from(once, stored, machine.orders))) return status;
